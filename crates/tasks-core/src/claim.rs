@@ -1,0 +1,94 @@
+//! Taking notices so that each is told once: claim, record, commit.
+
+use std::time::Duration;
+
+use crate::{Match, Notice, Notify, TaskId};
+
+/// A request for an owner's pending notices. See [`Registry::claim`](crate::Registry::claim).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claim {
+    /// How long to wait for something to deliver.
+    pub wait: Duration,
+    /// The most notices to deliver. With zero, the claim covers only [`shown`](Self::shown).
+    pub limit: usize,
+    /// Deliver nothing unless some notice is at least this urgent. The less urgent ride along.
+    pub urgency: Notify,
+    /// Whether this delivery would wake an idle host. It then needs a wake in the owner's budget,
+    /// and spends it.
+    pub wake: bool,
+    /// Refill the wake budget first, because the user has spoken.
+    pub refill: bool,
+    /// Only look: lease nothing and spend nothing.
+    pub peek: bool,
+    /// Tasks whose notices are held back.
+    pub except: Vec<TaskId>,
+    /// What the caller shows by itself. The receipt covers it, and it is not delivered.
+    pub shown: Vec<Shown>,
+}
+
+impl Default for Claim {
+    /// Up to 64 notices of any urgency, without waiting.
+    fn default() -> Self {
+        Self {
+            wait: Duration::ZERO,
+            limit: 64,
+            urgency: Notify::Defer,
+            wake: false,
+            refill: false,
+            peek: false,
+            except: Vec::new(),
+            shown: Vec::new(),
+        }
+    }
+}
+
+impl Claim {
+    /// The default claim, waiting this long for a notice.
+    pub fn within(wait: Duration) -> Self {
+        Self { wait, ..Self::default() }
+    }
+}
+
+/// What a result tells the model about one task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shown {
+    /// The task.
+    pub task: TaskId,
+    /// The [`Notice::number`] of each notice that it tells.
+    pub notices: Vec<u64>,
+    /// The model's read position moves forward to here.
+    pub read_to: u64,
+    /// A match that it reports. Later searches for the same pattern start after it.
+    pub matched: Option<Match>,
+}
+
+impl Shown {
+    /// Nothing yet, about this task.
+    pub fn new(task: TaskId) -> Self {
+        Self { task, notices: Vec::new(), read_to: 0, matched: None }
+    }
+}
+
+/// The answer to a [`Claim`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// The notices, oldest first.
+    pub notices: Vec<Notice>,
+    /// How many more were pending, beyond the claim's limit.
+    pub more: usize,
+    /// Commit this once the model's transcript holds the notices.
+    pub receipt: Receipt,
+}
+
+/// What a claim leased. Committing it makes that told; releasing it gives it back.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The backend's name for the lease.
+    pub lease: u64,
+    /// What a commit acknowledges. Other notices of these tasks under this lease are given back.
+    pub covers: Vec<Shown>,
+}

@@ -1,0 +1,96 @@
+//! A producer's arguments, described so that a model can be offered them.
+
+/// One argument of a producer. Fields are flat, since some model providers refuse anything more.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// Its key in the producer's arguments.
+    pub name: String,
+    /// Its type.
+    pub field_type: FieldType,
+    /// A few words for the model. Every byte is sent with every request.
+    pub description: String,
+    /// Other tools' names for it, which are accepted too.
+    pub aliases: Vec<String>,
+    /// Whether giving it shows which kind is meant.
+    pub telltale: bool,
+    /// Whether it must stay out of storage.
+    pub secret: bool,
+}
+
+/// The type of a [`Field`], and the JSON in which the producer gets it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FieldType {
+    /// A string that is not empty.
+    Text,
+    /// An integer above zero.
+    Integer,
+    /// A boolean.
+    Flag,
+    /// An array of strings.
+    List,
+    /// An array of `KEY=value` strings. A model may also send an object.
+    Pairs,
+    /// A string that holds JSON. A model may also send the value itself.
+    Json,
+}
+
+impl Field {
+    /// A field of the given type.
+    pub fn new(
+        field_type: FieldType,
+        name: impl Into<String>,
+        description: impl Into<String>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            field_type,
+            description: description.into(),
+            aliases: Vec::new(),
+            telltale: false,
+            secret: false,
+        }
+    }
+
+    /// A [`FieldType::Text`] field.
+    pub fn text(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self::new(FieldType::Text, name, description)
+    }
+
+    /// A [`FieldType::Integer`] field.
+    pub fn integer(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self::new(FieldType::Integer, name, description)
+    }
+
+    /// A [`FieldType::Flag`] field.
+    pub fn flag(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self::new(FieldType::Flag, name, description)
+    }
+
+    /// Adds to [`aliases`](Self::aliases).
+    #[must_use]
+    pub fn alias(mut self, alias: impl Into<String>) -> Self {
+        self.aliases.push(alias.into());
+        self
+    }
+
+    /// Sets [`telltale`](Self::telltale).
+    #[must_use]
+    pub fn telltale(mut self) -> Self {
+        self.telltale = true;
+        self
+    }
+
+    /// Sets [`secret`](Self::secret).
+    #[must_use]
+    pub fn secret(mut self) -> Self {
+        self.secret = true;
+        self
+    }
+
+    /// Its name and its aliases.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.name).chain(&self.aliases).map(String::as_str)
+    }
+}

@@ -1,0 +1,155 @@
+//! Looking at one task, and waiting for it.
+
+use std::time::Duration;
+
+use crate::{Event, Notice, Snapshot, Watch};
+
+/// What to wait for in one task, and what to bring back. The default is its snapshot, at once.
+///
+/// A wait always ends when the task has its outcome.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Observe {
+    /// The longest to wait.
+    pub wait: Duration,
+    /// End the wait when one of these matches.
+    ///
+    /// A pattern is searched from the task's start, its last input or the last reported match of
+    /// that pattern, whichever is latest. The echo of the input is skipped.
+    pub watches: Vec<Watch>,
+    /// End the wait at a question that the model has not been told.
+    pub until_question: bool,
+    /// End the wait at a tick, or a match of the task's own watches, that it has not been told.
+    pub until_news: bool,
+    /// End the wait once the output is longer than this.
+    pub until_output: Option<u64>,
+    /// Wait past the outcome, until the task is no longer [`live`](Snapshot::live).
+    pub leftovers: bool,
+    /// The output to read when the wait is over.
+    pub read: Option<Span>,
+    /// How many of the latest events to bring.
+    pub events: usize,
+    /// Whether to bring the screen of its terminal. It is an error if the task never had one.
+    pub screen: bool,
+}
+
+impl Observe {
+    /// Waits up to this long.
+    pub fn within(wait: Duration) -> Self {
+        Self { wait, ..Self::default() }
+    }
+
+    /// Adds to [`watches`](Self::watches).
+    #[must_use]
+    pub fn watch(mut self, watch: Watch) -> Self {
+        self.watches.push(watch);
+        self
+    }
+
+    /// Sets [`read`](Self::read).
+    #[must_use]
+    pub fn read(mut self, span: Span) -> Self {
+        self.read = Some(span);
+        self
+    }
+}
+
+/// A part of a task's output. One read returns at most [`Span::MAX`] bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Span {
+    /// Bytes from a cursor on.
+    From {
+        /// How many of the bytes that the task wrote come before the span.
+        cursor: u64,
+        /// The most bytes to read.
+        max: usize,
+    },
+    /// Up to this many bytes from the model's read position on.
+    Unread(usize),
+    /// Up to this many bytes at the end.
+    Last(usize),
+}
+
+impl Span {
+    /// The most bytes in one read.
+    pub const MAX: usize = 1 << 20;
+}
+
+/// A run of raw output. It never spans the gap in a capped log, so it may be shorter than asked.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Chunk {
+    /// The cursor of its first byte.
+    pub start: u64,
+    /// The bytes.
+    pub bytes: Vec<u8>,
+    /// How many bytes were asked for before `start`, but are no longer in the log.
+    pub skipped: u64,
+}
+
+impl Chunk {
+    /// These bytes at this cursor, after `skipped` missing ones.
+    pub fn new(start: u64, bytes: Vec<u8>, skipped: u64) -> Self {
+        Self { start, bytes, skipped }
+    }
+
+    /// The cursor after its last byte.
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+}
+
+/// A watch that matched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Match {
+    /// The watch.
+    pub watch: Watch,
+    /// The line that matched, without escapes; empty for a port. Untrusted text.
+    pub line: String,
+    /// The cursor after that line.
+    pub end: u64,
+}
+
+impl Match {
+    /// A match of `watch` in `line`, which ends at the cursor `end`.
+    pub fn new(watch: Watch, line: String, end: u64) -> Self {
+        Self { watch, line, end }
+    }
+}
+
+/// The answer to an [`Observe`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Observation {
+    /// The task when the wait ended.
+    pub snapshot: Snapshot,
+    /// The first of [`Observe::watches`] to match.
+    pub matched: Option<Match>,
+    /// Whether nothing that was waited for had happened by the end of the wait.
+    pub timed_out: bool,
+    /// What the model has not been told about this task, whatever its notify policy.
+    pub notices: Vec<Notice>,
+    /// The output asked for.
+    pub output: Chunk,
+    /// The events asked for, oldest first.
+    pub events: Vec<Event>,
+    /// The screen, if asked for.
+    pub screen: Option<String>,
+}
+
+impl Observation {
+    /// The snapshot alone, for a backend to fill in.
+    pub fn new(snapshot: Snapshot) -> Self {
+        Self {
+            snapshot,
+            matched: None,
+            timed_out: false,
+            notices: Vec::new(),
+            output: Chunk::default(),
+            events: Vec::new(),
+            screen: None,
+        }
+    }
+}

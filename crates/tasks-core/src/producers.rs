@@ -1,0 +1,172 @@
+//! The set of producers that a registry runs, with their types erased.
+
+use std::{fmt, sync::Arc};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Error, Kind, Label, Producer, ProducerInfo, Result, backend::Job};
+
+/// The names that `start_task` uses for the fields common to all kinds.
+const RESERVED: &[&str] = &[
+    "kind",
+    "label",
+    "description",
+    "wait_for",
+    "wait_for_port",
+    "yield_ms",
+    "timeout_ms",
+    "notify",
+    "after",
+    "detach",
+];
+
+/// The kinds of work that a registry can run. Cloning it is cheap.
+#[derive(Clone, Default)]
+pub struct Producers {
+    entries: Vec<(ProducerInfo, Arc<dyn Erased>)>,
+}
+
+/// Checked arguments, ready to run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Prepared {
+    /// What the producer said about them.
+    pub label: Label,
+    /// The work.
+    pub job: Job,
+}
+
+impl Producers {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a producer.
+    ///
+    /// # Errors
+    /// If its kind is taken, or one of its field names is. All kinds share one flat tool schema,
+    /// so two may use a name only for the very same [`Field`](crate::Field).
+    pub fn with(mut self, producer: impl Producer) -> Result<Self> {
+        let info = producer.info();
+        let kind = &info.kind;
+        if self.get(kind).is_ok() {
+            return Err(Error::invalid(format!("the kind {kind} has a producer already")));
+        }
+        for field in &info.fields {
+            let others = || self.entries.iter().flat_map(|(other, _)| &other.fields);
+            let taken = |name: &&str| {
+                RESERVED.contains(name)
+                    || others().any(|other| other != field && other.names().any(|n| n == *name))
+            };
+            if let Some(name) = field.names().find(taken) {
+                return Err(Error::invalid(format!(
+                    "the field name {name:?} of the kind {kind} is taken; rename it"
+                )));
+            }
+        }
+        self.entries.push((info, Arc::new(producer)));
+        Ok(self)
+    }
+
+    /// Each kind's description, in the order of registration.
+    pub fn infos(&self) -> Vec<ProducerInfo> {
+        self.entries.iter().map(|(info, _)| info.clone()).collect()
+    }
+
+    /// One kind's description, or an error that lists the kinds.
+    pub fn get(&self, kind: &Kind) -> Result<&ProducerInfo> {
+        self.entry(kind).map(|(info, _)| info)
+    }
+
+    /// Reads and checks the arguments of a new task. Nothing runs yet.
+    pub fn prepare(&self, kind: &Kind, args: &Value) -> Result<Prepared> {
+        let producer = &self.entry(kind)?.1;
+        let label = producer.check(args)?;
+        Ok(Prepared { label, job: Arc::clone(producer).job(args)? })
+    }
+
+    /// The work of a task that was accepted earlier. It is not checked again: a timer's moment,
+    /// for one, may have passed since.
+    pub fn resume(&self, kind: &Kind, args: &Value) -> Result<Job> {
+        Arc::clone(&self.entry(kind)?.1).job(args)
+    }
+
+    fn entry(&self, kind: &Kind) -> Result<&(ProducerInfo, Arc<dyn Erased>)> {
+        self.entries.iter().find(|(info, _)| info.kind == *kind).ok_or_else(|| {
+            let kinds = self.kinds().join(", ");
+            Error::invalid(format!("unknown kind \"{kind}\"; use one of: {kinds}"))
+        })
+    }
+
+    fn kinds(&self) -> Vec<&str> {
+        self.entries.iter().map(|(info, _)| info.kind.as_str()).collect()
+    }
+}
+
+impl fmt::Debug for Producers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.kinds()).finish()
+    }
+}
+
+trait Erased: Send + Sync {
+    fn check(&self, args: &Value) -> Result<Label>;
+    fn job(self: Arc<Self>, args: &Value) -> Result<Job>;
+}
+
+impl<P: Producer> Erased for P {
+    fn check(&self, args: &Value) -> Result<Label> {
+        Producer::check(self, &read::<P>(args)?)
+    }
+
+    fn job(self: Arc<Self>, args: &Value) -> Result<Job> {
+        let args = read::<P>(args)?;
+        Ok(Job::new(|cx| async move { self.run(args, cx).await }))
+    }
+}
+
+fn read<P: Producer>(args: &Value) -> Result<P::Args> {
+    P::Args::deserialize(args).map_err(|error| {
+        let cause = error.to_string();
+        Error::invalid(format!("bad arguments: {}", &cause[..cause.floor_char_boundary(300)]))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{BoxError, Field, Outcome, TaskContext};
+
+    struct Described(&'static str, Field);
+
+    #[async_trait::async_trait]
+    impl Producer for Described {
+        type Args = Value;
+
+        fn info(&self) -> ProducerInfo {
+            ProducerInfo::new(Kind::from_static(self.0), "").field(self.1.clone())
+        }
+
+        fn check(&self, _: &Value) -> Result<Label> {
+            Ok(Label::default())
+        }
+
+        async fn run(&self, _: Value, _: TaskContext) -> Result<Outcome, BoxError> {
+            Ok(Outcome::success())
+        }
+    }
+
+    #[test]
+    fn clashes_fail_at_registration() {
+        let url = Field::text("url", "Where");
+        let set = Producers::new().with(Described("fetch", url.clone())).unwrap();
+        let add = |kind, field| set.clone().with(Described(kind, field));
+        assert!(add("fetch", Field::text("other", "")).is_err());
+        assert!(add("post", Field::flag("url", "")).is_err());
+        assert!(add("post", Field::text("address", "").alias("url")).is_err());
+        assert!(add("post", Field::text("label", "")).is_err());
+        assert!(add("post", url).is_ok());
+    }
+}

@@ -1,0 +1,109 @@
+//! The trait that backends implement.
+
+use async_trait::async_trait;
+
+use crate::{
+    Claim, Close, Control, Delivery, Limits, ListQuery, Observation, Observe, Owner, Page,
+    ProducerInfo, Receipt, Result, Snapshot, TaskId, TaskSpec, backend::Job,
+};
+
+/// Keeps tasks and runs them. Callers use it through [`Tasks`](crate::Tasks).
+///
+/// # The contract
+///
+/// `tasks_testkit::conformance!` checks each of these.
+///
+/// 1. **The lookup is the fence.** Records are found by owner and id. Another owner's id gives the
+///    same error as an unknown one.
+/// 2. **Start is atomic.** A refusal starts nothing, and a dropped `start` leaves either a listed
+///    task or none.
+/// 3. **The first outcome wins**, and follows all output written before it. A producer that panics
+///    fails its own task. One that ignores a stop is aborted after the grace period.
+/// 4. **Reading changes nothing.** Output is an append-only byte log, and each reader has its own
+///    cursor.
+/// 5. **An outcome and its notice are stored together**, and the notice stays until a receipt for
+///    it is committed.
+/// 6. **`close`** ends one owner's tasks, and **`shutdown`** those that this process runs. Dropping
+///    the registry signals the same stop, without waiting.
+/// 7. **Nothing runs twice.** After a crash a task is `lost`, unless its kind is
+///    [`resumable`](ProducerInfo::resumable).
+/// 8. **Everything is bounded**, by [`Limits`].
+/// 9. **The host's runtime is never blocked**, and may be a current-thread runtime.
+///
+/// Every future here may be dropped at any point without losing anything.
+#[async_trait]
+pub trait Registry: Send + Sync + 'static {
+    /// Accepts a task, and returns as soon as it is listed.
+    async fn start(&self, by: &Owner, spec: TaskSpec) -> Result<Snapshot>;
+
+    /// As `start`, but runs `job` in this process instead of a producer. `spec.args` is unused.
+    async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot>;
+
+    /// Lists the owner's tasks, and can wait for a change.
+    async fn list(&self, by: &Owner, query: ListQuery) -> Result<Page>;
+
+    /// Waits for one task and reads it. Running out of time is not an error.
+    async fn observe(&self, by: &Owner, id: &TaskId, query: Observe) -> Result<Observation>;
+
+    /// Acts on a task. A cancel returns once nothing of the task runs. Anything else returns once
+    /// the producer has accepted it, and is [`Finished`](crate::ErrorKind::Finished) after the end.
+    async fn control(&self, by: &Owner, id: &TaskId, control: Control) -> Result<Snapshot>;
+
+    /// Leases pending notices. No other claim gets them until the lease is released or runs out.
+    async fn claim(&self, by: &Owner, query: Claim) -> Result<Delivery>;
+
+    /// Marks what the receipt covers as told. A late or repeated commit is harmless.
+    async fn commit(&self, by: &Owner, receipt: Receipt) -> Result<()>;
+
+    /// Gives the receipt's notices back, to be claimed again.
+    async fn release(&self, by: &Owner, receipt: Receipt) -> Result<()>;
+
+    /// Ends the owner's undetached tasks, and refuses its starts meanwhile. History stays.
+    async fn close(&self, by: &Owner, how: Close) -> Result<()>;
+
+    /// Stops the tasks that this process runs, waits for them, and refuses later starts.
+    async fn shutdown(&self) -> Result<()>;
+
+    /// What this registry offers.
+    fn capabilities(&self) -> Capabilities;
+}
+
+/// What a [`Registry`] offers.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// The kinds that can be started, in the order in which they were registered.
+    pub producers: Vec<ProducerInfo>,
+    /// Whether tasks outlast this process in storage.
+    pub durable: bool,
+    /// Whether [`TaskSpec::detach`] works.
+    pub detach: bool,
+    /// Its bounds.
+    pub limits: Limits,
+}
+
+/// The view across owners, for the people who run a registry. Never hand it to a model's tools.
+///
+/// To act on a task found here, use the [`Registry`] as that task's owner.
+#[async_trait]
+pub trait Operator: Send + Sync + 'static {
+    /// Lists every owner's tasks. It does not wait, and ignores `changed_since`.
+    async fn overview(&self, query: ListQuery) -> Result<Page>;
+
+    /// Up to 20 tasks whose ids start with `prefix`.
+    async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>>;
+
+    /// Marks dead runners' tasks `lost`, and removes what the limits no longer keep. With
+    /// `older_than`, it also removes finished tasks of that age.
+    async fn collect(&self, older_than: Option<std::time::Duration>) -> Result<Collected>;
+}
+
+/// What [`Operator::collect`] removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Collected {
+    /// How many tasks.
+    pub tasks: usize,
+    /// The size of their logs.
+    pub log_bytes: u64,
+}

@@ -1,0 +1,122 @@
+//! A task at one moment.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
+
+use crate::{Kind, Notify, Owner, Status, TaskId, Watch};
+
+/// A task at one moment. It holds no environment values and no typed input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Its id.
+    pub id: TaskId,
+    /// Its kind.
+    pub kind: Kind,
+    /// Its owner.
+    pub owner: Owner,
+    /// One line that says what it is. Untrusted text.
+    pub label: String,
+    /// Where it stands.
+    pub status: Status,
+    /// Whether anything of it runs or will run. A finished task with leftovers is still live.
+    pub live: bool,
+    /// The exit code, if a process exited.
+    pub exit_code: Option<i32>,
+    /// The name of the signal that ended it, without `SIG`.
+    pub signal: Option<String>,
+    /// Why it stopped or failed, what it waits for, or its producer's own note. Untrusted text.
+    pub detail: Option<String>,
+    /// What it asks, while it is [`Status::InputRequired`]. Untrusted text.
+    pub question: Option<String>,
+    /// How many questions it has asked, which tells one from the next.
+    pub questions: u64,
+    /// How many processes outlived its outcome and still run.
+    pub leftovers: u32,
+    /// The processes that a stop could not end, each as a pid and a name.
+    pub survivors: Vec<String>,
+    /// Its watches that have yet to match.
+    pub watches: Vec<Watch>,
+    /// Watched ports that were open before it started, and so say nothing about it.
+    pub taken_ports: Vec<u16>,
+    /// Equal for two tasks that do the same work. See [`Label::identity`](crate::Label::identity).
+    pub fingerprint: Option<u64>,
+    /// The host's id for the tool call that started it.
+    pub call_id: Option<String>,
+    /// The idempotency key that it was started with.
+    pub key: Option<String>,
+    /// The task that started it.
+    pub parent: Option<TaskId>,
+    /// How its notices are delivered.
+    pub notify: Notify,
+    /// Whether it outlives its host.
+    pub detached: bool,
+    /// The worker that runs it, on a backend that has named workers.
+    pub worker: Option<String>,
+    /// When it was accepted.
+    pub created_at: SystemTime,
+    /// When it began to run.
+    pub started_at: Option<SystemTime>,
+    /// When it got its outcome.
+    pub ended_at: Option<SystemTime>,
+    /// How long it has been paused in all.
+    pub paused: Duration,
+    /// Its log, on a backend that keeps logs in files.
+    pub log_path: Option<PathBuf>,
+    /// Why its log stopped early, such as a full disk.
+    pub log_error: Option<String>,
+    /// How many bytes it has logged, those dropped by the cap included.
+    pub output_len: u64,
+    /// How far the model has read.
+    pub read_position: u64,
+    /// Whether the model has been told its outcome.
+    pub reported: bool,
+}
+
+impl Snapshot {
+    /// A pending task, for a backend to fill in.
+    pub fn new(id: TaskId, kind: Kind, owner: Owner, created_at: SystemTime) -> Self {
+        let parent = owner.ancestors().next();
+        Self {
+            id,
+            kind,
+            owner,
+            label: String::new(),
+            status: Status::Pending,
+            live: true,
+            exit_code: None,
+            signal: None,
+            detail: None,
+            question: None,
+            questions: 0,
+            leftovers: 0,
+            survivors: Vec::new(),
+            watches: Vec::new(),
+            taken_ports: Vec::new(),
+            fingerprint: None,
+            call_id: None,
+            key: None,
+            parent,
+            notify: Notify::default(),
+            detached: false,
+            worker: None,
+            created_at,
+            started_at: None,
+            ended_at: None,
+            paused: Duration::ZERO,
+            log_path: None,
+            log_error: None,
+            output_len: 0,
+            read_position: 0,
+            reported: false,
+        }
+    }
+
+    /// How long it has run, or ran.
+    pub fn elapsed(&self) -> Duration {
+        let end = self.ended_at.unwrap_or_else(SystemTime::now);
+        self.started_at.and_then(|start| end.duration_since(start).ok()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,132 @@
+//! A request to start a task, as data.
+
+use std::{fmt, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Kind, Notify, Pattern, TaskId};
+
+/// Something to look out for while a task runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Watch {
+    /// A line of its output matches.
+    Pattern(Pattern),
+    /// This TCP port opens on IPv4 or IPv6 loopback, where the task runs.
+    Port(u16),
+}
+
+/// Everything needed to start a task. It is data, so that another process can run it.
+///
+/// Producers offer typed builders that convert into this, and [`Start`] sets the common fields.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskSpec {
+    /// Which producer runs it.
+    pub kind: Kind,
+    /// That producer's arguments. They may hold secrets, so the `Debug` form hides them.
+    pub args: Value,
+    /// Replaces the label that the producer would give it.
+    pub label: Option<String>,
+    /// How long it may run before it is stopped and fails. Time pending or paused does not count.
+    pub deadline: Option<Duration>,
+    /// How its notices are delivered.
+    pub notify: Notify,
+    /// Tasks that must complete first. If one ends otherwise, this one is cancelled.
+    pub after: Vec<TaskId>,
+    /// Whether it outlives its host.
+    pub detach: bool,
+    /// Each sends one notice when it first matches.
+    pub watches: Vec<Watch>,
+    /// The host's id for the tool call that asks for it.
+    pub call_id: Option<String>,
+    /// Makes a retry safe: the owner's second start with this key returns the first task.
+    pub key: Option<String>,
+}
+
+impl TaskSpec {
+    /// A task of this kind with these arguments.
+    pub fn new(kind: Kind, args: Value) -> Self {
+        Self {
+            kind,
+            args,
+            label: None,
+            deadline: None,
+            notify: Notify::default(),
+            after: Vec::new(),
+            detach: false,
+            watches: Vec::new(),
+            call_id: None,
+            key: None,
+        }
+    }
+}
+
+impl fmt::Debug for TaskSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut spec = f.debug_struct("TaskSpec");
+        spec.field("kind", &self.kind).field("label", &self.label).finish_non_exhaustive()
+    }
+}
+
+/// Sets the fields that all kinds share, on a [`TaskSpec`] or on any builder that converts to one.
+///
+/// ```
+/// use tasks_core::{Kind, Notify, Start, TaskSpec};
+///
+/// let spec = TaskSpec::new(Kind::BASH, serde_json::json!({ "command": "npm run dev" }))
+///     .watch("listening on")
+///     .notify(Notify::Defer);
+/// assert_eq!(spec.watches.len(), 1);
+/// ```
+pub trait Start: Into<TaskSpec> {
+    /// Sets [`TaskSpec::label`].
+    fn label(self, label: impl Into<String>) -> TaskSpec {
+        TaskSpec { label: Some(label.into()), ..self.into() }
+    }
+
+    /// Sets [`TaskSpec::deadline`].
+    fn deadline(self, deadline: Duration) -> TaskSpec {
+        TaskSpec { deadline: Some(deadline), ..self.into() }
+    }
+
+    /// Sets [`TaskSpec::notify`].
+    fn notify(self, notify: Notify) -> TaskSpec {
+        TaskSpec { notify, ..self.into() }
+    }
+
+    /// Adds to [`TaskSpec::after`].
+    fn after(self, predecessor: &TaskId) -> TaskSpec {
+        let mut spec = self.into();
+        spec.after.push(predecessor.clone());
+        spec
+    }
+
+    /// Sets [`TaskSpec::detach`].
+    fn detach(self) -> TaskSpec {
+        TaskSpec { detach: true, ..self.into() }
+    }
+
+    /// Adds a watch for a line of output.
+    fn watch(self, pattern: impl Into<Pattern>) -> TaskSpec {
+        let mut spec = self.into();
+        spec.watches.push(Watch::Pattern(pattern.into()));
+        spec
+    }
+
+    /// Adds a watch for a port.
+    fn watch_port(self, port: u16) -> TaskSpec {
+        let mut spec = self.into();
+        spec.watches.push(Watch::Port(port));
+        spec
+    }
+
+    /// Sets [`TaskSpec::key`].
+    fn key(self, key: impl Into<String>) -> TaskSpec {
+        TaskSpec { key: Some(key.into()), ..self.into() }
+    }
+}
+
+impl<T: Into<TaskSpec>> Start for T {}
