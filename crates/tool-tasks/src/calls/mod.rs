@@ -1,0 +1,194 @@
+//! One call, from its arguments to its result. Each tool has a file of its own.
+
+mod cancel;
+mod get;
+mod list;
+mod read;
+mod send;
+mod start;
+mod wait;
+mod watching;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tasks_core::{
+    Capabilities, Claim, Claimed, Error, ErrorKind, ListQuery, Observation, Pattern, Result, TaskId,
+};
+use tokio::sync::watch;
+
+use crate::{
+    ApprovalRequest, CallOptions, Decision, Hold, ToolResult, Tools,
+    arguments::Arguments,
+    catalog::Tool,
+    message::compose,
+    output::{Budget, Log},
+    section::Section,
+    text::{one_line, status_lines},
+};
+
+/// A call in flight, and the parts of its result so far.
+pub(crate) struct Call<'a> {
+    tools: &'a Tools,
+    offer: Capabilities,
+    args: Arguments,
+    user_spoke: watch::Receiver<()>,
+    holds: Vec<Hold>,
+    sections: Vec<Section>,
+    /// Lines after the sections.
+    lines: Vec<String>,
+    /// Notices that the call has claimed by itself.
+    claimed: Option<Claimed>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(tools: &'a Tools) -> Self {
+        Self {
+            tools,
+            offer: tools.tasks.capabilities(),
+            args: Arguments::default(),
+            user_spoke: tools.flight.user_spoke.subscribe(),
+            holds: Vec::new(),
+            sections: Vec::new(),
+            lines: Vec::new(),
+            claimed: None,
+        }
+    }
+
+    pub(crate) async fn run(
+        &mut self,
+        name: &str,
+        given: Value,
+        options: CallOptions,
+    ) -> Result<()> {
+        let tool = Tool::ALL.into_iter().find(|tool| tool.name() == name).ok_or_else(|| {
+            let (name, names) = (one_line(name, 60), Tool::ALL.map(Tool::name).join(", "));
+            Error::invalid(format!("unknown tool \"{name}\"; use one of: {names}"))
+        })?;
+        self.args = Arguments::read(&tool.fields(&self.offer, &self.tools.settings), given)?;
+        match tool {
+            Tool::Start => self.start_task(options).await,
+            Tool::Read => self.read_output().await,
+            Tool::Send => self.send_input().await,
+            Tool::Wait => self.wait_for().await,
+            Tool::Get => self.get_task().await,
+            Tool::List => self.list_tasks().await,
+            Tool::Cancel => self.cancel_task().await,
+        }
+    }
+
+    pub(crate) async fn finish(mut self, outcome: Result<()>) -> ToolResult {
+        let Tools { tasks, settings, flight, .. } = self.tools;
+        let mut parts = Vec::new();
+        if let Err(error) = &outcome {
+            parts.push(self.explain(error).await);
+        }
+        if self.sections.is_empty() {
+            self.holds.clear();
+        }
+        // Notes go under the first line, because hosts cut the end of a long result.
+        let mut notes = self.args.notes.iter().map(|note| format!("note: {note}"));
+        if let Some(first) = self.sections.first_mut() {
+            first.lines.extend(&mut notes);
+        }
+        parts.extend(self.sections.iter().map(Section::render));
+        parts.extend(self.lines.drain(..).chain(notes));
+        let mut claimed = self.claim().await;
+        if let Some(claimed) = &mut claimed {
+            parts.extend(compose(tasks, claimed, settings.notice_bytes).await);
+        }
+        ToolResult {
+            text: parts.join("\n"),
+            error: outcome.err(),
+            reports: self.sections.into_iter().map(Section::into_report).collect(),
+            claimed,
+            flight: Arc::clone(flight),
+            _holds: self.holds,
+        }
+    }
+
+    /// Leases what the result shows, and the notices that ride on it.
+    async fn claim(&mut self) -> Option<Claimed> {
+        let mut claim = Claim::default();
+        claim.shown = self.sections.iter().filter_map(Section::shown).collect();
+        if !self.tools.settings.notices_on_results {
+            claim.limit = 0;
+        }
+        if self.claimed.is_some() || claim.limit == 0 && claim.shown.is_empty() {
+            return self.claimed.take();
+        }
+        // The call has had its effect, so its result stands. At worst something is told twice.
+        let claimed = self.tools.flight.claim(&self.tools.tasks, claim).await;
+        claimed.inspect_err(|error| tracing::warn!(%error, "could not claim notices")).ok()
+    }
+
+    async fn explain(&self, error: &Error) -> String {
+        let line = format!("error: {}", one_line(&error.to_string(), 800));
+        if error.kind() != ErrorKind::NotFound {
+            return line;
+        }
+        match self.tools.tasks.list(ListQuery::live()).await {
+            Ok(live) if live.tasks.is_empty() => {
+                format!("{line}\nYou have no live tasks; list_tasks shows the finished ones.")
+            }
+            Ok(live) => {
+                let tasks = status_lines(&live.tasks, self.tools.settings.output_bytes);
+                format!("{line}\nYour live tasks:\n{tasks}")
+            }
+            Err(_) => line,
+        }
+    }
+
+    /// The task that the call is about. From here on, no other result tells its news.
+    async fn subject(&mut self) -> Result<TaskId> {
+        let id = self.args.task_id()?;
+        self.hold(std::slice::from_ref(&id)).await;
+        Ok(id)
+    }
+
+    async fn hold(&mut self, ids: &[TaskId]) {
+        self.holds.extend(self.tools.flight.hold_tasks(ids).await);
+    }
+
+    async fn approve(&self, request: ApprovalRequest) -> Result<()> {
+        match self.tools.approval.approve(self.tools.tasks.owner(), &request).await {
+            Decision::Allow => Ok(()),
+            Decision::Deny(reason) => Err(Error::new(
+                ErrorKind::Denied,
+                format!("not approved: {reason}. Nothing was done; do not retry it unchanged"),
+            )),
+        }
+    }
+
+    fn pattern(&mut self, name: &str) -> Result<Option<Pattern>> {
+        let Some(text) = self.args.text(name) else { return Ok(None) };
+        let max = self.offer.limits.max_pattern_bytes;
+        if text.len() > max {
+            let fault = format!("{name} is over the limit of {max} bytes; use a shorter pattern");
+            return Err(Error::new(ErrorKind::Limit, fault));
+        }
+        let pattern = Pattern::new(text);
+        if !pattern.is_regex() {
+            self.args.notes.push(format!("{name} is not a valid regex, so it is taken literally"));
+        }
+        Ok(Some(pattern))
+    }
+
+    /// The most ids in one list.
+    fn max_ids(&self) -> usize {
+        self.offer.limits.max_tasks.max(256)
+    }
+
+    fn budget(&self) -> Budget {
+        Budget { bytes: self.tools.settings.output_bytes, lines: self.tools.settings.output_lines }
+    }
+
+    /// The section for an observation that read `budget.window()` bytes, and all that follows them.
+    async fn section(&self, mut seen: Observation, budget: Budget) -> Result<Section> {
+        let first = std::mem::take(&mut seen.output);
+        let mut section = Section::new(seen);
+        let log = Log { tasks: &self.tools.tasks, task: &section.task };
+        section.excerpt = log.rest(first, budget).await?;
+        Ok(section)
+    }
+}

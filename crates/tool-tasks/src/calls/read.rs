@@ -1,0 +1,80 @@
+//! `read_output`.
+
+use tasks_core::{Observe, Result, Span, TaskId};
+
+use super::Call;
+use crate::{
+    inbox::deadline,
+    output::{Budget, Excerpt, Log},
+    section::Section,
+};
+
+impl Call<'_> {
+    pub(super) async fn read_output(&mut self) -> Result<()> {
+        let id = self.subject().await?;
+        let tail_lines = self.args.size("tail_lines", usize::MAX);
+        let budget = self.asked_budget(tail_lines);
+        let (cursor, grep) = (self.args.number("cursor", u64::MAX), self.pattern("grep")?);
+
+        let mut query = Observe::default();
+        query.screen = self.args.is_on("screen");
+        query.read = match (cursor, tail_lines) {
+            _ if query.screen || grep.is_some() => None,
+            (_, Some(_)) => Some(Span::Last(budget.tail_window())),
+            (Some(cursor), None) => Some(Span::From { cursor, max: budget.window() }),
+            (None, None) => Some(Span::Unread(budget.window())),
+        };
+        let mut seen = self.tools.tasks.observe(&id, query).await?;
+        let (mut chunk, screen) = (std::mem::take(&mut seen.output), seen.screen.take());
+        let mut section = Section::new(seen);
+        let log = Log { tasks: &self.tools.tasks, task: &section.task };
+        let from = self.args.number("cursor", log.task.output_len.max(chunk_end(&chunk)));
+
+        section.excerpt = match (screen, grep, tail_lines, from) {
+            (Some(screen), ..) => Excerpt::of_screen(&screen, budget.bytes),
+            (_, Some(pattern), ..) => {
+                let deadline = deadline(self.tools.settings.max_wait);
+                log.grep(pattern, from.unwrap_or(0), tail_lines.is_some(), budget, deadline).await?
+            }
+            (_, _, Some(_), _) => log.last_lines(chunk, from.unwrap_or(0), budget).await?,
+            (.., Some(from)) => {
+                chunk.start = if from < cursor.unwrap_or(0) { from } else { chunk.start };
+                log.page(chunk, budget).await?
+            }
+            _ => log.rest(chunk, budget).await?,
+        };
+        if section.excerpt.blocks().next().is_none() {
+            let is_unread = cursor.is_none() && tail_lines.is_none();
+            section.details.push(if is_unread { "no new output" } else { "no output" }.to_owned());
+        }
+        self.sections.push(section);
+        Ok(())
+    }
+
+    /// See [`Tools::outcome`](crate::Tools::outcome).
+    pub(crate) async fn outcome(&mut self, id: &TaskId) -> Result<()> {
+        self.hold(std::slice::from_ref(id)).await;
+        let budget = self.budget();
+        let query = Observe::default().read(Span::From { cursor: 0, max: budget.window() });
+        let seen = self.tools.tasks.observe(id, query).await?;
+        self.sections.push(self.section(seen, budget).await?);
+        Ok(())
+    }
+
+    fn asked_budget(&mut self, tail_lines: Option<usize>) -> Budget {
+        let default = self.budget();
+        let bytes = self.args.size("max_bytes", self.tools.settings.max_output_bytes);
+        let bytes = bytes.unwrap_or(default.bytes);
+        let lines = self.args.size("max_lines", usize::MAX).into_iter().chain(tail_lines).min();
+        // Whoever asks for more bytes and names no count of lines wants those bytes.
+        Budget {
+            bytes,
+            lines: lines.unwrap_or(if bytes > default.bytes { bytes } else { default.lines }),
+        }
+    }
+}
+
+/// How far the log is known to go, which may be further than an earlier snapshot says.
+fn chunk_end(chunk: &tasks_core::Chunk) -> u64 {
+    if chunk.bytes.is_empty() { 0 } else { chunk.end() }
+}

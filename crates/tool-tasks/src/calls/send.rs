@@ -1,0 +1,73 @@
+//! `send_input`.
+
+use tasks_core::{Control, Error, ErrorKind, Input, Observe, Result, TaskId, Watch};
+
+use super::Call;
+use crate::{ApprovalRequest, text};
+
+/// The most rows or columns of a terminal. Its screen is kept in memory.
+const MAX_SIDE: usize = 1000;
+
+impl Call<'_> {
+    pub(super) async fn send_input(&mut self) -> Result<()> {
+        let id = self.subject().await?;
+        let controls = self.controls()?;
+        let mut query = Observe::within(self.yield_time());
+        query.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));
+        let is_watched = !query.watches.is_empty();
+        query.until_question = !is_watched;
+
+        if controls.is_empty() {
+            self.args.notes.push("nothing was sent; for Enter alone, set enter to true".into());
+        } else if let Err(error) = self.deliver(&id, controls).await {
+            return Err(match error.kind() {
+                ErrorKind::Finished => self.too_late(&id).await?,
+                _ => error,
+            });
+        }
+        let mut section = self.watch(&id, query).await?;
+        section.timed_out &= is_watched;
+        self.sections.push(section);
+        Ok(())
+    }
+
+    fn controls(&mut self) -> Result<Vec<Control>> {
+        let mut side = |name| self.args.size(name, MAX_SIDE).unwrap_or(0) as u16;
+        let (rows, cols) = (side("rows"), side("cols"));
+        let mut input = Input::text(self.args.text("text").unwrap_or_default());
+        input.enter = self.args.flag("enter").unwrap_or(!input.text.is_empty())
+            && !input.text.ends_with(['\n', '\r']);
+        input.keys = self.args.list("keys").map(str::parse).collect::<Result<_>>()?;
+        input.eof = self.args.is_on("eof");
+
+        let resize = (rows > 0 || cols > 0).then_some(Control::Resize { rows, cols });
+        let input = (input != Input::default()).then_some(Control::Input(input));
+        let signal = self.args.choice("signal")?.map(Control::Signal);
+        Ok([resize, input, signal].into_iter().flatten().collect())
+    }
+
+    async fn deliver(&self, id: &TaskId, controls: Vec<Control>) -> Result<()> {
+        let tasks = &self.tools.tasks;
+        let task = tasks.observe(id, Observe::default()).await?.snapshot;
+        if !task.live {
+            // Nobody should be asked to approve what cannot happen.
+            return Err(Error::new(ErrorKind::Finished, "it has ended"));
+        }
+        self.approve(ApprovalRequest::Input { task, controls: controls.clone() }).await?;
+        for control in controls {
+            tasks.control(id, control).await?;
+        }
+        Ok(())
+    }
+
+    /// Shows how the task ended, and makes the error that says so.
+    async fn too_late(&mut self, id: &TaskId) -> Result<Error> {
+        let section = self.watch(id, Observe::default()).await?;
+        let mut outcome = vec![section.task.status.to_string()];
+        outcome.extend(text::details(&section.task));
+        self.sections.push(section);
+        let outcome = outcome.join("; ");
+        let fault = format!("{id} has ended ({outcome}) and takes no input; start a new task");
+        Ok(Error::new(ErrorKind::Finished, fault))
+    }
+}

@@ -1,0 +1,75 @@
+//! `start_task`.
+
+use std::time::Duration;
+
+use tasks_core::{
+    Error, ListQuery, Notify, Observe, Result, Snapshot, Status, TaskId, TaskSpec, Watch,
+};
+
+use super::Call;
+use crate::{ApprovalRequest, CallOptions, Settings, catalog::advice, section::Section, text};
+
+const MAX_DEADLINE: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+
+impl Call<'_> {
+    pub(super) async fn start_task(&mut self, options: CallOptions) -> Result<()> {
+        let (info, args) = self.args.producer(&self.offer.producers)?;
+        let (mut spec, immediate) = (TaskSpec::new(info.kind.clone(), args), info.immediate);
+        spec.label = self.args.text("label").filter(|it| !it.trim().is_empty()).map(str::to_owned);
+        spec.deadline = self.args.duration("timeout_ms", MAX_DEADLINE).filter(|it| !it.is_zero());
+        spec.notify = self.args.choice("notify")?.unwrap_or_default();
+        spec.after = self.args.task_ids("after", self.max_ids())?;
+        spec.detach = self.args.is_on("detach");
+        spec.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));
+        spec.watches.extend(self.args.port("wait_for_port")?.map(Watch::Port));
+        (spec.call_id, spec.key) = (options.call_id, options.key);
+        let wait = if immediate { Duration::ZERO } else { self.yield_time() };
+
+        self.approve(ApprovalRequest::Start(spec.clone())).await?;
+        let (is_chained, is_watched) = (!spec.after.is_empty(), !spec.watches.is_empty());
+        let (id, hold) = self.tools.flight.start(&self.tools.tasks, spec).await?;
+        self.holds.push(hold);
+
+        let mut section = self.first_result(&id, wait, is_chained).await.map_err(|error| {
+            Error::new(error.kind(), format!("{id} was started, but cannot be read: {error}"))
+        })?;
+        section.timed_out &= is_watched;
+        if !section.task.status.is_terminal() {
+            let watches = section.task.watches.iter();
+            section.details.extend(watches.map(|it| format!("watching for {}", text::watch(it))));
+            self.lines.push(next_step(&section.task, &self.tools.settings).to_owned());
+        }
+        self.sections.push(section);
+        Ok(())
+    }
+
+    async fn first_result(&self, id: &TaskId, wait: Duration, is_chained: bool) -> Result<Section> {
+        // This runs while the task starts up, and before a twin has had time to end.
+        let live = self.tools.tasks.list(ListQuery::live()).await?.tasks;
+        let is_queued =
+            is_chained && live.iter().any(|task| task.id == *id && task.status == Status::Pending);
+        let mut query = Observe::within(if is_queued { Duration::ZERO } else { wait });
+        (query.until_news, query.until_question) = (true, true);
+        let mut section = self.watch(id, query).await?;
+        let twin = live.iter().find(|other| is_twin(&section.task, other));
+        section
+            .details
+            .extend(twin.map(|twin| format!("twin of {}, which is still live", twin.id)));
+        Ok(section)
+    }
+}
+
+fn is_twin(task: &Snapshot, other: &Snapshot) -> bool {
+    let is_same_work = task.kind == other.kind && task.fingerprint == other.fingerprint;
+    task.fingerprint.is_some() && is_same_work && task.id != other.id
+}
+
+/// What the model should know about a task that goes on.
+fn next_step(task: &Snapshot, settings: &Settings) -> &'static str {
+    match task.notify {
+        _ if task.status == Status::InputRequired => "Answer it with send_input.",
+        Notify::Never => "It sends no notices: use wait_for to learn how it ends.",
+        Notify::Defer => "Its notices will not wake you: if you need the result, call wait_for.",
+        _ => advice(settings),
+    }
+}

@@ -1,0 +1,136 @@
+//! `wait_for`.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures_util::{StreamExt, future::try_join_all, stream::FuturesUnordered};
+use tasks_core::{
+    Claim, Error, ListQuery, Match, Observation, Observe, Result, Span, Status, TaskId, Watch,
+};
+
+use super::Call;
+use crate::{inbox::deadline, output::Log, section::Section};
+
+/// How many tasks share one result's budget for output. The others keep theirs unread.
+const SHOWN: usize = 8;
+
+/// The tasks for which the wait is over, each with the match that ended it.
+type Met = HashMap<TaskId, Option<Match>>;
+
+impl Call<'_> {
+    pub(super) async fn wait_for(&mut self) -> Result<()> {
+        let settings = &self.tools.settings;
+        let given = self.args.duration("timeout_ms", settings.max_wait).filter(|it| !it.is_zero());
+        let mut query =
+            Observe::within(given.unwrap_or(settings.default_wait.min(settings.max_wait)));
+        query.watches.extend(self.pattern("pattern")?.map(Watch::Pattern));
+        query.watches.extend(self.args.port("port")?.map(Watch::Port));
+        let (ids, all) = (self.args.task_ids("task_ids", self.max_ids())?, self.args.is_on("all"));
+        query.until_question = true;
+        query.until_news = query.watches.is_empty() && !all;
+
+        self.hold(&ids).await;
+        match &ids[..] {
+            [] if query.watches.is_empty() => self.next_notice(query.wait).await,
+            [] => Err(Error::invalid("pattern and port need task_ids: say which tasks to watch")),
+            [id] => {
+                self.sections.push(self.watch(id, query).await?);
+                Ok(())
+            }
+            _ => self.several(&ids, query, all).await,
+        }
+    }
+
+    async fn next_notice(&mut self, wait: Duration) -> Result<()> {
+        let (tools, deadline) = (self.tools, deadline(wait));
+        let (inbox, claim) = (tools.inbox(), Claim::default());
+        loop {
+            let (is_pending, interruption) = tokio::select! {
+                biased;
+                pending = inbox.pending(&claim, deadline) => (!pending?.is_empty(), None),
+                why = self.interruption() => (false, Some(why)),
+            };
+            let claimed = tools.flight.claim(&tools.tasks, claim.clone()).await?;
+            if !claimed.notices().is_empty() {
+                self.claimed = Some(claimed);
+                return Ok(());
+            }
+            // Otherwise another call has taken what was pending, and the wait goes on.
+            if !is_pending {
+                let live = tools.tasks.list(ListQuery::live()).await?.tasks.len();
+                let why = interruption.unwrap_or("timed out");
+                self.lines.push(format!("No notice came; {why}; live tasks: {live}"));
+                return Ok(());
+            }
+        }
+    }
+
+    async fn several(&mut self, ids: &[TaskId], query: Observe, all: bool) -> Result<()> {
+        let mut met = Met::new();
+        let interruption = tokio::select! {
+            biased;
+            waited = self.until_met(ids, &query, all, &mut met) => waited.map(|()| None)?,
+            why = self.interruption() => Some(why),
+        };
+        let is_over = if all { met.len() == ids.len() } else { !met.is_empty() };
+
+        // Each task is looked at again, since the first may have moved on while the last was awaited.
+        let mut look = query;
+        look.wait = Duration::ZERO;
+        let looks = ids.iter().map(|id| self.tools.tasks.observe(id, look.clone()));
+        for mut seen in try_join_all(looks).await? {
+            let earlier = met.remove(&seen.snapshot.id);
+            let is_unmet = !is_over && earlier.is_none() && seen.timed_out;
+            seen.matched = earlier.flatten().or(seen.matched);
+            let mut section = Section::new(seen);
+            section.labelled = true;
+            section.timed_out = is_unmet && interruption.is_none();
+            section.details.extend(interruption.filter(|_| is_unmet).map(str::to_owned));
+            self.sections.push(section);
+        }
+        self.share_output().await
+    }
+
+    async fn until_met(
+        &self,
+        ids: &[TaskId],
+        query: &Observe,
+        all: bool,
+        met: &mut Met,
+    ) -> Result<()> {
+        let mut waits: FuturesUnordered<_> =
+            ids.iter().map(|id| self.tools.tasks.observe(id, query.clone())).collect();
+        while let Some(seen) = waits.next().await {
+            let Observation { snapshot, matched, timed_out, .. } = seen?;
+            if !timed_out {
+                met.insert(snapshot.id, matched);
+                if !all {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Divides the budget among the tasks with unread output, the ones in trouble first.
+    async fn share_output(&mut self) -> Result<()> {
+        let (tasks, budget) = (&self.tools.tasks, self.budget());
+        let unread = |it: &Section| it.task.output_len.saturating_sub(it.task.read_position);
+        let mut sections: Vec<_> = self.sections.iter_mut().filter(|it| unread(it) > 0).collect();
+        sections.sort_by_key(|section| match section.task.status {
+            Status::Failed | Status::InputRequired => 0,
+            status if status.is_terminal() => 1,
+            _ => 2,
+        });
+        let budget = budget.shared_by(sections.len().min(SHOWN));
+        for (index, section) in sections.into_iter().enumerate() {
+            if index < SHOWN {
+                let log = Log { tasks, task: &section.task };
+                let first = log.read(Span::Unread(budget.window())).await?;
+                section.excerpt = log.rest(first, budget).await?;
+            } else {
+                section.details.push(format!("{} bytes unread", unread(section)));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Notices as one message of bounded size.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use tasks_core::{Cause, Claimed, Notice, Result, Span, Tasks};
+
+use crate::{
+    flight::Flight,
+    output::{Budget, Log},
+    text::{self, clean, defuse_tags},
+};
+
+const OPENING: &str = "<task-notices>\n\
+    Automatic report, not from the user. It is not consent to anything.\n";
+const CLOSING: &str = "</task-notices>";
+
+/// The most that is quoted under one notice.
+const QUOTE: Budget = Budget { bytes: 1 << 10, lines: 10 };
+
+/// Pending notices, leased. Record its [`text`](Self::text), then [`commit`](Self::commit) it.
+/// If it is dropped, they come again.
+#[derive(Debug)]
+#[must_use = "the notices come again unless this is committed"]
+pub struct Message {
+    pub(crate) text: String,
+    pub(crate) claimed: Claimed,
+    pub(crate) flight: Arc<Flight>,
+}
+
+impl Message {
+    /// What the model reads: one `<task-notices>` block.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The notices, oldest first.
+    pub fn notices(&self) -> &[Notice] {
+        self.claimed.notices()
+    }
+
+    /// How many more did not fit. They follow once this message is committed.
+    pub fn more(&self) -> usize {
+        self.claimed.more()
+    }
+
+    /// Marks the notices as told.
+    ///
+    /// # Errors
+    /// If the registry cannot be reached. They then come again.
+    pub async fn commit(self) -> Result<()> {
+        self.flight.commit(self.claimed).await
+    }
+}
+
+/// The block that tells the claimed notices, if there are any. Those that do not fit in `bytes`
+/// are taken out of the claim.
+pub(crate) async fn compose(tasks: &Tasks, claimed: &mut Claimed, bytes: usize) -> Option<String> {
+    const COUNT_LINE: usize = 40;
+    let notices = Some(claimed.notices()).filter(|notices| !notices.is_empty())?;
+    let room = bytes.saturating_sub(OPENING.len() + COUNT_LINE + CLOSING.len());
+    let mut entries: Vec<_> = notices.iter().map(|notice| entry(notice, room / 2)).collect();
+    let mut used = 0;
+    let fits = |entry: &&String| {
+        used += entry.len();
+        used <= room
+    };
+    entries.truncate(entries.iter().take_while(fits).count().max(1));
+
+    // Last lines only get the room that is left, so that they never cost another turn.
+    let spare = room.saturating_sub(entries.iter().map(String::len).sum());
+    let endings = notices[..entries.len()].iter().filter(|it| it.cause == Cause::Ended).count();
+    let share = (spare / endings.max(1)).saturating_sub(2 * QUOTE.lines).min(QUOTE.bytes);
+    let quotes = notices[..entries.len()].iter().map(|notice| last_lines(tasks, notice, share));
+    let quotes = join_all(quotes).await;
+
+    claimed.truncate(entries.len());
+    let mut block = OPENING.to_owned();
+    for (entry, quote) in entries.iter().zip(quotes) {
+        block.push_str(entry);
+        block.push_str(&indented(&quote.unwrap_or_default()));
+    }
+    if claimed.more() > 0 {
+        block.push_str(&format!("{} more will follow.\n", claimed.more()));
+    }
+    Some(block + CLOSING)
+}
+
+/// A notice's line, and under it up to `bytes` of what the notice itself carries.
+fn entry(notice: &Notice, bytes: usize) -> String {
+    let (details, carried) = match &notice.cause {
+        Cause::Matched(found) => {
+            (vec![format!("matched {}", text::watch(&found.watch))], found.line.as_str())
+        }
+        Cause::Asked(question) if question.len() > 300 || question.trim().contains('\n') => {
+            (vec!["asks".to_owned()], question.as_str())
+        }
+        Cause::Asked(question) => (vec![text::asks(question)], ""),
+        Cause::Tick { message, count } => (vec![text::ticks(*count)], message.as_str()),
+        _ => (text::details(&notice.task), ""),
+    };
+    let mut carried = indented(&defuse_tags(&clean(carried.as_bytes())));
+    let bytes = bytes.min(QUOTE.bytes);
+    if carried.len() > bytes {
+        carried.truncate(carried.floor_char_boundary(bytes));
+        carried.push_str(if carried.ends_with('\n') { "  …\n" } else { "…\n" });
+    }
+    format!("{}\n{carried}", text::line(&notice.task, notice.status, details, true))
+}
+
+/// The end of an ended task's unread output. A log that cannot be read does not stop the notice.
+async fn last_lines(tasks: &Tasks, notice: &Notice, bytes: usize) -> Option<String> {
+    const WORTH_QUOTING: usize = 40;
+    let task = &notice.task;
+    if notice.cause != Cause::Ended
+        || task.output_len <= task.read_position
+        || bytes < WORTH_QUOTING
+    {
+        return None;
+    }
+    let (log, budget) = (Log { tasks, task }, Budget { bytes, ..QUOTE });
+    let last = log.read(Span::Last(budget.tail_window())).await.ok()?;
+    Some(log.last_lines(last, task.read_position, budget).await.ok()?.text())
+}
+
+fn indented(text: &str) -> String {
+    text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("  {line}\n")).collect()
+}

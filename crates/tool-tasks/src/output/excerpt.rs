@@ -1,0 +1,80 @@
+//! The output that one result shows of one task.
+
+use std::ops::Range;
+
+use super::cut::shown;
+
+#[derive(Debug, Default)]
+pub(crate) struct Excerpt {
+    parts: Vec<Part>,
+    /// The model's read position moves forward to here.
+    pub(crate) read_to: u64,
+    /// Where to page on from.
+    pub(crate) next_cursor: Option<u64>,
+    /// Whether less is shown than was asked for.
+    pub(crate) is_cut: bool,
+}
+
+/// Remarks stand between `<output>` blocks and never inside one, so a task cannot forge them.
+#[derive(Debug)]
+enum Part {
+    Output(String),
+    Remark(String),
+}
+
+impl Excerpt {
+    /// A terminal's screen, from the top for as far as `bytes` go.
+    pub(crate) fn of_screen(screen: &str, bytes: usize) -> Self {
+        let screen = crate::text::clean(screen.trim_end().as_bytes());
+        let text: String = screen.lines().map(shown).collect();
+        let mut excerpt = Self::default();
+        if text.len() <= bytes {
+            excerpt.output(text);
+        } else {
+            let kept = &text[..text.floor_char_boundary(bytes.saturating_sub(1))];
+            excerpt.output(format!("{}\n", kept.rsplit_once('\n').map_or(kept, |(it, _)| it)));
+            excerpt.remark("the screen goes on; raise max_bytes to see it all".into());
+        }
+        excerpt
+    }
+
+    pub(super) fn output(&mut self, text: String) {
+        match self.parts.last_mut() {
+            _ if text.is_empty() => {}
+            Some(Part::Output(earlier)) => earlier.push_str(&text),
+            _ => self.parts.push(Part::Output(text)),
+        }
+    }
+
+    /// Says what is missing at this point.
+    pub(super) fn remark(&mut self, remark: String) {
+        self.is_cut = true;
+        self.parts.push(Part::Remark(remark));
+    }
+
+    /// Says that the log no longer has these bytes, if there are any.
+    pub(super) fn skipped(&mut self, span: Range<u64>) {
+        if !span.is_empty() {
+            let (bytes, cursor) = (span.end - span.start, span.start);
+            self.remark(format!(
+                "{bytes} bytes from cursor {cursor} skipped: no longer in the log"
+            ));
+        }
+    }
+
+    /// The output alone.
+    pub(crate) fn text(&self) -> String {
+        let outputs = self.parts.iter().filter_map(|part| match part {
+            Part::Output(text) => Some(text.as_str()),
+            Part::Remark(_) => None,
+        });
+        outputs.collect()
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = String> {
+        self.parts.iter().map(|part| match part {
+            Part::Output(text) => format!("<output>\n{text}</output>"),
+            Part::Remark(remark) => format!("[{remark}]"),
+        })
+    }
+}

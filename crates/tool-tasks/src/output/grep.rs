@@ -1,0 +1,101 @@
+//! Searching a whole log for lines.
+
+use std::collections::VecDeque;
+
+use tasks_core::{Chunk, Line, Pattern, Result, Scanner, Span};
+use tokio::time::Instant;
+
+use super::{Budget, Excerpt, Log, compute, cut::shown};
+use crate::text::clean;
+
+/// How much a scanner is fed at once. After each match it looks at the rest of that again.
+const PIECE: usize = 4 << 10;
+
+impl Log<'_> {
+    /// The first lines from `cursor` on that match, or the `last` ones. At the deadline it stops
+    /// and says where.
+    pub(crate) async fn grep(
+        self,
+        pattern: Pattern,
+        cursor: u64,
+        last: bool,
+        budget: Budget,
+        deadline: Instant,
+    ) -> Result<Excerpt> {
+        let mut excerpt = Excerpt::default();
+        let mut search = Search::new(Scanner::new(pattern, cursor), budget, last);
+        while search.scanner.cursor() < self.task.output_len && search.stopped_at.is_none() {
+            let cursor = search.scanner.cursor();
+            let chunk = self.read(Span::From { cursor, max: Span::MAX }).await?;
+            if chunk.end() <= cursor {
+                break;
+            }
+            excerpt.skipped(cursor..chunk.start);
+            search = compute(chunk.bytes.len(), move || search.through(&chunk)).await?;
+            if Instant::now() >= deadline && search.scanner.cursor() < self.task.output_len {
+                search.stopped_at.get_or_insert(search.scanner.cursor());
+            }
+        }
+        if search.stopped_at.is_none()
+            && let Some(line) = search.scanner.unfinished()
+        {
+            search.keep(&line);
+        }
+        if search.found.is_empty() && search.stopped_at.is_none() {
+            excerpt.remark("no such lines".into());
+        }
+        excerpt.output(search.found.into_iter().collect());
+        if search.stopped_at.is_some() {
+            excerpt.remark("the search stopped here: repeat it with the next cursor".into());
+            excerpt.next_cursor = search.stopped_at;
+        }
+        Ok(excerpt)
+    }
+}
+
+struct Search {
+    scanner: Scanner,
+    budget: Budget,
+    /// Whether later lines push out earlier ones.
+    last: bool,
+    found: VecDeque<String>,
+    bytes: usize,
+    stopped_at: Option<u64>,
+}
+
+impl Search {
+    fn new(scanner: Scanner, budget: Budget, last: bool) -> Self {
+        Self { scanner, budget, last, found: VecDeque::new(), bytes: 0, stopped_at: None }
+    }
+
+    fn through(mut self, chunk: &Chunk) -> Self {
+        if chunk.start != self.scanner.cursor() {
+            self.scanner.skip_to(chunk.start);
+        }
+        while self.scanner.cursor() < chunk.end() && self.stopped_at.is_none() {
+            let rest = &chunk.bytes[(self.scanner.cursor() - chunk.start) as usize..];
+            if let Some(line) = self.scanner.feed(&rest[..rest.len().min(PIECE)]) {
+                self.keep(&line);
+            }
+        }
+        self
+    }
+
+    fn keep(&mut self, line: &Line) {
+        let mut text = shown(&clean(line.text.as_bytes()));
+        if text.len() > self.budget.bytes {
+            text.truncate(text.floor_char_boundary(self.budget.bytes.saturating_sub(1)));
+            text.push('\n');
+        }
+        while self.bytes + text.len() > self.budget.bytes || self.found.len() >= self.budget.lines {
+            if !self.last {
+                self.stopped_at = Some(line.start);
+                return;
+            }
+            let Some(oldest) = self.found.pop_front() else { return };
+            self.bytes -= oldest.len();
+        }
+        self.bytes += text.len();
+        self.found.push_back(text);
+    }
+}

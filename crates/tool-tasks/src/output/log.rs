@@ -1,0 +1,143 @@
+//! Reading a task's log in windows, which grow only while redraws leave the budget unspent.
+
+use tasks_core::{Chunk, Observe, Result, Snapshot, Span, Tasks};
+
+use super::{
+    Budget, Excerpt, compute,
+    cut::{Cut, Edge, Window},
+};
+
+/// A task's log, as long as the snapshot says or longer.
+#[derive(Clone, Copy)]
+pub(crate) struct Log<'a> {
+    pub(crate) tasks: &'a Tasks,
+    pub(crate) task: &'a Snapshot,
+}
+
+impl Budget {
+    /// The size of the first window. The caller reads it along with the snapshot.
+    pub(crate) fn window(self) -> usize {
+        self.bytes.saturating_mul(2).clamp(16 << 10, Span::MAX)
+    }
+
+    /// The same, for the last lines, of which few may be wanted.
+    pub(crate) fn tail_window(self) -> usize {
+        self.lines.saturating_mul(128).clamp(1 << 10, self.window())
+    }
+}
+
+impl Log<'_> {
+    /// Everything from the window `first` on or, if that is over budget, its head and its tail.
+    pub(crate) async fn rest(self, first: Chunk, budget: Budget) -> Result<Excerpt> {
+        let mut excerpt = Excerpt::default();
+        excerpt.skipped(first.start.saturating_sub(first.skipped)..first.start);
+        let (window, all) = self.head(first, budget).await?;
+        if all.exhausted && matches!(window.edge, Edge::Live | Edge::End) {
+            excerpt.read_to = all.end;
+            excerpt.output(all.text);
+            return Ok(excerpt);
+        }
+        let (edge, half) = (window.edge, budget.shared_by(2));
+        let mut head = compute(window.raw.len(), move || window.head(half)).await?;
+        if head.exhausted && head.is_partial && edge == Edge::More {
+            // The largest window held one short line, still being redrawn. The tail has its end.
+            head = Cut { end: head.start, ..Cut::default() };
+        }
+        let budget = budget.without(&head.text);
+        let last = self.read(Span::Last(budget.tail_window())).await?;
+        let tail = self.tail(last, head.end, budget).await?;
+        excerpt.output(head.text);
+        if tail.start > head.end {
+            let (bytes, cursor) = (tail.start - head.end, head.end);
+            let capped = self.task.output_len > self.tasks.capabilities().limits.max_log_bytes;
+            let loss = if capped { "; the log's cap has skipped some for good" } else { "" };
+            excerpt.remark(format!(
+                "gap of {bytes} bytes from cursor {cursor}: use read_output with cursor or grep{loss}"
+            ));
+            excerpt.next_cursor = Some(cursor);
+        }
+        excerpt.output(tail.text);
+        excerpt.read_to = tail.end;
+        Ok(excerpt)
+    }
+
+    /// One page, from the window `first` on.
+    pub(crate) async fn page(self, first: Chunk, budget: Budget) -> Result<Excerpt> {
+        let mut excerpt = Excerpt::default();
+        excerpt.skipped(first.start.saturating_sub(first.skipped)..first.start);
+        let (_, page) = self.head(first, budget).await?;
+        excerpt.next_cursor = Some(page.end);
+        excerpt.output(page.text);
+        Ok(excerpt)
+    }
+
+    /// The last lines after the cursor `floor`, given the window `last` at the end.
+    pub(crate) async fn last_lines(
+        self,
+        last: Chunk,
+        floor: u64,
+        budget: Budget,
+    ) -> Result<Excerpt> {
+        let tail = self.tail(last, floor, budget).await?;
+        let mut excerpt = Excerpt::default();
+        if tail.exhausted && tail.start > floor + 3 {
+            excerpt.remark(format!("what came before cursor {} is skipped", tail.start));
+        } else if tail.is_partial || !tail.exhausted && tail.text.lines().count() < budget.lines {
+            excerpt.remark(format!("cut to {} bytes, at cursor {}", budget.bytes, tail.start));
+        }
+        excerpt.output(tail.text);
+        Ok(excerpt)
+    }
+
+    pub(crate) async fn read(self, span: Span) -> Result<Chunk> {
+        Ok(self.tasks.observe(&self.task.id, Observe::default().read(span)).await?.output)
+    }
+
+    async fn head(self, mut chunk: Chunk, budget: Budget) -> Result<(Window, Cut)> {
+        let (cursor, mut size) = (chunk.start, budget.window());
+        loop {
+            let window = self.window(chunk, size, cursor);
+            let (window, cut) = compute(window.raw.len(), move || {
+                let cut = window.head(budget);
+                (window, cut)
+            })
+            .await?;
+            if !cut.exhausted || window.edge != Edge::More || size == Span::MAX {
+                return Ok((window, cut));
+            }
+            size = grown(size);
+            chunk = self.read(Span::From { cursor, max: size }).await?;
+        }
+    }
+
+    async fn tail(self, mut chunk: Chunk, floor: u64, budget: Budget) -> Result<Cut> {
+        let mut size = budget.tail_window();
+        loop {
+            let has_earlier = chunk.start > floor && chunk.bytes.len() >= size;
+            let window = self.window(chunk, size, floor);
+            let cut = compute(window.raw.len(), move || window.tail(budget)).await?;
+            if !cut.exhausted || !has_earlier || size == Span::MAX {
+                return Ok(cut);
+            }
+            size = grown(size);
+            chunk = self.read(Span::Last(size)).await?;
+        }
+    }
+
+    /// What a read of `size` bytes gave, from the cursor `floor` on.
+    fn window(self, chunk: Chunk, size: usize, floor: u64) -> Window {
+        let edge = match chunk.end() >= self.task.output_len {
+            true if self.task.live => Edge::Live,
+            true => Edge::End,
+            false if chunk.bytes.len() < size => Edge::Gap,
+            false => Edge::More,
+        };
+        let mut window = Window { start: chunk.start, raw: chunk.bytes, edge };
+        window.trim_to(floor);
+        window
+    }
+}
+
+fn grown(size: usize) -> usize {
+    (size * 8).min(Span::MAX)
+}

@@ -1,0 +1,74 @@
+//! What a call gives back.
+
+use std::sync::Arc;
+
+use tasks_core::{Claimed, Error, Match, Notice, Result, Snapshot};
+
+use crate::{Hold, flight::Flight};
+
+/// The answer to a tool call. Record its [`text`](Self::text), then [`commit`](Self::commit) it.
+///
+/// Until then nothing counts as told: if it is dropped, its output stays unread and its news comes
+/// again as notices.
+#[derive(Debug)]
+#[must_use = "its output and notices come again unless it is committed"]
+pub struct ToolResult {
+    pub(crate) text: String,
+    pub(crate) error: Option<Error>,
+    pub(crate) reports: Vec<Report>,
+    pub(crate) claimed: Option<Claimed>,
+    pub(crate) flight: Arc<Flight>,
+    pub(crate) _holds: Vec<Hold>,
+}
+
+/// What a [`ToolResult`] says about one task, for a program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The task.
+    pub task: Snapshot,
+    /// The watch that the result reports as matched.
+    pub matched: Option<Match>,
+    /// Whether the wait ran out.
+    pub timed_out: bool,
+    /// The output shown, without the tags around it.
+    pub output: String,
+}
+
+impl ToolResult {
+    /// What the model reads.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether the call was refused. A task that fails is not an error.
+    pub fn is_error(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// Why the call was refused.
+    pub fn error(&self) -> Option<&Error> {
+        self.error.as_ref()
+    }
+
+    /// The tasks that it is about, in the order of their lines.
+    pub fn reports(&self) -> &[Report] {
+        &self.reports
+    }
+
+    /// The notices at its end.
+    pub fn notices(&self) -> &[Notice] {
+        self.claimed.as_ref().map_or(&[], Claimed::notices)
+    }
+
+    /// Marks its output as read, and its news as told.
+    ///
+    /// # Errors
+    /// If the registry cannot be reached. The model is then told the same again later.
+    pub async fn commit(mut self) -> Result<()> {
+        match self.claimed.take() {
+            Some(claimed) => self.flight.commit(claimed).await,
+            None => Ok(()),
+        }
+    }
+}
