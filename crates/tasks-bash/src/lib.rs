@@ -1,0 +1,47 @@
+//! Shell commands as tasks, on pipes or a terminal, with no process left behind.
+//!
+//! Register a [`BashProducer`] with a backend, and start [`Bash`] commands on it:
+//!
+//! ```
+//! use tasks_bash::{Bash, BashProducer};
+//! use tasks_core::{Producers, Start};
+//!
+//! fn main() -> tasks_core::Result<()> {
+//!     tasks_bash::init(); // The first line of `main`: every task gets a supervisor.
+//!
+//!     let producers = Producers::new().with(BashProducer::new().remove_env("API_KEY"))?;
+//!     let server = Bash::new("npm run dev").env("PORT", "5173").pty().watch("listening on");
+//!     assert_eq!(producers.prepare(&server.kind, &server.args)?.label.text, "npm run dev");
+//!     Ok(())
+//! }
+//! ```
+//!
+//! - A task ends when its shell exits. What it leaves running is counted, and stays cancellable.
+//! - A task with a terminal or a stdin becomes `input_required` when it waits for an answer.
+//! - [`Containment`] says what a cancel, or the death of the host, is sure to end.
+//! - [`BashProducer::spawn`] runs a program that is not a task, such as a stdio server, under the
+//!   same containment.
+//!
+//! Linux is tested. macOS compiles, with [`Containment::Session`], and is untested.
+
+mod bash;
+mod console;
+mod containment;
+mod image;
+mod launch;
+mod open_files;
+mod process;
+mod producer;
+mod question;
+mod running;
+#[cfg(target_os = "linux")]
+mod supervisor;
+#[allow(unsafe_code, reason = "the standard library has no fork, and no spawn into a new session")]
+mod sys;
+mod tree;
+
+pub use bash::Bash;
+pub use containment::{Containment, init};
+pub use open_files::raise_open_file_limit;
+pub use process::{Process, Program};
+pub use producer::BashProducer;

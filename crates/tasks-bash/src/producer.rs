@@ -1,0 +1,183 @@
+//! The producer of the kind `bash`, and its settings.
+
+use std::{
+    ffi::OsString,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use tasks_core::{
+    BoxError, Error, Field, FieldType, Kind, Label, Outcome, Producer, ProducerInfo, Result,
+    TaskContext, async_trait,
+};
+
+use crate::{
+    Bash, Containment, Process, Program,
+    console::Console,
+    launch::{Launcher, cannot_start},
+    running,
+};
+
+/// A model cannot work a pager, and Python would hold its output back.
+const DEFAULTS: &[(&str, &str)] =
+    &[("PYTHONUNBUFFERED", "1"), ("PAGER", "cat"), ("GIT_PAGER", "cat")];
+const ON_A_TERMINAL: &[(&str, &str)] = &[("TERM", "xterm-256color")];
+/// Without a terminal, git should fail and say why, not hang.
+const ON_PIPES: &[(&str, &str)] = &[
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_EDITOR", "echo 'No editor without a terminal: use -m, --no-edit or pty.' >&2; false"),
+];
+
+/// Runs [`Bash`] commands.
+///
+/// ```
+/// let producer = tasks_bash::BashProducer::new()
+///     .shell(["zsh", "-c"])
+///     .sandbox(["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--"])
+///     .remove_env("ANTHROPIC_API_KEY");
+/// ```
+#[derive(Clone, Debug)]
+pub struct BashProducer {
+    shell: Vec<OsString>,
+    max_command_bytes: usize,
+    remote: bool,
+    launcher: Launcher,
+}
+
+impl Default for BashProducer {
+    fn default() -> Self {
+        Self {
+            shell: vec!["bash".into(), "-c".into()],
+            max_command_bytes: 120 << 10,
+            remote: false,
+            launcher: Launcher::default(),
+        }
+    }
+}
+
+impl BashProducer {
+    /// A producer with the default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the shell and its arguments, which the command follows: `["bash", "-c"]`.
+    #[must_use]
+    pub fn shell(self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { shell: words.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Wraps every command in this program and its arguments. A task's own variables are set
+    /// inside the sandbox, by `/bin/sh`, so that none of them can steer the wrapper.
+    #[must_use]
+    pub fn sandbox(mut self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.launcher.sandbox = words.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets the size of the longest command: 120 KiB. Linux takes no argument over 128 KiB.
+    #[must_use]
+    pub fn max_command_bytes(self, max_command_bytes: usize) -> Self {
+        Self { max_command_bytes, ..self }
+    }
+
+    /// Sets a variable for every task that does not set it itself.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.launcher.variables.0.insert(name.into(), Some(value.into()));
+        self
+    }
+
+    /// Keeps one of the host's variables from every task.
+    #[must_use]
+    pub fn remove_env(mut self, name: impl Into<OsString>) -> Self {
+        self.launcher.variables.0.insert(name.into(), None);
+        self
+    }
+
+    /// Sets where commands run, and where a relative `cwd` starts: the host's working folder.
+    #[must_use]
+    pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.launcher.folder = folder.into();
+        self
+    }
+
+    /// Names a helper program that calls [`init`](crate::init), for a host that cannot. This
+    /// crate's `tasks-supervisor` is one.
+    #[must_use]
+    pub fn supervisor(mut self, program: impl Into<PathBuf>) -> Self {
+        self.launcher.helper = Some(program.into());
+        self
+    }
+
+    /// Says that commands run on other machines, so that a `cwd` is checked there and not here.
+    #[must_use]
+    pub fn remote(self) -> Self {
+        Self { remote: true, ..self }
+    }
+
+    /// The level in force. If a supervisor is due and cannot start, the task fails: it never runs
+    /// at a lower level than this.
+    pub fn containment(&self) -> Containment {
+        self.launcher.supervisor().map_or(Containment::Session, |_| Containment::Supervisor)
+    }
+
+    /// Starts a program that is not a task, with the containment, sandbox and variables of one.
+    pub async fn spawn(&self, program: Program) -> Result<Process> {
+        Process::spawn(&self.launcher, program).await
+    }
+
+    fn check_command(&self, command: &str) -> Result<()> {
+        let (size, limit) = (command.len(), self.max_command_bytes);
+        Err(Error::invalid(if command.trim().is_empty() {
+            "command is missing; give the shell text to run".into()
+        } else if command.contains('\0') {
+            "command holds a NUL byte; remove it, or write it as printf '\\0'".into()
+        } else if size > limit {
+            format!("command is {size} bytes, over the limit of {limit}; run it from a file")
+        } else {
+            return Ok(());
+        }))
+    }
+}
+
+#[async_trait]
+impl Producer for BashProducer {
+    type Args = Bash;
+
+    fn info(&self) -> ProducerInfo {
+        ProducerInfo::new(Kind::BASH, "a shell command")
+            .field(Field::text("command", "Shell text to run").alias("cmd").telltale())
+            .field(Field::text("cwd", "Working folder").alias("workdir"))
+            .field(Field::new(FieldType::Pairs, "env", "Variables, as KEY=value").secret())
+            .field(Field::flag("pty", "Run on a terminal: prompts, REPLs, debuggers").alias("tty"))
+            .field(Field::flag("stdin", "Keep stdin open for send_input"))
+            .interactive()
+    }
+
+    fn check(&self, bash: &Bash) -> Result<Label> {
+        self.check_command(&bash.command)?;
+        bash.variables()?;
+        let cwd = Path::new(bash.cwd.as_deref().unwrap_or_default());
+        let folder = if self.remote { cwd.into() } else { self.launcher.resolve(cwd)? };
+        let identity = [bash.command.as_bytes(), folder.as_os_str().as_bytes()].join(&0);
+        Ok(Label::new(&bash.command).identity(identity))
+    }
+
+    async fn run(&self, bash: Bash, cx: TaskContext) -> Result<Outcome, BoxError> {
+        let words = self.shell.iter().cloned().chain([bash.command.as_str().into()]).collect();
+        let mut program = Program::of(words).cwd(bash.cwd.as_deref().unwrap_or_default());
+        for (name, value) in bash.variables()? {
+            program = program.env(name, value);
+        }
+        let program = program.env("TASKS_OWNER", cx.task().owner.as_str());
+        let defaults = [DEFAULTS, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
+
+        let opened = if bash.pty { Console::terminal() } else { Console::pipes(bash.stdin) };
+        let what = if bash.pty { "a terminal" } else { "the command" };
+        let (console, stdio) = opened.map_err(|error| cannot_start(what, &error))?;
+        let tree = self.launcher.launch(program, &defaults, stdio).await?;
+        drop((bash, defaults));
+        Ok(running::attend(tree, console, self.launcher.wrapper_name(), &cx).await)
+    }
+}

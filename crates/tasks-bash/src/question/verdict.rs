@@ -1,0 +1,124 @@
+//! Whether what a task shows, and what its processes do, amount to a question.
+
+/// The longest question that is passed on, in bytes. Its end is what matters.
+const QUESTION: usize = 300;
+
+/// What a task shows last.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Prompt {
+    /// The last line that is not blank.
+    pub(crate) text: String,
+    /// Whether the cursor is still on that line.
+    pub(crate) unfinished: bool,
+    /// Whether the terminal takes lines without echo, as for a password.
+    pub(crate) secret: bool,
+    pub(crate) full_screen: bool,
+    pub(crate) hidden_cursor: bool,
+}
+
+impl Prompt {
+    /// Whether it ends as prompts do.
+    pub(super) fn is_inviting(&self) -> bool {
+        self.unfinished && self.text.ends_with(['?', ':', '>', ']', ')', '$', '#', '›', '❯'])
+    }
+
+    /// Whether `later` is the same question: a countdown, say, or a display that refreshes.
+    pub(super) fn is_redrawn_as(&self, later: &Self) -> bool {
+        let words = |it: &Self| it.text.replace(|c: char| !c.is_alphabetic(), "");
+        let painted = |it: &Self| it.full_screen || it.hidden_cursor;
+        words(self) == words(later) || painted(self) && painted(later)
+    }
+
+    pub(super) fn question(&self) -> String {
+        match &self.text[self.text.ceil_char_boundary(self.text.len().saturating_sub(QUESTION))..] {
+            "" => "(it reads its input, and shows no prompt)".into(),
+            text => text.replace(char::is_control, " "),
+        }
+    }
+}
+
+/// What a task's processes do. `listens` says that one of them has a listening TCP socket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sight {
+    /// One runs, or there is input that none has taken yet.
+    Busy,
+    /// All sleep, and none waits for the input.
+    Idle,
+    /// All sleep, and the system does not say what for.
+    Hidden,
+    /// All sleep, and one reads the input.
+    Reads { listens: bool },
+    /// All sleep, and one waits for the input among other things.
+    Polls { listens: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Waits,
+    /// It waits if it also stays quiet for a while.
+    MayWait,
+    Works,
+}
+
+/// `fresh` says that the task has printed something since its last input.
+pub(super) fn judge(sight: Sight, prompt: &Prompt, fresh: bool) -> Verdict {
+    match sight {
+        Sight::Busy | Sight::Idle => Verdict::Works,
+        Sight::Hidden if prompt.secret && fresh => Verdict::Waits,
+        Sight::Hidden if prompt.secret || prompt.is_inviting() => Verdict::MayWait,
+        Sight::Hidden => Verdict::Works,
+        // A server takes key shortcuts all its life. Only a real prompt, a debugger's, counts.
+        Sight::Reads { listens: true } | Sight::Polls { listens: true }
+            if !prompt.secret && !prompt.is_inviting() =>
+        {
+            Verdict::Works
+        }
+        Sight::Reads { .. } => Verdict::Waits,
+        // An event loop watches its input while it works too, so the screen has to decide. Menus
+        // hide the cursor, but so do spinners.
+        Sight::Polls { .. } if prompt.hidden_cursor => Verdict::MayWait,
+        Sight::Polls { .. } if !(prompt.unfinished || prompt.secret || prompt.full_screen) => {
+            Verdict::Works
+        }
+        Sight::Polls { .. } if fresh && (prompt.is_inviting() || prompt.secret) => Verdict::Waits,
+        Sight::Polls { .. } => Verdict::MayWait,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Sight::*, Verdict::*, *};
+
+    fn shown(text: &str) -> Prompt {
+        Prompt { text: text.trim().into(), unfinished: !text.ends_with('\n'), ..Prompt::default() }
+    }
+
+    #[test]
+    fn the_processes_and_the_prompt_decide_together() {
+        let password = Prompt { secret: true, ..shown("Password: ") };
+        let menu = Prompt { hidden_cursor: true, ..shown("  vanilla\n") };
+        for (sight, prompt, verdict) in [
+            (Reads { listens: false }, shown("Your name?\n"), Waits),
+            (Reads { listens: true }, shown("serving\n"), Works),
+            (Reads { listens: true }, shown("(Pdb) "), Waits),
+            (Polls { listens: false }, shown("> "), Waits),
+            (Polls { listens: false }, shown("fetching\n"), Works),
+            (Polls { listens: false }, shown("Press any key"), MayWait),
+            (Polls { listens: false }, menu, MayWait),
+            (Polls { listens: true }, shown("ready, q quits"), Works),
+            (Hidden, password.clone(), Waits),
+            (Hidden, shown("Continue? [Y/n] "), MayWait),
+            (Hidden, shown("50% "), Works),
+            (Idle, password.clone(), Works),
+            (Busy, password, Works),
+        ] {
+            assert_eq!(judge(sight, &prompt, true), verdict, "{sight:?} {prompt:?}");
+        }
+    }
+
+    #[test]
+    fn a_long_question_keeps_its_end() {
+        let question = shown(&format!("{}\x07ok?", "é".repeat(400))).question();
+        assert!(question.len() <= QUESTION && question.ends_with("é ok?"), "{question}");
+    }
+}

@@ -1,0 +1,96 @@
+//! Sending signals. Every one goes through here, so that none can reach init, everyone or ourselves.
+
+use rustix::process::{Pid, getpgrp, kill_process, kill_process_group};
+
+pub(crate) use rustix::process::Signal;
+
+use super::table::Member;
+
+const NAMES: &[(Signal, &str)] = &[
+    (Signal::HUP, "HUP"),
+    (Signal::INT, "INT"),
+    (Signal::QUIT, "QUIT"),
+    (Signal::ILL, "ILL"),
+    (Signal::TRAP, "TRAP"),
+    (Signal::ABORT, "ABRT"),
+    (Signal::BUS, "BUS"),
+    (Signal::FPE, "FPE"),
+    (Signal::KILL, "KILL"),
+    (Signal::USR1, "USR1"),
+    (Signal::SEGV, "SEGV"),
+    (Signal::USR2, "USR2"),
+    (Signal::PIPE, "PIPE"),
+    (Signal::ALARM, "ALRM"),
+    (Signal::TERM, "TERM"),
+    (Signal::CONT, "CONT"),
+    (Signal::STOP, "STOP"),
+    (Signal::TSTP, "TSTP"),
+    (Signal::XCPU, "XCPU"),
+    (Signal::XFSZ, "XFSZ"),
+    (Signal::VTALARM, "VTALRM"),
+    (Signal::PROF, "PROF"),
+    (Signal::WINCH, "WINCH"),
+    (Signal::IO, "IO"),
+    (Signal::SYS, "SYS"),
+];
+
+/// A signal's name without `SIG`, or its number if it has none.
+pub(crate) fn name(number: i32) -> String {
+    let known = NAMES.iter().find(|(signal, _)| signal.as_raw() == number);
+    known.map_or_else(|| number.to_string(), |&(_, name)| name.into())
+}
+
+/// This system's signal for one of the contract's.
+pub(crate) fn native(signal: tasks_core::Signal) -> Option<Signal> {
+    NAMES.iter().find(|(_, name)| *name == signal.as_str()).map(|&(signal, _)| signal)
+}
+
+pub(crate) fn process(pid: i32, signal: Signal) {
+    if let Some(pid) = target(pid) {
+        let _ = kill_process(pid, signal);
+    }
+}
+
+/// Signals a process group, and says whether that worked.
+pub(crate) fn group(id: i32, signal: Signal) -> bool {
+    target(id).is_some_and(|id| id != getpgrp() && kill_process_group(id, signal).is_ok())
+}
+
+/// Signals each member once, in order. It goes by groups, which a fork cannot slip out of; a group
+/// lies within one session, and so within the tree.
+pub(crate) fn all(members: &[Member], signal: Signal) {
+    let mut reached = Vec::new();
+    for member in members {
+        if reached.contains(&member.group) {
+            continue;
+        }
+        if group(member.group, signal) {
+            reached.push(member.group);
+        } else {
+            process(member.pid, signal);
+        }
+    }
+}
+
+/// To `kill`, 0 and -1 mean many processes, and the group 1 means all of them.
+fn target(id: i32) -> Option<Pid> {
+    (id > 1).then(|| Pid::from_raw(id)).flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_that_mean_many_processes_are_no_target() {
+        assert_eq!([-2, -1, 0, 1].map(target), [None; 4]);
+        assert!(target(2).is_some());
+    }
+
+    #[test]
+    fn every_signal_of_the_contract_exists_here() {
+        for &signal in tasks_core::Signal::ALL {
+            assert_eq!(name(native(signal).unwrap().as_raw()), signal.as_str());
+        }
+    }
+}
