@@ -1,0 +1,89 @@
+//! `notifications/tasks`, for a `subscriptions/listen` that names handles.
+//!
+//! rmcp drops `taskIds` when it reads that request. So the transports rename it first, and it
+//! arrives whole as a custom request.
+
+use std::collections::HashMap;
+
+use futures_util::{StreamExt, stream::select_all};
+use rmcp::{
+    ErrorData,
+    model::{CustomNotification, CustomResult, ErrorCode, ServerNotification},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::followed::{Followed, require_extension};
+use crate::handler::{Answer, Context, Handler, internal};
+
+/// The name under which such a request reaches the handler.
+pub(crate) const LISTEN: &str = "subscriptions/listen/tasks";
+
+const MAX_HANDLES: usize = 256;
+
+/// Renames `message` if it subscribes to tasks, and says whether it did.
+pub(crate) fn reroute(message: &mut Value) -> bool {
+    let subscribes = message["method"] == "subscriptions/listen"
+        && message.pointer("/params/notifications/taskIds").is_some();
+    if subscribes {
+        message["method"] = LISTEN.into();
+    }
+    subscribes
+}
+
+/// Sends each task's state now and at every change, until all of them have ended.
+pub(crate) async fn listen(
+    handler: &Handler,
+    params: Option<Value>,
+    context: &Context,
+) -> Answer<CustomResult> {
+    require_extension(context)?;
+    let (mut accepted, mut live, mut owners) = (Vec::new(), HashMap::new(), HashMap::new());
+    for handle in handles(&params.unwrap_or_default())? {
+        match Followed::find(handler, &handle, context).await {
+            Ok(task) => {
+                owners.insert(task.tasks().owner().clone(), task.tasks().changes());
+                live.insert(task.id.clone(), task);
+                accepted.push(handle);
+            }
+            Err(error) if error.code == ErrorCode::INVALID_PARAMS => {}
+            Err(error) => return Err(error),
+        }
+    }
+    let acknowledgement = json!({ "notifications": { "taskIds": accepted } });
+    notify(context, "notifications/subscriptions/acknowledged", acknowledgement).await?;
+
+    let mut changes = select_all(owners.into_values());
+    while !live.is_empty()
+        && let Some(changed) = changes.next().await
+    {
+        let id = changed.map_err(internal)?.id;
+        let Some(task) = live.get(&id) else { continue };
+        let (state, _) = task.state().await?;
+        if state.status().is_terminal() {
+            live.remove(&id);
+        }
+        notify(context, "notifications/tasks", json!(state)).await?;
+    }
+    Ok(CustomResult(tagged(context, json!({ "resultType": "complete" }))))
+}
+
+fn handles(params: &Value) -> Answer<Vec<String>> {
+    let handles = Vec::deserialize(&params["notifications"]["taskIds"]).ok();
+    handles.filter(|handles| handles.len() <= MAX_HANDLES).ok_or_else(|| {
+        let message = format!("taskIds must be a list of at most {MAX_HANDLES} handles");
+        ErrorData::invalid_params(message, None)
+    })
+}
+
+async fn notify(context: &Context, method: &str, params: Value) -> Answer<()> {
+    let notification = CustomNotification::new(method, Some(tagged(context, params)));
+    let notification = ServerNotification::CustomNotification(notification);
+    context.peer.send_notification(notification).await.map_err(internal)
+}
+
+/// Marks an object as part of this subscription.
+fn tagged(context: &Context, mut object: Value) -> Value {
+    object["_meta"] = json!({ "io.modelcontextprotocol/subscriptionId": context.id });
+    object
+}

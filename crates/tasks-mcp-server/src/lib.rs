@@ -1,0 +1,36 @@
+//! Serves the tools of **tasks** over the Model Context Protocol, versions 2025-03-26 to
+//! 2026-07-28, with the MCP Tasks extension.
+//!
+//! A [`Server`] runs on stdio, on any byte stream, or, with the feature `http`, on Streamable HTTP.
+//!
+//! ```
+//! use std::{future::pending, sync::Arc};
+//!
+//! use tasks_core::Producers;
+//! use tasks_local::LocalRegistry;
+//! use tasks_mcp_server::Server;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> tasks_core::Result<()> {
+//! let server = Server::new(Arc::new(LocalRegistry::new(Producers::new())?));
+//! // A real server calls `server.serve_stdio(stop)`.
+//! server.serve(tokio::io::empty(), tokio::io::sink(), pending()).await?;
+//! server.shutdown().await?;
+//! # Ok(())
+//! # }
+//! ```
+#![forbid(unsafe_code)]
+
+mod exchange;
+mod extension;
+mod handler;
+#[cfg(feature = "http")]
+mod http;
+mod seats;
+mod secret;
+mod server;
+mod stream;
+
+#[cfg(feature = "http")]
+pub use http::Http;
+pub use server::Server;

@@ -1,0 +1,157 @@
+//! The server's settings, and the ways to run it.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use tasks_core::{Close, Owner, Registry, Result, Tasks};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tool_tasks::{AllowAll, Approval, Settings, Tools};
+
+use crate::{handler::Handler, secret, stream};
+
+/// How the name of an owner that was made for one process begins.
+pub(crate) const MADE_UP: &str = "mcp-";
+
+type OnOwner = dyn Fn(&Owner) + Send + Sync;
+
+/// An MCP server for the tasks of one registry.
+///
+/// The owner of a call is the one given to [`owner`](Self::owner), else the conversation that the
+/// request names in `_meta.threadId`, else one made up for this server.
+///
+/// A result uses up output and notices only once its response is written, so a call that the
+/// client abandons loses nothing.
+#[derive(Clone)]
+pub struct Server {
+    registry: Arc<dyn Registry>,
+    default_owner: Owner,
+    /// Whether the default owner was given, and so overrides conversation ids.
+    pub(crate) pinned: bool,
+    settings: Settings,
+    approval: Arc<dyn Approval>,
+    pub(crate) max_message_bytes: usize,
+    pub(crate) on_owner: Arc<OnOwner>,
+}
+
+impl Server {
+    /// The default cap on a blocking wait. Some hosts give up on a call after a minute.
+    pub const MAX_WAIT: Duration = Duration::from_secs(55);
+
+    /// A server that runs whatever its client asks: over MCP it is the host that asks the user.
+    pub fn new(registry: Arc<dyn Registry>) -> Self {
+        let mut settings = Settings::default();
+        settings.max_wait = Self::MAX_WAIT;
+        Self {
+            registry,
+            default_owner: Owner::new(format!("{MADE_UP}{}", &secret::random()[..12])),
+            pinned: false,
+            settings,
+            approval: Arc::new(AllowAll),
+            max_message_bytes: 8 << 20,
+            on_owner: Arc::new(|_| {}),
+        }
+    }
+
+    /// Serves this owner alone, whatever conversation a request names. Over HTTP it stands for
+    /// the conversation, and each principal still has its own tasks.
+    #[must_use]
+    pub fn owner(self, owner: impl Into<Owner>) -> Self {
+        Self { default_owner: owner.into(), pinned: true, ..self }
+    }
+
+    /// Replaces the tools' settings, among them the cap on a wait (see [`Self::MAX_WAIT`]) and
+    /// whether the model is told that it will be woken. Notices ride on results in any case.
+    #[must_use]
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Puts starts and input to this policy, after the host's own approval.
+    #[must_use]
+    pub fn approval(self, approval: impl Approval) -> Self {
+        Self { approval: Arc::new(approval), ..self }
+    }
+
+    /// Sets the size of the largest message that is accepted. The default is 8 MiB.
+    #[must_use]
+    pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
+        Self { max_message_bytes, ..self }
+    }
+
+    /// Calls `served` before an owner's first request is served. It must not block, and is called
+    /// again for an owner that returns after a thousand others.
+    ///
+    /// On stdio, a conversation id named the owner unless it is the
+    /// [`default_owner`](Self::default_owner).
+    #[must_use]
+    pub fn on_owner(self, served: impl Fn(&Owner) + Send + Sync + 'static) -> Self {
+        Self { on_owner: Arc::new(served), ..self }
+    }
+
+    /// The owner of a call on stdio that names no conversation.
+    pub fn default_owner(&self) -> &Owner {
+        &self.default_owner
+    }
+
+    /// Serves on standard input and output. See [`serve`](Self::serve).
+    pub async fn serve_stdio(&self, stop: impl Future<Output = ()>) -> Result<()> {
+        let (input, output) = stream::stdio();
+        self.serve(input, output, stop).await
+    }
+
+    /// Serves one client, a message to a line, until it leaves or `stop` resolves. Calls still in
+    /// flight are then abandoned. Tasks go on until [`shutdown`](Self::shutdown).
+    pub async fn serve(
+        &self,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
+        if self.pinned {
+            // A durable registry resumes an owner's timers when that owner is heard from.
+            let mut query = tasks_core::ListQuery::default();
+            query.limit = 1;
+            self.registry.list(&self.default_owner, query).await?;
+        }
+        stream::serve(Handler::new(self.clone()), input, output, stop).await
+    }
+
+    /// Serves Streamable HTTP, on every path, until `stop` resolves. It keeps no sessions, so any
+    /// instance on a shared registry can take any request.
+    ///
+    /// # Errors
+    /// If `http` has no token.
+    #[cfg(feature = "http")]
+    pub async fn serve_http(
+        &self,
+        listener: tokio::net::TcpListener,
+        http: crate::Http,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let handler = Handler::new(self.clone());
+        crate::http::serve(&handler, handler.clone(), listener, http, stop).await
+    }
+
+    /// Shuts the registry down. A durable one keeps timers for their owner's return, so those of a
+    /// made-up owner, who never returns, are cancelled.
+    pub async fn shutdown(&self) -> Result<()> {
+        self.registry.shutdown().await?;
+        if self.pinned {
+            return Ok(());
+        }
+        self.registry.close(&self.default_owner, Close::Cancel).await
+    }
+
+    /// A new set of tools for `owner`.
+    pub(crate) fn tools(&self, owner: Owner) -> Tools {
+        let mut settings = self.settings.clone();
+        settings.notices_on_results = true;
+        let tasks = Tasks::new(Arc::clone(&self.registry), owner);
+        Tools::new(tasks, Arc::clone(&self.approval)).with_settings(settings)
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("default_owner", &self.default_owner).finish_non_exhaustive()
+    }
+}

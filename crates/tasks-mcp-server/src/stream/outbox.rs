@@ -1,0 +1,63 @@
+//! Writes messages in order, and commits each result once its response is out.
+
+use tokio::{
+    io::{AsyncWrite, AsyncWriteExt},
+    sync::{mpsc, oneshot, watch},
+};
+
+use crate::seats::Uncommitted;
+
+/// With this many bytes unwritten no more requests are read, which is what bounds the queue.
+const BACKLOG: usize = 1 << 20;
+
+struct Letter {
+    line: Vec<u8>,
+    result: Option<Uncommitted>,
+    written: oneshot::Sender<()>,
+}
+
+pub(super) struct Outbox {
+    letters: mpsc::UnboundedSender<Letter>,
+    unwritten: watch::Sender<usize>,
+}
+
+impl Outbox {
+    /// An outbox and its writer, which ends when the outbox is dropped or the output fails.
+    pub(super) fn new(mut output: impl AsyncWrite + Unpin) -> (Self, impl Future<Output = ()>) {
+        let (letters, mut queue) = mpsc::unbounded_channel::<Letter>();
+        let unwritten = watch::Sender::new(0);
+        let outbox = Self { letters, unwritten: unwritten.clone() };
+        let writer = async move {
+            while let Some(Letter { line, result, written }) = queue.recv().await
+                && output.write_all(&line).await.is_ok()
+                && output.flush().await.is_ok()
+            {
+                if let Some(result) = result {
+                    tokio::spawn(result.commit());
+                }
+                unwritten.send_modify(|bytes| *bytes -= line.len());
+                let _ = written.send(());
+            }
+        };
+        (outbox, writer)
+    }
+
+    /// Queues a message. The receiver hears when it has been written.
+    pub(super) fn post(
+        &self,
+        message: &impl serde::Serialize,
+        result: Option<Uncommitted>,
+    ) -> oneshot::Receiver<()> {
+        let mut line = serde_json::to_vec(message).expect("a message is JSON");
+        line.push(b'\n');
+        self.unwritten.send_modify(|bytes| *bytes += line.len());
+        let (written, done) = oneshot::channel();
+        let _ = self.letters.send(Letter { line, result, written });
+        done
+    }
+
+    /// Waits until the client has read enough of what it was sent.
+    pub(super) async fn room(&self) {
+        let _ = self.unwritten.subscribe().wait_for(|bytes| *bytes < BACKLOG).await;
+    }
+}
