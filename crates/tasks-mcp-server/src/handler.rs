@@ -17,7 +17,7 @@ use tasks_core::Owner;
 use tool_tasks::{CallOptions, ToolResult, Tools};
 
 use crate::{
-    Server,
+    Origin, Server,
     exchange::Exchange,
     extension::{self, Followed},
     seats::{Seat, Seats},
@@ -44,22 +44,25 @@ impl Handler {
     }
 
     /// Whose request this is. Tool arguments have no say in it.
-    pub(crate) fn owner(&self, context: &Context) -> Answer<Owner> {
+    pub(crate) fn owner(&self, context: &Context) -> Answer<(Owner, Origin)> {
         let default = self.server.default_owner();
-        let conversation = match self.server.pinned {
-            true => Some(default.as_str()),
-            false => conversation(context.meta.get("threadId"))?,
+        let named = if self.server.pinned {
+            Some((default.as_str(), Origin::Configured))
+        } else {
+            conversation(context.meta.get("threadId"))?.map(|id| (id, Origin::Conversation))
         };
         #[cfg(feature = "http")]
         if let Some(principal) = Exchange::of(context).principal {
-            return Ok(crate::http::owner(&principal, conversation));
+            let (name, origin) = named.unzip();
+            return Ok((crate::http::owner(&principal, name), origin.unwrap_or(Origin::Principal)));
         }
-        Ok(conversation.map_or_else(|| default.clone(), Owner::new))
+        let (name, origin) = named.unwrap_or((default.as_str(), Origin::Process));
+        Ok((Owner::new(name), origin))
     }
 
     /// The owner's seat, once its earlier results are committed.
-    pub(crate) async fn seat(&self, owner: &Owner) -> Arc<Seat> {
-        let seat = self.seats.get(&self.server, owner);
+    pub(crate) async fn seat(&self, owner: &Owner, origin: Option<Origin>) -> Arc<Seat> {
+        let seat = self.seats.get(&self.server, owner, origin);
         seat.settled().await;
         seat
     }
@@ -74,7 +77,8 @@ impl Handler {
         request: CallToolRequestParams,
         context: &Context,
     ) -> Answer<CallToolResponse> {
-        let seat = self.seat(&self.owner(context)?).await;
+        let (owner, origin) = self.owner(context)?;
+        let seat = self.seat(&owner, Some(origin)).await;
         let wants_handle = request.name == "start_task" && extension::is_declared(context);
         let mut options = CallOptions::default();
         if wants_handle {

@@ -14,7 +14,7 @@ use tokio::{
 };
 use tool_tasks::Tools;
 
-use crate::Server;
+use crate::{Origin, Server};
 
 /// Past this many owners, those with no call in flight are forgotten.
 const KEPT: usize = 1024;
@@ -27,7 +27,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(crate) struct Seats(Mutex<HashMap<Owner, Arc<Seat>>>);
 
 impl Seats {
-    pub(crate) fn get(&self, server: &Server, owner: &Owner) -> Arc<Seat> {
+    /// `origin` is `None` for an owner that is only visited, through one of its handles.
+    pub(crate) fn get(&self, server: &Server, owner: &Owner, origin: Option<Origin>) -> Arc<Seat> {
         let mut seats = self.lock();
         if let Some(seat) = seats.get(owner) {
             return Arc::clone(seat);
@@ -42,7 +43,9 @@ impl Seats {
         });
         seats.insert(owner.clone(), Arc::clone(&seat));
         drop(seats);
-        (server.on_owner)(owner);
+        if let Some(origin) = origin {
+            (server.on_owner)(owner, origin);
+        }
         seat
     }
 

@@ -11,7 +11,21 @@ use crate::{handler::Handler, secret, stream};
 /// How the name of an owner that was made for one process begins.
 pub(crate) const MADE_UP: &str = "mcp-";
 
-type OnOwner = dyn Fn(&Owner) + Send + Sync;
+type OnOwner = dyn Fn(&Owner, Origin) + Send + Sync;
+
+/// What named an owner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// [`Server::owner`].
+    Configured,
+    /// The conversation id in a request.
+    Conversation,
+    /// Nothing, so it was made up for this server.
+    Process,
+    /// A bearer token alone.
+    Principal,
+}
 
 /// An MCP server for the tasks of one registry.
 ///
@@ -47,7 +61,7 @@ impl Server {
             settings,
             approval: Arc::new(AllowAll),
             max_message_bytes: 8 << 20,
-            on_owner: Arc::new(|_| {}),
+            on_owner: Arc::new(|_, _| {}),
         }
     }
 
@@ -79,11 +93,8 @@ impl Server {
 
     /// Calls `served` before an owner's first request is served. It must not block, and is called
     /// again for an owner that returns after a thousand others.
-    ///
-    /// On stdio, a conversation id named the owner unless it is the
-    /// [`default_owner`](Self::default_owner).
     #[must_use]
-    pub fn on_owner(self, served: impl Fn(&Owner) + Send + Sync + 'static) -> Self {
+    pub fn on_owner(self, served: impl Fn(&Owner, Origin) + Send + Sync + 'static) -> Self {
         Self { on_owner: Arc::new(served), ..self }
     }
 

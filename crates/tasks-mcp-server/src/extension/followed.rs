@@ -19,6 +19,7 @@ use super::{
     state::{self, Reply},
 };
 use crate::{
+    Origin,
     handler::{Answer, Context, Handler, from_json, internal, to_mcp},
     seats::Seat,
 };
@@ -36,11 +37,13 @@ impl Followed {
     pub(crate) async fn find(handler: &Handler, handle: &str, context: &Context) -> Answer<Self> {
         require_extension(context)?;
         let handle = Handle::parse(handle).ok_or_else(unknown)?;
-        let mut owner = handler.owner(context)?;
-        if !handler.server.pinned && owner == *handler.server.default_owner() {
-            owner = handle.made_up_owner.clone().unwrap_or(owner);
-        }
-        let task = Self { seat: handler.seat(&owner).await, id: handle.id.clone() };
+        let seat = match (handler.owner(context)?, &handle.made_up_owner) {
+            ((own, Origin::Process), Some(earlier)) if own != *earlier => {
+                handler.seat(earlier, None).await
+            }
+            ((owner, origin), _) => handler.seat(&owner, Some(origin)).await,
+        };
+        let task = Self { seat, id: handle.id.clone() };
         let snapshot = task.observe(Observe::default()).await?.snapshot;
         if handle.opens(&snapshot) { Ok(task) } else { Err(unknown()) }
     }
