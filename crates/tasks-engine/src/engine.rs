@@ -1,0 +1,233 @@
+//! The engine's state, and the few steps that all of its operations share.
+
+use std::{
+    fmt,
+    sync::{
+        Arc, Once, Weak,
+        atomic::{AtomicBool, AtomicU64},
+    },
+    time::{Duration, Instant},
+};
+
+use dashmap::DashMap;
+use tasks_core::{Error, Kind, Limits, Owner, Producers, Result, Snapshot, TaskId};
+use tokio::sync::{Notify, oneshot};
+
+use crate::{
+    Logs, Millis, Peers, Record, Select, Signals, Store, run::Running, signals::Subscription,
+    state::Draft,
+};
+
+/// Makes task ids.
+pub type IdSource = Arc<dyn Fn(&Kind) -> TaskId + Send + Sync>;
+
+/// What an [`Engine`] is made of.
+pub struct Parts {
+    /// Holds records.
+    pub store: Arc<dyn Store>,
+    /// Holds output.
+    pub logs: Arc<dyn Logs>,
+    /// The signals that the store sends.
+    pub signals: Signals,
+    /// The kinds of work.
+    pub producers: Producers,
+    /// The bounds.
+    pub limits: Limits,
+    /// Other processes. With them, the store is taken to be durable.
+    pub peers: Option<Arc<dyn Peers>>,
+    /// Whether `peers` can place detached tasks.
+    pub detach: bool,
+    /// Whether this process resumes the parked tasks of the owners that it serves.
+    pub resumes: bool,
+    /// The name under which snapshots show this process.
+    pub worker: Option<String>,
+    /// Makes task ids.
+    pub ids: IdSource,
+}
+
+impl Parts {
+    /// The parts of a registry that one process has to itself.
+    pub fn new(
+        store: Arc<dyn Store>,
+        logs: Arc<dyn Logs>,
+        signals: Signals,
+        producers: Producers,
+    ) -> Self {
+        Self {
+            store,
+            logs,
+            signals,
+            producers,
+            limits: Limits::default(),
+            peers: None,
+            detach: false,
+            resumes: false,
+            worker: None,
+            ids: Arc::new(|kind| TaskId::new(kind, fastrand::u32(..))),
+        }
+    }
+}
+
+impl fmt::Debug for Parts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Parts").field("producers", &self.producers).finish_non_exhaustive()
+    }
+}
+
+/// A whole registry, given a backend's parts. Clones share it. See [`backend!`](crate::backend).
+#[derive(Clone, Debug)]
+pub struct Engine(pub(crate) Arc<Shared>);
+
+/// An [`Engine`] that background work holds without keeping it alive.
+#[derive(Clone, Debug)]
+pub struct WeakEngine(Weak<Shared>);
+
+impl WeakEngine {
+    /// The engine, unless it is gone.
+    pub fn upgrade(&self) -> Option<Engine> {
+        self.0.upgrade().map(Engine)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) parts: Parts,
+    /// The tasks that this process runs.
+    pub(crate) running: DashMap<TaskId, Arc<Running>>,
+    /// The owners that this process has served, and when it last did.
+    pub(crate) present: DashMap<Owner, Instant>,
+    pub(crate) leaving: AtomicBool,
+    pub(crate) sweeper: Once,
+    pub(crate) sweep_now: Arc<Notify>,
+    /// How much has finished since the last collection, in millionths of what is kept in all.
+    pub(crate) growth: AtomicU64,
+}
+
+impl Engine {
+    /// An engine over these parts.
+    pub fn new(parts: Parts) -> Self {
+        Self(Arc::new(Shared {
+            parts,
+            running: DashMap::new(),
+            present: DashMap::new(),
+            leaving: AtomicBool::new(false),
+            sweeper: Once::new(),
+            sweep_now: Arc::default(),
+            growth: AtomicU64::new(0),
+        }))
+    }
+
+    /// A handle that does not keep it alive.
+    pub fn downgrade(&self) -> WeakEngine {
+        WeakEngine(Arc::downgrade(&self.0))
+    }
+
+    pub(crate) fn parts(&self) -> &Parts {
+        &self.0.parts
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.parts().limits
+    }
+
+    pub(crate) fn peers(&self) -> Option<&dyn Peers> {
+        self.parts().peers.as_deref()
+    }
+
+    /// This process's name as a runner.
+    pub(crate) fn name(&self) -> &str {
+        self.peers().map_or("local", Peers::name)
+    }
+
+    pub(crate) fn running(&self, id: &TaskId) -> Option<Arc<Running>> {
+        self.0.running.get(id).map(|entry| Arc::clone(&entry))
+    }
+
+    /// When a wait of this length that begins now is over.
+    pub(crate) fn deadline(&self, wait: Duration) -> tokio::time::Instant {
+        let year = Duration::from_secs(365 * 24 * 60 * 60);
+        tokio::time::Instant::now() + wait.min(self.limits().max_wait).min(year)
+    }
+
+    /// Subscribes to an owner's changes. Only a caller that will `wait` needs other processes'.
+    pub(crate) async fn subscribe(&self, owner: &Owner, wait: Duration) -> Subscription {
+        let subscription = self.parts().signals.subscribe(owner);
+        if let Some(peers) = self.peers().filter(|_| !wait.is_zero())
+            && let Err(error) = peers.listen(owner).await
+        {
+            tracing::warn!(%error, "other processes' changes will be seen late");
+        }
+        subscription
+    }
+
+    /// Changes some of an owner's state in one transaction. An error from `edit` changes nothing.
+    pub(crate) async fn edit<T: Send + 'static>(
+        &self,
+        owner: &Owner,
+        select: Select,
+        edit: impl FnOnce(&mut Draft) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.insert(owner, select, edit).await?.ok_or_else(|| Error::unavailable("an id is taken"))
+    }
+
+    /// As [`edit`](Self::edit), but gives `None` if a new record's id is taken.
+    pub(crate) async fn insert<T: Send + 'static>(
+        &self,
+        owner: &Owner,
+        select: Select,
+        edit: impl FnOnce(&mut Draft) -> Result<T> + Send + 'static,
+    ) -> Result<Option<T>> {
+        let (sender, mut receiver) = oneshot::channel();
+        let max_events = self.limits().max_events;
+        let decide = move |book| {
+            let mut draft = Draft::new(book);
+            let result = edit(&mut draft);
+            let changes = result.is_ok().then(|| draft.finish(max_events)).flatten();
+            let _ = sender.send(result);
+            changes
+        };
+        if !self.parts().store.write(owner, select, Box::new(decide)).await? {
+            return Ok(None);
+        }
+        receiver.try_recv().map_err(|_| Error::unavailable("the store skipped a write"))?.map(Some)
+    }
+
+    /// One task's record and the store's time. A task whose runner has died is dealt with first.
+    pub(crate) async fn load(&self, owner: &Owner, id: &TaskId) -> Result<(Record, Millis)> {
+        let mut book = self.read(owner, Select::ids([id.clone()])).await?;
+        Ok((book.records.pop().ok_or_else(|| Error::not_found(id))?, book.now()))
+    }
+
+    /// The record's snapshot, with the output length that this process knows of.
+    pub(crate) fn snapshot(&self, record: &Record, now: Millis) -> Snapshot {
+        let mut task = record.snapshot(now);
+        task.log_path = self.parts().logs.path(&record.id);
+        if let Some(running) = self.running(&record.id) {
+            task.output_len = task.output_len.max(running.output_len());
+        }
+        task
+    }
+
+    /// The records' snapshots, with output lengths from the logs of other processes' tasks.
+    pub(crate) async fn snapshots(&self, records: &[Record], now: Millis) -> Result<Vec<Snapshot>> {
+        let mut tasks: Vec<_> = records.iter().map(|record| self.snapshot(record, now)).collect();
+        let remote = || records.iter().enumerate().filter(|(_, record)| self.is_remote(record));
+        let logs: Vec<_> = remote().map(|(_, record)| record.log()).collect();
+        if !logs.is_empty() {
+            for ((index, _), len) in remote().zip(self.parts().logs.lengths(logs).await?) {
+                tasks[index].output_len = tasks[index].output_len.max(len);
+            }
+        }
+        Ok(tasks)
+    }
+
+    /// As [`snapshots`](Self::snapshots), for one record.
+    pub(crate) async fn current(&self, record: &Record, now: Millis) -> Result<Snapshot> {
+        Ok(self.snapshots(std::slice::from_ref(record), now).await?.remove(0))
+    }
+
+    /// Whether another process runs it.
+    pub(crate) fn is_remote(&self, record: &Record) -> bool {
+        record.live && record.runner.as_deref().is_some_and(|runner| runner != self.name())
+    }
+}

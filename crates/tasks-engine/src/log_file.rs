@@ -1,0 +1,270 @@
+//! Logs as plain files.
+//!
+//! A log holds the raw output until it reaches its cap. Then it is rewritten as its head (an
+//! eighth of the cap), one line that counts the dropped bytes, and its tail (a quarter), and grows
+//! again. That line stands at a fixed offset, so the file alone maps cursors to offsets, in any
+//! process and after any crash. The new file replaces the old by a rename, so a reader sees one
+//! or the other.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    io::{self, Read, Seek, SeekFrom, Write},
+    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use async_trait::async_trait;
+use tasks_core::{Chunk, Error, Result, TaskId};
+
+use crate::{Batch, Log, LogWriter, Logs, offload};
+
+/// Creates a folder and its parents, for this user alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Logs in one folder, each named `<id>.log`.
+#[derive(Clone, Debug)]
+pub struct FileLogs {
+    folder: PathBuf,
+}
+
+impl FileLogs {
+    /// Logs in this folder, which is created when it is missing.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    fn file(&self, id: &TaskId) -> PathBuf {
+        self.folder.join(format!("{id}.log"))
+    }
+}
+
+#[async_trait]
+impl Logs for FileLogs {
+    async fn open(&self, log: Log) -> Result<Box<dyn LogWriter>> {
+        let path = self.file(&log.id);
+        let file = offload(move || LogFile::create(path, log)).await?.map_err(failure)?;
+        Ok(Box::new(Writer { end: file.end(), file: Some(file) }))
+    }
+
+    async fn read(&self, log: Log, cursor: u64, max: usize) -> Result<Chunk> {
+        let path = self.file(&log.id);
+        let read = move || match LogFile::open(path, log)? {
+            Some(file) => file.read(cursor, max),
+            None => Ok(Chunk::new(cursor, Vec::new(), 0)),
+        };
+        offload(read).await?.map_err(failure)
+    }
+
+    async fn lengths(&self, logs: Vec<Log>) -> Result<Vec<u64>> {
+        let this = self.clone();
+        let length = move |log: Log| {
+            LogFile::open(this.file(&log.id), log).ok().flatten().map_or(0, |file| file.end())
+        };
+        offload(move || logs.into_iter().map(length).collect()).await
+    }
+
+    async fn remove(&self, ids: Vec<TaskId>) -> Result<()> {
+        let paths: Vec<_> = ids.iter().map(|id| self.file(id)).collect();
+        let remove = |path: PathBuf| match fs::remove_file(path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failure(error)),
+            _ => Ok(()),
+        };
+        let with_drafts = paths.into_iter().flat_map(|path| [draft_of(&path), path]);
+        offload(move || { with_drafts }.try_for_each(remove)).await?
+    }
+
+    fn path(&self, id: &TaskId) -> Option<PathBuf> {
+        Some(self.file(id))
+    }
+}
+
+struct Writer {
+    end: u64,
+    /// Away while a blocking thread writes to it.
+    file: Option<LogFile>,
+}
+
+#[async_trait]
+impl LogWriter for Writer {
+    fn end(&self) -> u64 {
+        self.end
+    }
+
+    async fn append(&mut self, batch: Batch) -> Result<()> {
+        let mut file = self.file.take().ok_or_else(|| Error::unavailable("the log is closed"))?;
+        let (result, file) =
+            offload(move || (batch.iter().try_for_each(|bytes| file.append(bytes)), file)).await?;
+        self.end = file.end();
+        self.file = Some(file);
+        result.map_err(failure)
+    }
+}
+
+struct LogFile {
+    path: PathBuf,
+    log: Log,
+    file: File,
+    size: u64,
+    /// How many bytes were dropped after the head.
+    dropped: u64,
+}
+
+impl LogFile {
+    fn create(path: PathBuf, log: Log) -> io::Result<Self> {
+        let file = open_private(&path).or_else(|_| {
+            path.parent().map_or(Ok(()), create_private_folder)?;
+            open_private(&path)
+        })?;
+        Self::of(file, path, log)
+    }
+
+    fn open(path: PathBuf, log: Log) -> io::Result<Option<Self>> {
+        match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            file => Self::of(file?, path, log).map(Some),
+        }
+    }
+
+    fn of(file: File, path: PathBuf, log: Log) -> io::Result<Self> {
+        let size = file.metadata()?.len();
+        let mut this = Self { path, log, file, size, dropped: 0 };
+        if size > this.head() {
+            let mut line = this.marker(0).into_bytes();
+            if this.file.read_exact_at(&mut line, this.head()).is_ok() {
+                let line = String::from_utf8_lossy(&line);
+                let count = line.split_whitespace().find_map(|word| word.parse().ok());
+                this.dropped = count.filter(|&count| this.marker(count) == line).unwrap_or(0);
+            }
+        }
+        Ok(this)
+    }
+
+    fn head(&self) -> u64 {
+        self.log.cap / 8
+    }
+
+    fn marker(&self, dropped: u64) -> String {
+        format!("\n[{} reached its log cap: {dropped:19} bytes dropped here]\n", self.log.id)
+    }
+
+    /// The offset in the file at which the tail begins.
+    fn tail(&self) -> u64 {
+        self.head() + if self.dropped > 0 { self.marker(0).len() as u64 } else { 0 }
+    }
+
+    fn end(&self) -> u64 {
+        self.size + self.head() + self.dropped - self.tail()
+    }
+
+    fn read(&self, cursor: u64, max: usize) -> io::Result<Chunk> {
+        let (start, offset, stop) = if self.dropped == 0 {
+            (cursor, cursor, self.size)
+        } else if cursor < self.head() {
+            (cursor, cursor, self.head())
+        } else {
+            let resumes = self.head() + self.dropped;
+            (cursor.max(resumes), self.tail() + cursor.saturating_sub(resumes), self.size)
+        };
+        let mut bytes = vec![0; stop.saturating_sub(offset).min(max as u64) as usize];
+        self.file.read_exact_at(&mut bytes, offset)?;
+        Ok(Chunk::new(start, bytes, start - cursor))
+    }
+
+    fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            if self.size >= self.log.cap {
+                self.shorten().inspect_err(|_| drop(fs::remove_file(draft_of(&self.path))))?;
+            }
+            let room = (self.log.cap - self.size).min(bytes.len() as u64) as usize;
+            let written = match self.file.write_at(&bytes[..room], self.size) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
+                written => written?,
+            };
+            self.size += written as u64;
+            bytes = &bytes[written..];
+        }
+        Ok(())
+    }
+
+    fn shorten(&mut self) -> io::Result<()> {
+        let kept = self.log.cap / 4;
+        let dropped = self.end() - self.head() - kept;
+        let draft = draft_of(&self.path);
+        let mut new = open_private(&draft)?;
+        self.copy(0, self.head(), &mut new)?;
+        new.write_all(self.marker(dropped).as_bytes())?;
+        self.copy(self.size - kept, kept, &mut new)?;
+        let size = new.stream_position()?;
+        new.set_len(size)?;
+        fs::rename(draft, &self.path)?;
+        (self.file, self.size, self.dropped) = (new, size, dropped);
+        Ok(())
+    }
+
+    fn copy(&mut self, offset: u64, len: u64, to: &mut File) -> io::Result<()> {
+        self.file.seek(SeekFrom::Start(offset))?;
+        let whole = io::copy(&mut (&self.file).take(len), to)? == len;
+        whole.then_some(()).ok_or_else(|| io::Error::other("something else shortened the file"))
+    }
+}
+
+fn open_private(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}
+
+fn draft_of(path: &Path) -> PathBuf {
+    path.with_extension("new")
+}
+
+fn failure(error: io::Error) -> Error {
+    Error::unavailable(format!("the log file failed: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use tasks_core::Kind;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn paging_gives_or_counts_every_byte_once(
+            writes in prop::collection::vec(1..6000usize, 0..8),
+            page in 1..3000usize,
+        ) {
+            let folder = tempfile::tempdir()?;
+            let path = folder.path().join("log");
+            let log = Log { id: TaskId::new(&Kind::BASH, 1), cap: 4096 };
+            let output: Vec<u8> = (0..writes.iter().sum()).map(|n: usize| (n % 251) as u8).collect();
+            let mut written = 0;
+            for len in writes {
+                // Opening it anew each time is what a resumed task does.
+                LogFile::create(path.clone(), log.clone())?.append(&output[written..][..len])?;
+                written += len;
+            }
+
+            let file = LogFile::create(path, log)?;
+            prop_assert!(file.size <= 4096);
+            prop_assert_eq!(file.end(), written as u64);
+            let (mut cursor, mut skipped) = (0, 0);
+            while cursor < file.end() {
+                let chunk = file.read(cursor, page)?;
+                prop_assert_eq!(chunk.start, cursor + chunk.skipped);
+                prop_assert_eq!(&chunk.bytes, &output[chunk.start as usize..chunk.end() as usize]);
+                (cursor, skipped) = (chunk.end(), skipped + chunk.skipped);
+            }
+            prop_assert_eq!(skipped == 0, written <= 4096);
+        }
+    }
+}

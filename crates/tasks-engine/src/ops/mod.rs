@@ -1,0 +1,11 @@
+//! One file for each thing that is asked of a registry. Each extends [`Engine`](crate::Engine).
+
+mod claim;
+mod close;
+mod collect;
+mod control;
+mod list;
+mod observe;
+mod read;
+mod recover;
+mod start;

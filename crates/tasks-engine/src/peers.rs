@@ -1,0 +1,86 @@
+//! The other processes that share a store.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tasks_core::{Control, Owner, Result, TaskId, TaskSpec};
+
+use crate::Record;
+
+/// How a backend reaches the other processes that share its store.
+#[async_trait]
+pub trait Peers: Send + Sync + 'static {
+    /// This process's name as a runner. No other process ever has it.
+    fn name(&self) -> &str;
+
+    /// Decides where a checked task runs.
+    async fn place(&self, by: &Owner, spec: &TaskSpec) -> Result<Placement>;
+
+    /// Has the record's runner [`serve`](crate::Engine::serve) a command, within a bounded time.
+    async fn send(&self, record: &Record, command: Command) -> Result<Reply>;
+
+    /// Returns when another process's task may have logged more than `len` bytes, or is over.
+    async fn output_beyond(&self, record: &Record, len: u64);
+
+    /// Makes sure that [`Signals`](crate::Signals) hears when another process changes this
+    /// owner's tasks. It is called before every wait.
+    async fn listen(&self, owner: &Owner) -> Result<()>;
+
+    /// Whether that process is gone for good. In doubt it is not.
+    async fn is_dead(&self, runner: &str) -> bool;
+
+    /// The processes that are gone for good and may have left live tasks.
+    async fn dead(&self) -> Result<Vec<String>>;
+
+    /// Forgets a dead process, whose tasks have been dealt with.
+    async fn bury(&self, runner: &str) -> Result<()>;
+}
+
+/// Where a task runs.
+#[derive(Debug)]
+pub enum Placement {
+    /// In this process.
+    Here,
+    /// On whichever worker of this pool [`take`](crate::Engine::take)s it.
+    Pool(String),
+    /// In another process, which has started it already.
+    Started(TaskId),
+}
+
+/// Something that only a task's runner can do. It may hold typed input.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    /// Begin to stop it.
+    Stop {
+        /// Why.
+        reason: Option<String>,
+        /// How long it has before force is used.
+        grace: Duration,
+    },
+    /// Hand input, a signal or a size to its producer.
+    Control(Control),
+    /// Send its screen.
+    Screen,
+    /// Look at a port on its machine.
+    Probe(u16),
+    /// Answer once its log is longer than this, it is over, or some seconds have passed.
+    AwaitOutput(u64),
+}
+
+/// The answer to a [`Command`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// It was done.
+    Done,
+    /// The screen.
+    Screen(String),
+    /// Nothing listens on the port.
+    PortClosed,
+    /// Something that was there before the task listens on it.
+    PortTaken,
+    /// Something new listens on it.
+    PortOpen,
+}

@@ -1,0 +1,172 @@
+//! Telling a terminal's echo of typed input from the program's response.
+//!
+//! Line editors colour, wrap and redraw what is typed, so lines are compared without escapes and
+//! white space. The typed text stays in this struct: only cursors leave it.
+
+use std::collections::VecDeque;
+
+use memchr::{memmem, memrchr};
+use tasks_core::backend::strip_escapes;
+
+use crate::state::Marks;
+
+/// The most typed lines that are looked for, and the most echoes that are marked.
+const LINES: usize = 256;
+/// How much output beyond the size of the input may pass before its echo is given up on.
+const PATIENCE: usize = 64 << 10;
+/// How much of the unfinished line before an input is kept as its prompt.
+const PROMPT: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Echo {
+    marks: Marks,
+    /// Typed lines whose echo has not come, squeezed.
+    expected: VecDeque<Vec<u8>>,
+    prompt: Vec<u8>,
+    /// Whether this input has been seen to echo.
+    confirmed: bool,
+    patience: usize,
+    /// The unfinished line, raw. While an echo is expected it is whole, back to the input.
+    line: Vec<u8>,
+}
+
+impl Echo {
+    pub(super) fn marks(&self) -> &Marks {
+        &self.marks
+    }
+
+    /// The bytes from [`Marks::hold`] on.
+    pub(super) fn held(&self) -> Option<(u64, Vec<u8>)> {
+        self.marks.hold.map(|start| (start, self.line.clone()))
+    }
+
+    /// Notes an input at `cursor`. `echoed` is the text that a terminal will echo.
+    pub(super) fn input(&mut self, cursor: u64, echoed: &str) {
+        self.marks = Marks { from: cursor, ..Marks::default() };
+        self.prompt = squeeze(&std::mem::take(&mut self.line));
+        self.confirmed = false;
+        let lines = echoed.split(['\r', '\n']).map(|line| squeeze(line.as_bytes()));
+        self.expected.extend(lines.filter(|line| !line.is_empty()).take(LINES));
+        self.expected.drain(..self.expected.len().saturating_sub(LINES));
+        self.patience = PATIENCE + 4 * echoed.len();
+    }
+
+    /// Takes the output that begins at `cursor`.
+    pub(super) fn feed(&mut self, mut cursor: u64, mut bytes: &[u8]) {
+        while !self.expected.is_empty() && !bytes.is_empty() {
+            let len = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
+            self.line.extend_from_slice(&bytes[..len]);
+            (cursor, bytes) = (cursor + len as u64, &bytes[len..]);
+            self.patience = self.patience.saturating_sub(len);
+            self.judge(cursor);
+        }
+        if self.expected.is_empty() {
+            if let Some(at) = memrchr(b'\n', bytes) {
+                self.line.clear();
+                bytes = &bytes[at + 1..];
+            }
+            self.line.extend_from_slice(&bytes[bytes.len().saturating_sub(PROMPT)..]);
+            self.line.drain(..self.line.len().saturating_sub(PROMPT));
+        }
+    }
+
+    /// Decides about the line that so far ends at `end`.
+    fn judge(&mut self, end: u64) {
+        let (start, text) = (end - self.line.len() as u64, squeeze(&self.line));
+        self.marks.hold = None;
+        if let Some(index) = self.expected.iter().position(|typed| self.is_echo(&text, typed)) {
+            self.expected.drain(..=index);
+            self.confirmed = true;
+            self.marks.echoes.push((start, end));
+            self.line.clear();
+        } else if self.line.ends_with(b"\n") {
+            self.line.clear();
+        } else if self.expected.iter().any(|typed| self.may_become_echo(&text, typed)) {
+            self.marks.hold = Some(start);
+        }
+        if self.patience == 0 || self.marks.echoes.len() >= LINES {
+            self.expected.clear();
+            self.marks.hold = None;
+        }
+    }
+
+    /// The typed text alone, after a redrawn prompt or, for a later line, after any prompt.
+    fn is_echo(&self, text: &[u8], typed: &[u8]) -> bool {
+        text.strip_suffix(typed).is_some_and(|before| {
+            before.is_empty()
+                || self.confirmed
+                || (!self.prompt.is_empty() && before.ends_with(&self.prompt))
+        })
+    }
+
+    fn may_become_echo(&self, text: &[u8], typed: &[u8]) -> bool {
+        let after_prompt =
+            memmem::rfind(text, &self.prompt).map(|at| &text[at + self.prompt.len()..]);
+        [Some(text), after_prompt]
+            .iter()
+            .flatten()
+            .any(|it| !it.is_empty() && typed.starts_with(it))
+    }
+}
+
+fn squeeze(raw: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::new();
+    strip_escapes(raw, &mut plain);
+    plain.retain(|&byte| byte > b' ');
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What patterns may see of `response`, which must be the same for every size of write.
+    fn visible(prompt: &str, typed: &str, response: &str) -> String {
+        let seen = [1, 3, usize::MAX].map(|size| {
+            let mut echo = Echo::default();
+            echo.feed(0, prompt.as_bytes());
+            let start = prompt.len() as u64;
+            echo.input(start, typed);
+            let mut cursor = start;
+            for piece in response.as_bytes().chunks(size) {
+                echo.feed(cursor, piece);
+                cursor += piece.len() as u64;
+            }
+            let Marks { echoes, hold, .. } = echo.marks;
+            let shows = |at: u64| {
+                hold.is_none_or(|hold| at < hold)
+                    && !echoes.iter().any(|it| (it.0..it.1).contains(&at))
+            };
+            let text: String =
+                response.chars().zip(start..).filter(|it| shows(it.1)).map(|it| it.0).collect();
+            text.split_whitespace().collect::<Vec<_>>().join(" ")
+        });
+        assert!(seen.iter().all(|text| *text == seen[0]), "{seen:?}");
+        seen[0].clone()
+    }
+
+    #[test]
+    fn only_the_first_copy_is_echo() {
+        assert_eq!(visible("", "hello", "hello\r\nhello\r\n"), "hello");
+    }
+
+    #[test]
+    fn a_response_that_quotes_the_input_is_no_echo() {
+        assert_eq!(visible("name? ", "ada", "hello ada\r\n"), "hello ada");
+    }
+
+    #[test]
+    fn responses_between_the_lines_of_one_input_are_seen() {
+        assert_eq!(visible(">>> ", "1+1\n2+2", "1+1\r\n2\r\n>>> 2+2\r\n4\r\n>>> "), "2 4 >>>");
+    }
+
+    #[test]
+    fn a_redrawn_line_is_echo() {
+        assert_eq!(visible("> ", "ab", "\r> a\r\x1b[K> \x1b[1mab\r\nok"), "ok");
+    }
+
+    #[test]
+    fn half_an_echo_is_held_back() {
+        assert_eq!(visible("$ ", "echo done", "echo do"), "");
+    }
+}

@@ -1,0 +1,101 @@
+//! One transaction's working copy, and the bookkeeping that follows from what it changed.
+
+use tasks_core::{Error, Result, TaskId};
+
+use super::{Change, Ledger, Millis, Record, StoredEvent};
+use crate::{Book, Changes};
+
+/// A [`Book`] being edited. New records go at the end of `records`, and none is taken out.
+pub(crate) struct Draft {
+    pub(crate) now: Millis,
+    pub(crate) ledger: Ledger,
+    pub(crate) records: Vec<Record>,
+    pub(crate) removed: Vec<TaskId>,
+    events: Vec<StoredEvent>,
+    before: Book,
+}
+
+impl Draft {
+    pub(crate) fn new(book: Book) -> Self {
+        Self {
+            now: book.now(),
+            ledger: book.ledger.clone(),
+            records: book.records.clone(),
+            removed: Vec::new(),
+            events: Vec::new(),
+            before: book,
+        }
+    }
+
+    pub(crate) fn get(&mut self, id: &TaskId) -> Result<&mut Record> {
+        find(&mut self.records, id)
+    }
+
+    pub(crate) fn apply(
+        &mut self,
+        id: &TaskId,
+        changes: impl IntoIterator<Item = Change>,
+    ) -> Result<&mut Record> {
+        let record = find(&mut self.records, id)?;
+        for change in changes {
+            if let Some(event) = record.apply(change, self.now) {
+                self.events.push(StoredEvent::next(record, event, self.now));
+            }
+        }
+        Ok(record)
+    }
+
+    /// What the store must write, if anything.
+    pub(crate) fn finish(self, max_events: usize) -> Option<Changes> {
+        let Self { ledger, records, removed, events, before, .. } = self;
+        let unchanged = ledger == before.ledger;
+        let revision = (ledger.revision + 1).max(before.clock);
+        let mut changes = Changes {
+            ledger: Ledger { revision, ..ledger },
+            inserted: Vec::new(),
+            updated: Vec::new(),
+            removed: Vec::new(),
+            events,
+            max_events,
+        };
+        let mut originals = before.records.into_iter();
+        for mut record in records {
+            match originals.next() {
+                Some(original) if removed.contains(&original.id) => {
+                    count(&mut changes.ledger, &original, -1);
+                    changes.removed.push(original.id);
+                }
+                Some(original) if original == record => {}
+                Some(original) => {
+                    record.revision = revision;
+                    if original.live != record.live {
+                        record.rank = revision;
+                    }
+                    count(&mut changes.ledger, &original, -1);
+                    count(&mut changes.ledger, &record, 1);
+                    changes.updated.push(record);
+                }
+                None => {
+                    (record.rank, record.revision) = (revision, revision);
+                    count(&mut changes.ledger, &record, 1);
+                    changes.inserted.push(record);
+                }
+            }
+        }
+        let touched = changes.inserted.len() + changes.updated.len() + changes.removed.len();
+        (touched > 0 || !unchanged).then_some(changes)
+    }
+}
+
+fn find<'a>(records: &'a mut [Record], id: &TaskId) -> Result<&'a mut Record> {
+    records.iter_mut().find(|record| record.id == *id).ok_or_else(|| Error::not_found(id))
+}
+
+fn count(ledger: &mut Ledger, record: &Record, sign: i64) {
+    if record.live {
+        ledger.live = ledger.live.saturating_add_signed(sign);
+    } else {
+        ledger.finished = ledger.finished.saturating_add_signed(sign);
+        ledger.log_bytes = ledger.log_bytes.saturating_add_signed(sign * record.log_bytes() as i64);
+    }
+}

@@ -1,0 +1,158 @@
+//! Pending notices: posting, leasing and acknowledging them.
+
+use serde::{Deserialize, Serialize};
+use tasks_core::{Cause, Claim, Match, Notice, Shown, Snapshot, Status, Watch};
+
+use super::{Millis, Record, time};
+
+/// How many patterns' last reported matches a record remembers.
+const MATCHES_TOLD: usize = 32;
+
+/// A notice that the model has not been told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pending {
+    pub(crate) number: u64,
+    pub(crate) at: Millis,
+    pub(crate) status: Status,
+    pub(crate) reason: Reason,
+    pub(crate) lease: Option<Lease>,
+}
+
+/// The stored form of a [`Cause`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reason {
+    Ended,
+    Matched { watch: Watch, line: String, end: u64 },
+    Asked(String),
+    Tick { message: String, count: u64 },
+}
+
+/// A claim's hold on a notice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lease {
+    pub(crate) token: u64,
+    pub(crate) holder: String,
+    pub(crate) until: Millis,
+}
+
+impl Pending {
+    pub(crate) fn is_free(&self, now: Millis) -> bool {
+        self.lease.as_ref().is_none_or(|lease| lease.until <= now)
+    }
+
+    pub(crate) fn is_outcome(&self) -> bool {
+        self.reason == Reason::Ended
+    }
+
+    pub(crate) fn is_question(&self) -> bool {
+        matches!(self.reason, Reason::Asked(_))
+    }
+
+    pub(crate) fn notice(&self, task: Snapshot) -> Notice {
+        let cause = match self.reason.clone() {
+            Reason::Ended => Cause::Ended,
+            Reason::Matched { watch, line, end } => Cause::Matched(Match::new(watch, line, end)),
+            Reason::Asked(question) => Cause::Asked(question),
+            Reason::Tick { message, count } => Cause::Tick { message, count },
+        };
+        let mut notice = Notice::new(self.number, cause, task);
+        (notice.at, notice.status) = (time(self.at), self.status);
+        notice
+    }
+}
+
+/// Adds a notice. A tick absorbs the ticks that nobody holds, and gets a new number, so that a
+/// receipt for the smaller count cannot acknowledge it.
+pub(super) fn post(record: &mut Record, mut reason: Reason, now: Millis) {
+    if let Reason::Tick { count: total, .. } = &mut reason {
+        record.notices.retain(|earlier| match earlier.reason {
+            Reason::Tick { count, .. } if earlier.is_free(now) => {
+                *total += count;
+                false
+            }
+            _ => true,
+        });
+    }
+    record.notice_count += 1;
+    let (number, status) = (record.notice_count, record.status());
+    record.notices.push(Pending { number, at: now, status, reason, lease: None });
+}
+
+/// What a claim could deliver, oldest first, as indexes of a record and of its notice. It is
+/// empty unless one of them is urgent enough.
+pub(crate) fn due(records: &[Record], claim: &Claim, now: Millis) -> Vec<(usize, usize)> {
+    let mut due = Vec::new();
+    for (index, record) in records.iter().enumerate() {
+        if !record.is_noticed() || claim.except.contains(&record.id) {
+            continue;
+        }
+        let shown = claim.shown.iter().filter(|shown| shown.task == record.id);
+        let is_shown = |notice: &Pending| shown.clone().any(|shown| tells(shown, notice));
+        let free =
+            record.notices.iter().enumerate().filter(|(_, n)| n.is_free(now) && !is_shown(n));
+        due.extend(free.map(|(place, _)| (index, place)));
+    }
+    if !due.iter().any(|&(index, _)| records[index].notify >= claim.urgency) {
+        due.clear();
+    }
+    due.sort_by_key(|&(index, place)| (records[index].notices[place].at, records[index].rank));
+    due
+}
+
+/// When the first of the leases on these records runs out.
+pub(crate) fn next_chance(records: &[Record], now: Millis) -> Option<Millis> {
+    let leases = records.iter().flat_map(|record| &record.notices).flat_map(|n| &n.lease);
+    leases.map(|lease| lease.until).filter(|&until| until > now).min()
+}
+
+/// Records that the model has been told this.
+pub(crate) fn acknowledge(record: &mut Record, shown: &Shown) {
+    record.read_position = record.read_position.max(shown.read_to);
+    let told: Vec<_> = record.notices.extract_if(.., |notice| tells(shown, notice)).collect();
+    for notice in told {
+        if let Reason::Matched { watch, end, .. } = notice.reason {
+            remember(record, &watch, end);
+        }
+    }
+    if let Some(found) = &shown.matched {
+        record.watches.retain(|watch| *watch != found.watch);
+        remember(record, &found.watch, found.end);
+    }
+}
+
+/// Ends the leases that `which` picks.
+pub(crate) fn give_back(record: &mut Record, which: impl Fn(&Lease) -> bool) {
+    for notice in &mut record.notices {
+        notice.lease.take_if(|lease| which(lease));
+    }
+}
+
+impl Record {
+    /// Leases the notices that a result tells by itself.
+    pub(crate) fn lease_shown(&mut self, shown: &Shown, lease: &Lease, now: Millis) {
+        for notice in self.notices.iter_mut().filter(|n| n.is_free(now) && tells(shown, n)) {
+            notice.lease = Some(lease.clone());
+        }
+    }
+
+    /// The cursor after the last reported match of this pattern.
+    pub(crate) fn told_to(&self, pattern: &str) -> u64 {
+        self.matches_told.iter().find(|(told, _)| told == pattern).map_or(0, |(_, end)| *end)
+    }
+}
+
+/// A result that reports a match also tells the notice of a watch for the same thing.
+fn tells(shown: &Shown, notice: &Pending) -> bool {
+    shown.notices.contains(&notice.number)
+        || matches!((&notice.reason, &shown.matched),
+            (Reason::Matched { watch, .. }, Some(found)) if *watch == found.watch)
+}
+
+fn remember(record: &mut Record, watch: &Watch, end: u64) {
+    let Watch::Pattern(pattern) = watch else { return };
+    let end = end.max(record.told_to(pattern.as_str()));
+    record.matches_told.retain(|(told, _)| told != pattern.as_str());
+    record.matches_told.insert(0, (pattern.as_str().to_owned(), end));
+    record.matches_told.truncate(MATCHES_TOLD);
+}

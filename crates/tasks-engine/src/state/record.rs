@@ -1,0 +1,256 @@
+//! All that is stored about one task, its pending notices included. Holding them in one record is
+//! what makes an outcome and its notice commit together on every backend.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tasks_core::{Kind, Label, Notify, Owner, Snapshot, Status, TaskId, TaskSpec, Watch};
+
+use super::{Millis, millis, notices::Pending, one_line, time};
+use crate::Log;
+
+/// One task, as stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// Unique in the store.
+    pub id: TaskId,
+    /// Its owner.
+    pub owner: Owner,
+    /// Its kind.
+    pub kind: Kind,
+    /// Whether anything of it runs or will run.
+    pub live: bool,
+    /// Orders listings and collection: the owner's revision when the task was accepted or, once
+    /// it is not live, when it stopped being so. Revisions track the time in microseconds.
+    pub rank: u64,
+    /// The owner's revision at its last change.
+    pub revision: u64,
+    /// Its idempotency key.
+    pub key: Option<String>,
+    /// The process that runs it. A live task with none is queued or parked.
+    pub runner: Option<String>,
+    /// The pool whose workers may take it.
+    pub pool: Option<String>,
+    /// Tasks that must complete before it runs.
+    pub after: Vec<TaskId>,
+    /// Its arguments, while it is queued or if it is resumable.
+    pub args: Option<Value>,
+    pub(crate) label: String,
+    pub(crate) notify: Notify,
+    pub(crate) call_id: Option<String>,
+    pub(crate) fingerprint: Option<u64>,
+    pub(crate) detached: bool,
+    pub(crate) resumable: bool,
+    pub(crate) has_children: bool,
+    pub(crate) worker: Option<String>,
+    pub(crate) deadline: Option<Millis>,
+    pub(crate) created_at: Millis,
+    pub(crate) started_at: Option<Millis>,
+    pub(crate) parked_at: Option<Millis>,
+    pub(crate) paused_at: Option<Millis>,
+    pub(crate) paused: Millis,
+    pub(crate) note: Option<String>,
+    pub(crate) question: Option<String>,
+    pub(crate) questions: u64,
+    pub(crate) halt: Option<Halt>,
+    pub(crate) ending: Option<Ending>,
+    pub(crate) leftovers: u32,
+    pub(crate) survivors: Vec<String>,
+    pub(crate) checkpoint: Option<Value>,
+    pub(crate) screen: Option<String>,
+    pub(crate) watches: Vec<Watch>,
+    pub(crate) taken_ports: Vec<u16>,
+    pub(crate) log_cap: u64,
+    pub(crate) log_error: Option<String>,
+    /// The length at the runner's last write. While the task runs, the log may be longer.
+    pub(crate) output_len: u64,
+    pub(crate) marks: Marks,
+    pub(crate) read_position: u64,
+    /// For each pattern reported lately, the cursor after its last reported match.
+    pub(crate) matches_told: Vec<(String, u64)>,
+    pub(crate) notices: Vec<Pending>,
+    pub(crate) notice_count: u64,
+    pub(crate) event_count: u64,
+}
+
+/// Why a task was told to stop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Halt {
+    Cancel(Option<String>),
+    Deadline,
+    /// Its process is leaving, and it will be resumed.
+    Park,
+}
+
+/// A task's outcome.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ending {
+    pub(crate) at: Millis,
+    pub(crate) status: Status,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) signal: Option<String>,
+    pub(crate) detail: Option<String>,
+}
+
+/// Which output patterns may see. These are cursors only: typed input is never stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Marks {
+    /// Where the response to the last input begins.
+    pub(crate) from: u64,
+    /// The starts and ends of that input's echo, in order.
+    pub(crate) echoes: Vec<(u64, u64)>,
+    /// The start of an unfinished line that may yet turn out to be echo.
+    pub(crate) hold: Option<u64>,
+}
+
+impl Record {
+    /// A task that has been accepted and nothing more.
+    pub(crate) fn new(id: TaskId, owner: Owner, spec: &TaskSpec, label: Label) -> Self {
+        Self {
+            id,
+            owner,
+            kind: spec.kind.clone(),
+            live: true,
+            rank: 0,
+            revision: 0,
+            key: spec.key.clone(),
+            runner: None,
+            pool: None,
+            after: spec.after.clone(),
+            args: None,
+            label: one_line(spec.label.as_deref().unwrap_or(&label.text), 200),
+            notify: spec.notify,
+            call_id: spec.call_id.clone(),
+            fingerprint: label.fingerprint,
+            detached: spec.detach,
+            resumable: false,
+            has_children: false,
+            worker: None,
+            deadline: spec.deadline.map(millis),
+            created_at: 0,
+            started_at: None,
+            parked_at: None,
+            paused_at: None,
+            paused: 0,
+            note: label.detail.map(|detail| one_line(&detail, 1000)),
+            question: None,
+            questions: 0,
+            halt: None,
+            ending: None,
+            leftovers: 0,
+            survivors: Vec::new(),
+            checkpoint: None,
+            screen: None,
+            watches: spec.watches.clone(),
+            taken_ports: Vec::new(),
+            log_cap: 0,
+            log_error: None,
+            output_len: 0,
+            marks: Marks::default(),
+            read_position: 0,
+            matches_told: Vec::new(),
+            notices: Vec::new(),
+            notice_count: 0,
+            event_count: 0,
+        }
+    }
+
+    /// Where it stands. This is derived, so that no two fields can disagree about it.
+    pub fn status(&self) -> Status {
+        match &self.ending {
+            Some(ending) => ending.status,
+            None if self.halt.is_some() => Status::Stopping,
+            None if self.started_at.is_none() || self.runner.is_none() => Status::Pending,
+            None if self.paused_at.is_some() => Status::Paused,
+            None if self.question.is_some() => Status::InputRequired,
+            None => Status::Working,
+        }
+    }
+
+    /// Whether it has notices to deliver, leased or not.
+    pub fn is_noticed(&self) -> bool {
+        self.notify != Notify::Never && !self.notices.is_empty()
+    }
+
+    /// Its log.
+    pub fn log(&self) -> Log {
+        Log { id: self.id.clone(), cap: self.log_cap }
+    }
+
+    /// The most space that its log can take.
+    pub(crate) fn log_bytes(&self) -> u64 {
+        self.output_len.min(self.log_cap)
+    }
+
+    /// How much longer it may run.
+    pub(crate) fn time_left(&self, now: Millis) -> Option<Duration> {
+        let ran = now.saturating_sub(self.started_at.unwrap_or(now) + self.paused_by(now));
+        Some(Duration::from_millis(self.deadline?.saturating_sub(ran)))
+    }
+
+    pub(crate) fn paused_by(&self, now: Millis) -> Millis {
+        self.paused + self.paused_at.map_or(0, |since| now.saturating_sub(since))
+    }
+
+    pub(crate) fn snapshot(&self, now: Millis) -> Snapshot {
+        let (id, kind, owner) = (self.id.clone(), self.kind.clone(), self.owner.clone());
+        let mut task = Snapshot::new(id, kind, owner, time(self.created_at));
+        task.label.clone_from(&self.label);
+        task.status = self.status();
+        task.live = self.live;
+        task.detail = self.detail();
+        if let Some(ending) = &self.ending {
+            task.exit_code = ending.exit_code;
+            task.signal.clone_from(&ending.signal);
+            task.ended_at = Some(time(ending.at));
+            task.reported = !self.notices.iter().any(Pending::is_outcome);
+        }
+        task.question = self.question.clone().filter(|_| task.status == Status::InputRequired);
+        task.questions = self.questions;
+        task.leftovers = self.leftovers;
+        task.survivors.clone_from(&self.survivors);
+        task.watches.clone_from(&self.watches);
+        task.taken_ports.clone_from(&self.taken_ports);
+        task.fingerprint = self.fingerprint;
+        task.call_id.clone_from(&self.call_id);
+        task.key.clone_from(&self.key);
+        task.notify = self.notify;
+        task.detached = self.detached;
+        task.worker.clone_from(&self.worker);
+        task.started_at = self.started_at.map(time);
+        task.paused = Duration::from_millis(self.paused_by(now));
+        task.log_error.clone_from(&self.log_error);
+        task.output_len = self.output_len;
+        task.read_position = self.read_position;
+        task
+    }
+
+    fn detail(&self) -> Option<String> {
+        if let Some(ending) = &self.ending {
+            ending.detail.clone()
+        } else if self.halt.is_some() {
+            self.stop_reason()
+        } else if !self.after.is_empty() {
+            let ids: Vec<_> = self.after.iter().map(TaskId::as_str).collect();
+            Some(format!("waits for {}", ids.join(", ")))
+        } else if self.runner.is_some() {
+            self.note.clone()
+        } else if let Some(pool) = &self.pool {
+            Some(format!("waits for a worker of the pool {pool:?} that runs {} tasks", self.kind))
+        } else {
+            Some("waits for its owner to return".to_owned())
+        }
+    }
+
+    pub(super) fn stop_reason(&self) -> Option<String> {
+        match self.halt.as_ref()? {
+            Halt::Cancel(reason) => reason.clone(),
+            Halt::Deadline => {
+                Some(format!("deadline of {:?} passed", Duration::from_millis(self.deadline?)))
+            }
+            Halt::Park => None,
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The one function that decides every transition and creates every notice.
+
+use serde_json::Value;
+use tasks_core::{Event, EventType, Match, Outcome, Signal, Status, Watch};
+
+use super::{
+    Halt, Marks, Millis, Record,
+    notices::{Reason, post},
+    record::Ending,
+};
+
+/// The most bytes kept of a detail, a question or a tick's message.
+const TEXT: usize = 4 << 10;
+/// The most bytes kept of a screen.
+const SCREEN: usize = 64 << 10;
+
+/// Something that happened to a task.
+#[derive(Clone, Debug)]
+pub(crate) enum Change {
+    Started,
+    /// The log has this length.
+    Logged(u64),
+    LogFailed(String),
+    Marked(Marks),
+    Matched(Match),
+    PortTaken(u16),
+    Noted(String),
+    Happened(Event),
+    Ticked(String),
+    Asked(String),
+    /// It got input, or went on without.
+    Proceeded,
+    Signalled(Signal),
+    Screen(String),
+    Checkpoint(Value),
+    Halted(Halt),
+    Ended(Outcome),
+    Leftovers(u32),
+    /// Nothing of it runs any more, but for these survivors.
+    Settled(Vec<String>),
+    /// Its runner is gone.
+    Orphaned,
+}
+
+impl Record {
+    /// Applies a change, and returns the event that it adds to the history.
+    pub(crate) fn apply(&mut self, change: Change, now: Millis) -> Option<Event> {
+        if !self.live {
+            return None;
+        }
+        let open = self.ending.is_none();
+        match change {
+            Change::Started => {
+                self.started_at.get_or_insert(now);
+                self.after.clear();
+            }
+            Change::Logged(len) => self.output_len = self.output_len.max(len),
+            Change::LogFailed(cause) => self.log_error = Some(cause),
+            Change::Marked(marks) => self.marks = marks,
+            Change::Matched(found) => return self.matched(found, now),
+            Change::PortTaken(port) => self.taken_ports.push(port),
+            Change::Noted(note) => self.note = Some(one_line(&note, TEXT)),
+            Change::Happened(event) => return Some(event),
+            Change::Ticked(message) if open => {
+                let message = clip(message, TEXT);
+                post(self, Reason::Tick { message: message.clone(), count: 1 }, now);
+                return Some(Event::new(EventType::Tick, message));
+            }
+            Change::Asked(question) if open && self.halt.is_none() => {
+                let question = clip(question, TEXT);
+                self.withdraw_question();
+                self.question = Some(question.clone());
+                self.questions += 1;
+                post(self, Reason::Asked(question.clone()), now);
+                return Some(Event::new(EventType::Asked, question));
+            }
+            Change::Proceeded => self.withdraw_question(),
+            Change::Signalled(signal) => {
+                match signal {
+                    Signal::Stop if open => self.paused_at = self.paused_at.or(Some(now)),
+                    Signal::Cont => self.unpause(now),
+                    Signal::Winch => {}
+                    _ => self.withdraw_question(),
+                }
+                return Some(Event::new(EventType::Signal, signal.as_str()));
+            }
+            Change::Screen(screen) => self.screen = Some(clip(screen, SCREEN)),
+            Change::Checkpoint(state) => self.checkpoint = Some(state),
+            Change::Halted(halt) if self.halt.is_none() && halt != Halt::Park => {
+                self.halt = Some(halt);
+                self.withdraw_question();
+                self.unpause(now);
+                let reason = self.stop_reason().unwrap_or_else(|| "cancelled".to_owned());
+                return Some(Event::new(EventType::Stopping, reason));
+            }
+            Change::Ended(outcome) if open => {
+                let status = match &self.halt {
+                    Some(Halt::Cancel(_)) => Status::Cancelled,
+                    None if outcome.success => Status::Completed,
+                    _ => Status::Failed,
+                };
+                self.end(status, outcome, now);
+            }
+            Change::Leftovers(count) => self.leftovers = count,
+            Change::Settled(survivors) if !open => self.settle(survivors),
+            Change::Orphaned => self.orphaned(now),
+            // The first stop and the first outcome win, and a finished task has no more to say.
+            Change::Ticked(_)
+            | Change::Asked(_)
+            | Change::Halted(_)
+            | Change::Ended(_)
+            | Change::Settled(_) => {}
+        }
+        None
+    }
+
+    fn matched(&mut self, found: Match, now: Millis) -> Option<Event> {
+        // A watch fires once, and not at all if a wait has reported the same match already.
+        let armed = self.watches.iter().position(|watch| *watch == found.watch)?;
+        let text = match self.watches.remove(armed) {
+            Watch::Port(port) => {
+                self.taken_ports.retain(|&taken| taken != port);
+                format!("port {port} is open")
+            }
+            _ => found.line.clone(),
+        };
+        post(self, Reason::Matched { watch: found.watch, line: found.line, end: found.end }, now);
+        Some(Event::new(EventType::Matched, text))
+    }
+
+    fn orphaned(&mut self, now: Millis) {
+        if self.ending.is_none() {
+            if self.resumable && self.halt.is_none() {
+                (self.runner, self.worker, self.parked_at) = (None, None, Some(now));
+                return;
+            }
+            let cause = "the process that ran it died, so its outcome is unknown";
+            self.end(Status::Lost, Outcome::failure(cause), now);
+        }
+        self.settle(Vec::new());
+    }
+
+    fn end(&mut self, status: Status, outcome: Outcome, now: Millis) {
+        self.withdraw_question();
+        self.unpause(now);
+        let details: Vec<_> = self.stop_reason().into_iter().chain(outcome.detail).collect();
+        self.ending = Some(Ending {
+            at: now,
+            status,
+            exit_code: outcome.exit_code,
+            signal: outcome.signal,
+            detail: (!details.is_empty()).then(|| one_line(&details.join("; "), TEXT)),
+        });
+        self.leftovers = outcome.leftovers;
+        post(self, Reason::Ended, now);
+    }
+
+    fn settle(&mut self, mut survivors: Vec<String>) {
+        survivors.truncate(64);
+        self.live = false;
+        self.leftovers = 0;
+        self.survivors = survivors;
+        self.marks.hold = None;
+        self.watches.clear();
+        self.after.clear();
+        (self.args, self.checkpoint) = (None, None);
+    }
+
+    fn withdraw_question(&mut self) {
+        self.question = None;
+        self.notices.retain(|notice| !matches!(notice.reason, Reason::Asked(_)));
+    }
+
+    fn unpause(&mut self, now: Millis) {
+        self.paused = self.paused_by(now);
+        self.paused_at = None;
+    }
+}
+
+/// The start of `text`, in at most `max` bytes and an ellipsis.
+pub(super) fn clip(mut text: String, max: usize) -> String {
+    if text.len() > max {
+        text.truncate(text.floor_char_boundary(max));
+        text.push('…');
+    }
+    text
+}
+
+/// As [`clip`], with each control character made a space.
+pub(crate) fn one_line(text: &str, max: usize) -> String {
+    let text = text.trim();
+    clip(text[..text.ceil_char_boundary(max + 1)].replace(char::is_control, " "), max)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tasks_core::{Kind, Label, Start, TaskId, TaskSpec};
+
+    use super::*;
+
+    fn after(changes: impl IntoIterator<Item = (Millis, Change)>) -> Record {
+        let spec = TaskSpec::new(Kind::BASH, Value::Null).deadline(Duration::from_millis(100));
+        let id = TaskId::new(&Kind::BASH, 1);
+        let mut record = Record::new(id, "me".into(), &spec, Label::default());
+        record.runner = Some("here".into());
+        for (now, change) in [(0, Change::Started)].into_iter().chain(changes) {
+            record.apply(change, now);
+        }
+        record
+    }
+
+    #[test]
+    fn the_first_outcome_wins_and_posts_one_notice() {
+        let record = after([
+            (1, Change::Ended(Outcome::exited(3))),
+            (2, Change::Halted(Halt::Cancel(None))),
+            (3, Change::Ended(Outcome::success())),
+            (4, Change::Orphaned),
+        ]);
+        let task = record.snapshot(5);
+        assert_eq!((task.status, task.exit_code, task.live), (Status::Failed, Some(3), false));
+        assert_eq!(record.notices.len(), 1);
+    }
+
+    #[test]
+    fn a_stop_decides_the_status() {
+        for (halt, status) in
+            [(Halt::Deadline, Status::Failed), (Halt::Cancel(None), Status::Cancelled)]
+        {
+            let record = after([(1, Change::Halted(halt)), (2, Change::Ended(Outcome::exited(0)))]);
+            assert_eq!(record.status(), status);
+        }
+    }
+
+    #[test]
+    fn paused_time_does_not_count_toward_the_deadline() {
+        let record =
+            after([(10, Change::Signalled(Signal::Stop)), (510, Change::Signalled(Signal::Cont))]);
+        assert_eq!(record.time_left(520), Some(Duration::from_millis(80)));
+        assert_eq!(record.snapshot(520).paused, Duration::from_millis(500));
+    }
+
+    #[test]
+    fn a_question_that_no_longer_stands_is_not_delivered() {
+        let record = after([(1, Change::Asked("ok?".into())), (2, Change::Proceeded)]);
+        assert_eq!((record.status(), record.notices.len()), (Status::Working, 0));
+    }
+}
