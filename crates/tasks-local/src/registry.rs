@@ -1,0 +1,73 @@
+//! Putting the registry together.
+
+use std::{fmt, sync::Arc};
+
+use tasks_core::{Kind, Limits, Producers, Result, TaskId};
+use tasks_engine::{Engine, FileLogs, IdSource, Parts, Signals};
+
+use crate::{folder::LogFolder, store::MemoryStore};
+
+/// A registry that lives and ends with this process.
+///
+/// Dropping it tells its tasks to stop, and its logs are deleted once they have.
+/// [`shutdown`](tasks_core::Registry::shutdown) also waits for them.
+#[derive(Debug)]
+pub struct LocalRegistry {
+    engine: Engine,
+}
+
+tasks_engine::backend!(LocalRegistry);
+
+impl LocalRegistry {
+    /// A registry with the default limits.
+    ///
+    /// # Errors
+    /// If no folder for logs can be made in the system's temporary folder.
+    pub fn new(producers: Producers) -> Result<Self> {
+        Self::builder(producers).build()
+    }
+
+    /// A registry with settings.
+    pub fn builder(producers: Producers) -> Builder {
+        Builder { producers, limits: Limits::default(), ids: None }
+    }
+}
+
+/// The settings of a [`LocalRegistry`].
+#[must_use]
+pub struct Builder {
+    producers: Producers,
+    limits: Limits,
+    ids: Option<IdSource>,
+}
+
+impl Builder {
+    /// Replaces the default limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Replaces the random ids, so that a test can pin them. An id that is taken is drawn again.
+    pub fn ids(mut self, source: impl Fn(&Kind) -> TaskId + Send + Sync + 'static) -> Self {
+        self.ids = Some(Arc::new(source));
+        self
+    }
+
+    /// Makes the registry. See [`LocalRegistry::new`].
+    pub fn build(self) -> Result<LocalRegistry> {
+        let (folder, signals) = (LogFolder::create()?, Signals::default());
+        let logs = FileLogs::new(folder.path().to_owned());
+        let store = MemoryStore::new(signals.clone(), folder);
+        let mut parts = Parts::new(Arc::new(store), Arc::new(logs), signals, self.producers);
+        parts.limits = self.limits;
+        parts.ids = self.ids.unwrap_or(parts.ids);
+        Ok(LocalRegistry { engine: Engine::new(parts) })
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("producers", &self.producers).finish_non_exhaustive()
+    }
+}
