@@ -1,0 +1,66 @@
+//! `tasks ls`: a table of tasks.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tasks_core::{ListQuery, Owner, Snapshot, Status};
+
+use crate::{json, output, scope::Scope, settings::Settings, table::Table};
+
+const ROWS: usize = 50;
+
+/// List every owner's tasks, live ones first
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Only this owner's tasks
+    #[arg(long, value_name = "NAME")]
+    owner: Option<Owner>,
+    /// Only tasks with this status
+    #[arg(long)]
+    status: Option<Status>,
+    /// Only tasks of which something runs or will run
+    #[arg(long)]
+    live: bool,
+    /// The most tasks to list [default: 50, or all with --json]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// List them all
+    #[arg(short, long, conflicts_with = "limit")]
+    all: bool,
+    /// Print an array of objects
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let mut query = ListQuery::default();
+    (query.status, query.live) = (args.status, args.live);
+    query.limit = args.limit.unwrap_or(if args.all || args.json { usize::MAX } else { ROWS });
+    let page = Scope::open(settings).await?.list(args.owner, query).await?;
+    if args.json {
+        json::print(&page.tasks.iter().map(json::task).collect::<Vec<_>>())?;
+    } else {
+        table(&page.tasks).print_fitted()?;
+    }
+    if page.more && args.limit.is_none() {
+        output::remark("there are more; --all lists them");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn table(tasks: &[Snapshot]) -> Table {
+    let mut table = Table::with_header(&["ID", "STATUS", "EXIT", "AGE", "OWNER", "LABEL"]);
+    for task in tasks {
+        let exit = task.exit_code.map(|code| code.to_string()).or_else(|| task.signal.clone());
+        table.row([
+            task.id.as_str(),
+            task.status.as_str(),
+            exit.as_deref().unwrap_or("-"),
+            &output::age(task.created_at),
+            task.owner.as_str(),
+            &task.label,
+        ]);
+        table.style(1, output::status_style(task.status));
+    }
+    table
+}

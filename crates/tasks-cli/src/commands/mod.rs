@@ -1,0 +1,59 @@
+//! The verbs, one file each.
+
+mod attach;
+mod cancel;
+mod completions;
+mod gc;
+mod logs;
+mod ls;
+mod run;
+mod send;
+mod settings;
+mod show;
+mod start;
+mod top;
+mod wait;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::settings::Settings;
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    Run(run::Args),
+    Start(start::Args),
+    #[command(alias = "list")]
+    Ls(ls::Args),
+    Show(show::Args),
+    Logs(logs::Args),
+    Wait(wait::Args),
+    Send(send::Args),
+    Attach(attach::Args),
+    Cancel(cancel::Args),
+    Top(top::Args),
+    Gc(gc::Args),
+    Settings(settings::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub(crate) async fn run(self, settings: &Settings) -> Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::run(args, settings).await,
+            Self::Start(args) => start::run(args, settings).await,
+            Self::Ls(args) => ls::run(args, settings).await,
+            Self::Show(args) => show::run(args, settings).await,
+            Self::Logs(args) => logs::run(args, settings).await,
+            Self::Wait(args) => wait::run(args, settings).await,
+            Self::Send(args) => send::run(args, settings).await,
+            Self::Attach(args) => attach::run(args, settings).await,
+            Self::Cancel(args) => cancel::run(args, settings).await,
+            Self::Top(args) => top::run(args, settings).await,
+            Self::Gc(args) => gc::run(args, settings).await,
+            Self::Settings(args) => settings::run(args, settings).await,
+            Self::Completions(args) => completions::run(args, settings).await,
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! `tasks start`: a command that outlives this one.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+use tasks_core::{Kind, Owner, Start, TaskSpec};
+
+use crate::{output, scope::Scope, settings::Settings, shell_text::ShellText};
+
+/// Start a detached task and print its id
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Whose task it is, and so who is told when it ends [default: cli]
+    #[arg(long, value_name = "NAME")]
+    owner: Option<Owner>,
+    #[command(flatten)]
+    shell: ShellText,
+}
+
+pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let Args { owner, shell } = args;
+    let scope = Scope::open(settings).await?;
+    let owner = scope.owner(owner)?.unwrap_or_else(|| "cli".into());
+    let bash = json!({ "command": shell.command()?, "pty": shell.pty, "stdin": shell.stdin });
+    let mut spec = TaskSpec::new(Kind::BASH, bash).detach();
+    (spec.label, spec.deadline) = (shell.label, shell.deadline);
+    let task = scope.tasks(&owner).start(spec).await?;
+    output::print(format!("{}\n", task.id()))?;
+    Ok(ExitCode::SUCCESS)
+}

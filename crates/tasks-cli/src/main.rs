@@ -1,0 +1,68 @@
+//! The `tasks` binary: an MCP server for agents, and commands for the people beside them.
+#![forbid(unsafe_code)]
+
+mod attachment;
+mod commands;
+mod exit;
+mod json;
+mod output;
+#[cfg(test)]
+mod reference;
+mod scope;
+mod settings;
+mod shell_text;
+mod signals;
+mod table;
+mod terminal;
+mod wiring;
+
+use std::{env, io, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use crate::{
+    commands::Command,
+    settings::{Flags, Settings},
+};
+
+/// Background tasks for AI agents: start work, keep talking, be told once when it matters
+#[derive(Debug, Parser)]
+#[command(name = "tasks", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn main() -> ExitCode {
+    tasks_bash::init();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // A host takes a hook's exit code 2, which is clap's for bad usage, as an order to block.
+        Err(error) if error.use_stderr() && env::args_os().any(|word| word == "hook") => {
+            let _ = error.print();
+            return ExitCode::FAILURE;
+        }
+        Err(error) => error.exit(),
+    };
+    run(cli).unwrap_or_else(|error| {
+        if error.is::<output::Closed>() {
+            return ExitCode::SUCCESS;
+        }
+        output::remark(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    let settings = Settings::load(cli.flags)?;
+    tracing_subscriber::fmt().with_max_level(settings.log).with_writer(io::stderr).init();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the runtime")?;
+    let result = runtime.block_on(cli.command.run(&settings));
+    // A read of stdin cannot be interrupted, and must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,105 @@
+//! The types that a setting can have, and how text becomes each.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use tracing::level_filters::LevelFilter;
+
+use super::units;
+
+/// The field that one setting is stored in.
+pub(crate) enum Slot<'a> {
+    Path(&'a mut PathBuf),
+    Level(&'a mut LevelFilter),
+    Text(&'a mut String),
+    Secret(&'a mut Option<String>),
+    /// A program and its arguments, split as a shell would.
+    Words(&'a mut Vec<String>),
+    /// Split at commas.
+    Names(&'a mut Vec<String>),
+    /// A number above zero.
+    Count(&'a mut usize),
+    /// A number that may be zero.
+    Budget(&'a mut u32),
+    Size(&'a mut usize),
+    DiskSize(&'a mut u64),
+    /// A duration above zero.
+    Time(&'a mut Duration),
+    OptionalTime(&'a mut Option<Duration>),
+    /// A duration that may be zero.
+    Delay(&'a mut Duration),
+}
+
+impl Slot<'_> {
+    pub(super) fn set(self, text: &str) -> Result<()> {
+        let trimmed = text.trim();
+        match self {
+            Self::Path(_) | Self::Text(_) if trimmed.is_empty() => bail!("it must not be empty"),
+            Self::Path(path) => *path = text.into(),
+            Self::Text(value) => *value = trimmed.into(),
+            Self::Level(level) => *level = trimmed.parse()?,
+            Self::Secret(secret) => *secret = (!trimmed.is_empty()).then(|| trimmed.into()),
+            Self::Words(words) => *words = shlex::split(text).context("a quote is not closed")?,
+            Self::Names(names) => {
+                let parts = text.split(',').map(str::trim).filter(|name| !name.is_empty());
+                *names = parts.map(String::from).collect();
+            }
+            Self::Count(count) => *count = above_zero(units::number(trimmed)?)?.try_into()?,
+            Self::Budget(count) => *count = units::number(trimmed)?.try_into()?,
+            Self::Size(size) => *size = above_zero(units::size(trimmed)?)?.try_into()?,
+            Self::DiskSize(size) => *size = above_zero(units::size(trimmed)?)?,
+            Self::Time(time) => *time = above_zero(units::duration(trimmed)?)?,
+            Self::OptionalTime(time) => *time = Some(above_zero(units::duration(trimmed)?)?),
+            Self::Delay(time) => *time = units::duration(trimmed)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_list(self, items: Vec<String>) -> Result<()> {
+        match self {
+            Self::Words(list) | Self::Names(list) => *list = items,
+            _ => bail!("it takes one value, not a list"),
+        }
+        Ok(())
+    }
+
+    /// The value as text that [`set`](Self::set) takes, but never a secret. Empty if it is unset.
+    pub(crate) fn show(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Level(level) => level.to_string(),
+            Self::Text(text) => text.to_string(),
+            Self::Secret(secret) => secret.as_ref().map_or("", |_| "(hidden)").into(),
+            Self::Words(words) => {
+                shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+            }
+            Self::Names(names) => names.join(","),
+            Self::Count(count) => count.to_string(),
+            Self::Budget(count) => count.to_string(),
+            Self::Size(size) => units::show_size(**size as u64),
+            Self::DiskSize(size) => units::show_size(**size),
+            Self::Time(time) | Self::Delay(time) => units::show_duration(**time),
+            Self::OptionalTime(time) => time.map(units::show_duration).unwrap_or_default(),
+        }
+    }
+
+    /// What help calls the value.
+    pub(crate) fn value_name(&self) -> &'static str {
+        match self {
+            Self::Path(_) => "PATH",
+            Self::Level(_) => "LEVEL",
+            Self::Text(_) => "NAME",
+            Self::Secret(_) => "URL",
+            Self::Words(_) => "WORDS",
+            Self::Names(_) => "NAMES",
+            Self::Count(_) | Self::Budget(_) => "N",
+            Self::Size(_) | Self::DiskSize(_) => "SIZE",
+            Self::Time(_) | Self::OptionalTime(_) | Self::Delay(_) => "TIME",
+        }
+    }
+}
+
+fn above_zero<T: Default + PartialEq>(value: T) -> Result<T> {
+    ensure!(value != T::default(), "it must be above zero");
+    Ok(value)
+}

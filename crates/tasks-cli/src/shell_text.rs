@@ -1,0 +1,35 @@
+//! The command that `run` and `start` are given.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::settings;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct ShellText {
+    /// Give the command a terminal
+    #[arg(long)]
+    pub(crate) pty: bool,
+    /// Keep the command's stdin open; otherwise it is empty
+    #[arg(long)]
+    pub(crate) stdin: bool,
+    /// Stop the command after this long, such as 90s or 2h
+    #[arg(long, value_name = "TIME", value_parser = settings::duration)]
+    pub(crate) deadline: Option<Duration>,
+    /// What lists call the task; by default, the command
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) label: Option<String>,
+    /// One argument is shell text; several are a program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    words: Vec<String>,
+}
+
+impl ShellText {
+    pub(crate) fn command(&self) -> Result<String> {
+        match self.words.as_slice() {
+            [text] => Ok(text.clone()),
+            words => Ok(shlex::try_join(words.iter().map(String::as_str))?),
+        }
+    }
+}

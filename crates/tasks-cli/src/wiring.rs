@@ -1,0 +1,71 @@
+//! Putting producers and a backend together as the settings say. Only this file names them.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tasks_bash::BashProducer;
+use tasks_core::{Operator, Owner, Producers, Registry, Tasks};
+use tasks_local::LocalRegistry;
+use tasks_timer::TimerProducer;
+
+use crate::settings::Settings;
+
+/// What a process is to the store that it opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It runs tasks and resumes timers, and must shut the registry down before it exits.
+    Host,
+    /// It is short-lived, so it takes on no work.
+    Visitor,
+}
+
+/// One backend, as both of its traits.
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub(crate) registry: Arc<dyn Registry>,
+    pub(crate) operator: Arc<dyn Operator>,
+}
+
+impl Store {
+    fn new(backend: impl Registry + Operator) -> Self {
+        let backend = Arc::new(backend);
+        Self { registry: backend.clone(), operator: backend }
+    }
+
+    pub(crate) fn tasks(&self, owner: Owner) -> Tasks {
+        Tasks::new(Arc::clone(&self.registry), owner)
+    }
+}
+
+/// Opens the store that the settings name.
+pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
+    if role == Role::Host
+        && let Err(error) = tasks_bash::raise_open_file_limit()
+    {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    private(settings)
+}
+
+/// A store that lives and dies with this process, and needs no state folder.
+pub(crate) fn private(settings: &Settings) -> Result<Store> {
+    let builder = LocalRegistry::builder(producers(settings)?).limits(settings.limits.clone());
+    Ok(Store::new(builder.build()?))
+}
+
+/// Commands and timers, and the kinds for which the settings name a program.
+pub(crate) fn producers(settings: &Settings) -> Result<Producers> {
+    Ok(Producers::new().with(bash(settings))?.with(TimerProducer::new())?)
+}
+
+pub(crate) fn bash(settings: &Settings) -> BashProducer {
+    // A shell that is named alone still needs to be told that a command follows.
+    let dash_c = (settings.shell.len() == 1).then_some("-c");
+    let bash = BashProducer::new()
+        .shell(settings.shell.iter().map(String::as_str).chain(dash_c))
+        .sandbox(&settings.sandbox)
+        .max_command_bytes(settings.max_command_bytes)
+        // So that `tasks`, run by a task, finds this store even if only a flag named it.
+        .env("TASKS_HOME", &settings.home);
+    settings.remove_env.iter().fold(bash, BashProducer::remove_env)
+}

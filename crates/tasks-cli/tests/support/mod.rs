@@ -1,0 +1,60 @@
+//! What the tests of the binary share: a scratch lab, and a small blocking MCP client.
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part of this")]
+
+mod lab;
+mod reply;
+mod server;
+
+use std::{
+    fs,
+    net::TcpListener,
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub(crate) use lab::{Lab, Run};
+pub(crate) use reply::{Reply, TaskLine};
+pub(crate) use server::Server;
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_tasks");
+
+/// How long a test waits for what must happen. Only a failing test waits this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Returns once `condition` holds.
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "not within {PATIENCE:?}: {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Shell text that blocks until the test calls `lab.touch(name)`.
+pub(crate) fn gate(name: &str) -> String {
+    format!("until [ -e {name} ]; do sleep 0.02; done")
+}
+
+/// Those of `pids` that run. A zombie does not.
+pub(crate) fn alive(pids: &[u32]) -> Vec<u32> {
+    let runs = |pid: &u32| {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z'))
+    };
+    pids.iter().copied().filter(runs).collect()
+}
+
+pub(crate) fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A program that `cargo xtask e2e` installed, by its path below the tools folder.
+#[track_caller]
+pub(crate) fn e2e_tool(path: &str) -> PathBuf {
+    let tools = std::env::var_os("TASKS_E2E_TOOLS").expect("run this through `cargo xtask e2e`");
+    let tool = PathBuf::from(tools).join(path);
+    assert!(tool.exists(), "{} is missing; run `cargo xtask e2e`", tool.display());
+    tool
+}
