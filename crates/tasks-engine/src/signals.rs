@@ -23,6 +23,11 @@ impl Signals {
         self.0.iter().for_each(|sender| sender.send_replace(()));
     }
 
+    /// Whether anything in this process waits on this owner's tasks.
+    pub fn is_awaited(&self, owner: &Owner) -> bool {
+        self.0.contains_key(owner)
+    }
+
     /// Subscribe before reading, or a change between the two is missed.
     pub(crate) fn subscribe(&self, owner: &Owner) -> Subscription {
         let receiver = self.0.entry(owner.clone()).or_default().subscribe();

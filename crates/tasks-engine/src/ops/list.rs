@@ -14,7 +14,8 @@ impl Engine {
             let book = self.read(by, Select::Page(Window::of(&query))).await?;
             let is_answer = !book.records.is_empty() || query.wait.is_zero();
             if is_answer || timeout_at(deadline, changes.changed()).await.is_err() {
-                let mut page = self.page(book.records, &query, book.now()).await?;
+                let now = book.now();
+                let mut page = self.page(book.records, &query, now).await?;
                 page.revision = book.ledger.revision.max(query.changed_since.unwrap_or(0));
                 return Ok(page);
             }
