@@ -1,5 +1,7 @@
 //! A tool as a model provider is told of it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 use tasks_core::{Capabilities, Field, FieldType};
 
@@ -62,7 +64,7 @@ impl Definition {
         json!({
             "type": "object",
             "properties": properties,
-            "required": properties.keys().collect::<Vec<_>>(),
+            "required": properties.keys().collect::<BTreeSet<_>>(),
             "additionalProperties": false,
         })
     }

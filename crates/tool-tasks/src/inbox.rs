@@ -109,14 +109,14 @@ impl Inbox {
     /// a repeating timer keeps it waiting until `limit`.
     pub async fn settle(&self, limit: Duration) -> Result<Option<Message>> {
         let (tasks, deadline) = (&self.tools.tasks, deadline(limit));
-        let claim = waking(Notify::Wake);
         loop {
             let live = tasks.list(ListQuery::live()).await?;
-            if !live.tasks.iter().any(will_report) {
-                // No user's message is coming for deferred notices to ride with.
-                let is_quiet = self.pending(&Claim::default(), Instant::now()).await?.is_empty();
-                return if is_quiet { Ok(None) } else { self.next(Notify::Defer, deadline).await };
+            let is_busy = live.tasks.iter().any(will_report);
+            if !is_busy && self.pending(&Claim::default(), Instant::now()).await?.is_empty() {
+                return Ok(None);
             }
+            // No user's message is coming for deferred notices to ride with, so they go last.
+            let claim = waking(if is_busy { Notify::Wake } else { Notify::Defer });
             let mut change = ListQuery::default();
             change.changed_since = Some(live.revision);
             change.wait = deadline.saturating_duration_since(Instant::now());
@@ -124,7 +124,7 @@ impl Inbox {
                 pending = self.pending(&claim, deadline) => drop(pending?),
                 changed = tasks.list(change) => drop(changed?),
             }
-            let message = self.next(Notify::Wake, Instant::now()).await?;
+            let message = self.next(claim.urgency, Instant::now()).await?;
             if message.is_some() || Instant::now() >= deadline {
                 return Ok(message);
             }

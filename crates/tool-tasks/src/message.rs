@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tasks_core::{Cause, Claimed, Notice, Result, Span, Tasks};
+use tasks_core::{Cause, Claimed, Notice, Result, Tasks};
 
 use crate::{
     flight::Flight,
@@ -51,12 +51,21 @@ impl Message {
     pub async fn commit(self) -> Result<()> {
         self.flight.commit(self.claimed).await
     }
+
+    /// Gives the notices back, as dropping does, and waits for that: for a process about to exit.
+    ///
+    /// # Errors
+    /// If the registry cannot be reached. They then come again once their lease runs out.
+    pub async fn release(self) -> Result<()> {
+        self.claimed.release().await
+    }
 }
 
 /// The block that tells the claimed notices, if there are any. Those that do not fit in `bytes`
 /// are taken out of the claim.
 pub(crate) async fn compose(tasks: &Tasks, claimed: &mut Claimed, bytes: usize) -> Option<String> {
     const COUNT_LINE: usize = 40;
+    const MARKUP: usize = "  …\n".len() + "  ".len() * QUOTE.lines;
     let notices = Some(claimed.notices()).filter(|notices| !notices.is_empty())?;
     let room = bytes.saturating_sub(OPENING.len() + COUNT_LINE + CLOSING.len());
     let mut entries: Vec<_> = notices.iter().map(|notice| entry(notice, room / 2)).collect();
@@ -70,7 +79,7 @@ pub(crate) async fn compose(tasks: &Tasks, claimed: &mut Claimed, bytes: usize) 
     // Last lines only get the room that is left, so that they never cost another turn.
     let spare = room.saturating_sub(entries.iter().map(String::len).sum());
     let endings = notices[..entries.len()].iter().filter(|it| it.cause == Cause::Ended).count();
-    let share = (spare / endings.max(1)).saturating_sub(2 * QUOTE.lines).min(QUOTE.bytes);
+    let share = (spare / endings.max(1)).saturating_sub(MARKUP).min(QUOTE.bytes);
     let quotes = notices[..entries.len()].iter().map(|notice| last_lines(tasks, notice, share));
     let quotes = join_all(quotes).await;
 
@@ -118,9 +127,7 @@ async fn last_lines(tasks: &Tasks, notice: &Notice, bytes: usize) -> Option<Stri
     {
         return None;
     }
-    let (log, budget) = (Log { tasks, task }, Budget { bytes, ..QUOTE });
-    let last = log.read(Span::Last(budget.tail_window())).await.ok()?;
-    Some(log.last_lines(last, task.read_position, budget).await.ok()?.text())
+    Log { tasks, task }.quote(Budget { bytes, ..QUOTE }).await.ok()
 }
 
 fn indented(text: &str) -> String {

@@ -25,10 +25,10 @@ impl Call<'_> {
             (None, None) => Some(Span::Unread(budget.window())),
         };
         let mut seen = self.tools.tasks.observe(&id, query).await?;
-        let (mut chunk, screen) = (std::mem::take(&mut seen.output), seen.screen.take());
+        let (chunk, screen) = (std::mem::take(&mut seen.output), seen.screen.take());
         let mut section = Section::new(seen);
         let log = Log { tasks: &self.tools.tasks, task: &section.task };
-        let from = self.args.number("cursor", log.task.output_len.max(chunk_end(&chunk)));
+        let from = self.args.number("cursor", log.task.output_len);
 
         section.excerpt = match (screen, grep, tail_lines, from) {
             (Some(screen), ..) => Excerpt::of_screen(&screen, budget.bytes),
@@ -37,10 +37,7 @@ impl Call<'_> {
                 log.grep(pattern, from.unwrap_or(0), tail_lines.is_some(), budget, deadline).await?
             }
             (_, _, Some(_), _) => log.last_lines(chunk, from.unwrap_or(0), budget).await?,
-            (.., Some(from)) => {
-                chunk.start = if from < cursor.unwrap_or(0) { from } else { chunk.start };
-                log.page(chunk, budget).await?
-            }
+            (.., Some(_)) => log.page(chunk, budget).await?,
             _ => log.rest(chunk, budget).await?,
         };
         if section.excerpt.blocks().next().is_none() {
@@ -72,9 +69,4 @@ impl Call<'_> {
             lines: lines.unwrap_or(if bytes > default.bytes { bytes } else { default.lines }),
         }
     }
-}
-
-/// How far the log is known to go, which may be further than an earlier snapshot says.
-fn chunk_end(chunk: &tasks_core::Chunk) -> u64 {
-    if chunk.bytes.is_empty() { 0 } else { chunk.end() }
 }

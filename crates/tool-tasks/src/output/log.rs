@@ -89,6 +89,13 @@ impl Log<'_> {
         Ok(excerpt)
     }
 
+    /// The last unread lines, after a line with an ellipsis if there are more.
+    pub(crate) async fn quote(self, budget: Budget) -> Result<String> {
+        let last = self.read(Span::Last(budget.tail_window())).await?;
+        let tail = self.tail(last, self.task.read_position, budget).await?;
+        Ok(if tail.exhausted { tail.text } else { format!("…\n{}", tail.text) })
+    }
+
     pub(crate) async fn read(self, span: Span) -> Result<Chunk> {
         Ok(self.tasks.observe(&self.task.id, Observe::default().read(span)).await?.output)
     }
