@@ -1,0 +1,146 @@
+//! Putting the registry together.
+
+use std::{
+    ffi::OsString,
+    fmt,
+    path::PathBuf,
+    sync::{Arc, atomic::Ordering},
+};
+
+use tasks_core::{Limits, Producers, Result};
+use tasks_engine::{Engine, FileLogs, Parts, Signals, create_private_folder, offload};
+use tokio::net::UnixListener;
+
+use crate::{
+    database::{Database, unwritable},
+    detach::{self, Worker},
+    peers::SqlitePeers,
+    presence::Presence,
+    socket,
+    store::SqliteStore,
+};
+
+/// A registry in a folder, which any number of this user's processes may have open.
+///
+/// A task runs in the process that started it, and the others reach it there. Dropping the
+/// registry tells this process's tasks to stop.
+pub struct SqliteRegistry {
+    engine: Engine,
+    peers: Arc<SqlitePeers>,
+}
+
+tasks_engine::backend!(SqliteRegistry);
+
+impl SqliteRegistry {
+    /// Opens the registry in `folder` with the default settings, creating it if need be.
+    ///
+    /// # Errors
+    /// If the folder cannot be written, or its database is damaged or from a newer release. Such a
+    /// database is left as it is.
+    pub async fn open(folder: impl Into<PathBuf>, producers: Producers) -> Result<Self> {
+        Self::builder(folder, producers).open().await
+    }
+
+    /// A registry with settings.
+    pub fn builder(folder: impl Into<PathBuf>, producers: Producers) -> Builder {
+        let (folder, limits) = (folder.into(), Limits::default());
+        Builder { folder, producers, limits, worker: None, passive: false }
+    }
+
+    /// Runs one detached task to its end. This is the whole job of the program named in
+    /// [`Builder::detach_with`], which opens the registry as the host does, but
+    /// [`passive`](Builder::passive). It takes over the standard streams and SIGTERM.
+    pub async fn serve_detached(&self) -> Result<()> {
+        self.peers.is_worker.store(true, Ordering::SeqCst);
+        detach::serve(&self.engine).await
+    }
+}
+
+impl fmt::Debug for SqliteRegistry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SqliteRegistry").field(&self.peers.presence.name()).finish()
+    }
+}
+
+/// The settings of a [`SqliteRegistry`].
+#[derive(Debug)]
+#[must_use]
+pub struct Builder {
+    folder: PathBuf,
+    producers: Producers,
+    limits: Limits,
+    worker: Option<Worker>,
+    passive: bool,
+}
+
+impl Builder {
+    /// Replaces the default limits. Each process applies its own, also when it collects old tasks.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Allows detached tasks. For each, this program is run with the host's folder and
+    /// environment, and must call [`SqliteRegistry::serve_detached`].
+    pub fn detach_with(
+        mut self,
+        program: impl Into<OsString>,
+        args: impl IntoIterator<Item: Into<OsString>>,
+    ) -> Self {
+        let args = args.into_iter().map(Into::into);
+        self.worker = Some(Worker(std::iter::once(program.into()).chain(args).collect()));
+        self
+    }
+
+    /// For a short-lived process, which must not resume the timers of the owners that it serves.
+    pub fn passive(mut self) -> Self {
+        self.passive = true;
+        self
+    }
+
+    /// Opens the registry. See [`SqliteRegistry::open`].
+    pub async fn open(self) -> Result<SqliteRegistry> {
+        let Self { folder, producers, limits, worker, passive } = self;
+        let folder = std::path::absolute(&folder).map_err(|error| unwritable(&folder, &error))?;
+        let path = folder.clone();
+        let enter = move || {
+            create_private_folder(&path).map_err(|error| unwritable(&path, &error))?;
+            let database = Database::open(path.join("tasks.db"))?;
+            let entry =
+                Presence::enter(path.join("run")).map_err(|error| unwritable(&path, &error))?;
+            Result::<_>::Ok((Arc::new(database), Arc::new(entry.0), entry.1))
+        };
+        let (database, presence, listener) = offload(enter).await??;
+        let listener =
+            UnixListener::from_std(listener).map_err(|error| unwritable(&folder, &error))?;
+
+        let signals = Signals::default();
+        let store = SqliteStore {
+            database: Arc::clone(&database),
+            presence: Arc::clone(&presence),
+            signals: signals.clone(),
+        };
+        let logs = FileLogs::new(folder.join("logs"));
+        let mut parts = Parts::new(Arc::new(store), Arc::new(logs), signals.clone(), producers);
+        (parts.limits, parts.resumes, parts.detach) = (limits, !passive, worker.is_some());
+        let peers = Arc::new(SqlitePeers {
+            database,
+            presence,
+            signals: signals.clone(),
+            worker,
+            is_worker: false.into(),
+            listened: Default::default(),
+            server: Default::default(),
+        });
+        parts.peers = Some(peers.clone());
+
+        let engine = Engine::new(parts);
+        let server = tokio::spawn(socket::serve(listener, engine.downgrade(), signals));
+        let _ = peers.server.set(server.abort_handle());
+        // On a full disk the store must still open, to be read and to be collected.
+        if let Err(error) = engine.tidy().await {
+            tracing::warn!(%error, "could not tidy the store");
+        }
+        Ok(SqliteRegistry { engine, peers })
+    }
+}

@@ -1,0 +1,100 @@
+//! The stored format: an old store opens whole, and one that we cannot use is never touched.
+
+use std::fs;
+
+use tasks_core::{Cause, Claim, ListQuery, Observe, Span, Status};
+
+use super::*;
+
+/// A copy of a store that format 1 wrote, and whose process was then killed. It never changes.
+fn fixture() -> TempDir {
+    let (from, to) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1"), TempDir::new().unwrap());
+    fs::copy(from.join("tasks.db"), to.path().join("tasks.db")).unwrap();
+    fs::create_dir(to.path().join("logs")).unwrap();
+    for log in fs::read_dir(from.join("logs")).unwrap().map(Result::unwrap) {
+        fs::copy(log.path(), to.path().join("logs").join(log.file_name())).unwrap();
+    }
+    to
+}
+
+#[tokio::test]
+async fn format_1_opens_whole() {
+    let (folder, scripts) = (fixture(), ScriptProducer::new().resumable());
+    let mut limits = Limits::default();
+    limits.keep_for = Duration::MAX;
+    let builder =
+        SqliteRegistry::builder(folder.path(), Producers::new().with(scripts.clone()).unwrap());
+    let tasks = Tasks::new(Arc::new(builder.limits(limits).open().await.unwrap()), "me");
+    let listed = tasks.list(ListQuery::default()).await.unwrap().tasks;
+    let look = async |label: &str| {
+        let mut query = Observe::within(LONG).read(Span::Unread(Span::MAX));
+        query.events = 10;
+        let id = &listed.iter().find(|task| task.label == label).unwrap().id;
+        tasks.observe(id, query).await.unwrap()
+    };
+
+    let read = look("half read").await;
+    assert_eq!((read.snapshot.exit_code, read.snapshot.reported), (Some(3), true));
+    assert_eq!(
+        (&*read.output.bytes, read.snapshot.key.as_deref()),
+        (&b"two\n"[..], Some("call-1"))
+    );
+    let capped = look("capped").await.snapshot;
+    assert_eq!(capped.output_len, 10_005);
+    assert!(tasks.handle(capped.id).output().await.unwrap().ends_with("123456789\nlast\n"));
+    let lost = look("running").await;
+    assert_eq!((lost.snapshot.status, &*lost.output.bytes), (Status::Lost, &b"ready\n"[..]));
+    assert!(lost.events.iter().any(|event| event.text == "halfway"));
+    assert_eq!(look("cancelled").await.snapshot.detail.as_deref(), Some("by a person"));
+    scripts.open("go");
+    assert_eq!(look("resumable").await.output.bytes, b"before\nafter\n");
+
+    let claimed = tasks.claim(Claim::default()).await.unwrap();
+    let of_lost = claimed.notices().iter().filter(|notice| notice.task.label == "running");
+    let causes: Vec<_> = of_lost.map(|notice| &notice.cause).collect();
+    assert!(matches!(causes[..], [Cause::Matched(_), Cause::Tick { count: 2, .. }, Cause::Ended]));
+}
+
+#[tokio::test]
+async fn a_newer_damaged_or_foreign_database_is_refused_and_left_alone() {
+    let sql = |statement: &'static str| {
+        move |path: &Path| {
+            rusqlite::Connection::open(path).unwrap().execute_batch(statement).unwrap()
+        }
+    };
+    let bytes = |edit: fn(&mut Vec<u8>)| {
+        move |path: &Path| {
+            let mut bytes = fs::read(path).unwrap();
+            edit(&mut bytes);
+            fs::write(path, bytes).unwrap();
+        }
+    };
+    let faults: [(&dyn Fn(&Path), _); 5] = [
+        (&sql("PRAGMA user_version = 2"), "upgrade"),
+        (&sql("PRAGMA application_id = 7"), "damaged"),
+        (&bytes(|all| all.fill(b'x')), "damaged"),
+        (&bytes(|all| all.truncate(10_000)), "damaged"),
+        (&bytes(|all| all[8192..].fill(0xee)), "damaged"),
+    ];
+    for (fault, advice) in faults {
+        let folder = fixture();
+        let path = folder.path().join("tasks.db");
+        fault(&path);
+        let before = fs::read(&path).unwrap();
+        let message = open(folder.path(), &ScriptProducer::new()).await.unwrap_err().to_string();
+        assert!(message.contains(path.to_str().unwrap()) && message.contains(advice), "{message}");
+        assert!(fs::read(&path).unwrap() == before, "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_folder_that_cannot_be_made_is_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let folder = file.path().join("state");
+    let message = open(&folder, &ScriptProducer::new()).await.unwrap_err().to_string();
+    assert!(
+        message.contains("cannot write") && message.contains(folder.to_str().unwrap()),
+        "{message}"
+    );
+}
