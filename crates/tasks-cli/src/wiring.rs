@@ -1,11 +1,12 @@
 //! Putting producers and a backend together as the settings say. Only this file names them.
 
-use std::sync::Arc;
+use std::{env, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow, ensure};
 use tasks_bash::BashProducer;
 use tasks_core::{Operator, Owner, Producers, Registry, Tasks};
 use tasks_local::LocalRegistry;
+use tasks_sqlite::SqliteRegistry;
 use tasks_timer::TimerProducer;
 
 use crate::settings::Settings;
@@ -44,7 +45,22 @@ pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
     {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
-    private(settings)
+    ensure!(
+        settings.database_url.is_none(),
+        "database_url is set, but this build has no PostgreSQL"
+    );
+    Ok(Store::new(sqlite(settings, role).await?))
+}
+
+/// The store in the state folder.
+pub(crate) async fn sqlite(settings: &Settings, role: Role) -> Result<SqliteRegistry> {
+    let program = env::current_exe().context("cannot find this program's own file")?;
+    let worker_args = ["detached".into()].into_iter().chain(settings.flags.to_args());
+    let builder = SqliteRegistry::builder(&settings.home, producers(settings)?)
+        .limits(settings.limits.clone())
+        .detach_with(program, worker_args);
+    let builder = if role == Role::Visitor { builder.passive() } else { builder };
+    builder.open().await.map_err(|error| anyhow!("{error} (TASKS_HOME sets the state folder)"))
 }
 
 /// A store that lives and dies with this process, and needs no state folder.

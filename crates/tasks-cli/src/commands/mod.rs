@@ -3,6 +3,7 @@
 mod attach;
 mod cancel;
 mod completions;
+mod detached;
 mod gc;
 mod logs;
 mod ls;
@@ -36,6 +37,8 @@ pub(crate) enum Command {
     Gc(gc::Args),
     Settings(settings::Args),
     Completions(completions::Args),
+    #[command(hide = true)]
+    Detached(detached::Args),
 }
 
 impl Command {
@@ -54,6 +57,7 @@ impl Command {
             Self::Gc(args) => gc::run(args, settings).await,
             Self::Settings(args) => settings::run(args, settings).await,
             Self::Completions(args) => completions::run(args, settings).await,
+            Self::Detached(args) => detached::run(args, settings).await,
         }
     }
 }

@@ -40,7 +40,10 @@ fn apply(bytes: &[u8], settings: &mut Settings) -> Result<(), Fault> {
     let text = str::from_utf8(bytes).map_err(|error| {
         Fault(error.valid_up_to(), "this is not UTF-8; save the file as UTF-8".into())
     })?;
-    let table = DeTable::parse(text).map_err(|error| located(&error, 0..0, ""))?;
+    let table = DeTable::parse(text).map_err(|error| {
+        let Fault(at, cause) = located(&error, 0..0, "");
+        Fault(at, cause + lookalikes(text, at))
+    })?;
     for (name, value) in table.into_inner() {
         let (at, name) = (name.span().start, name.get_ref().as_ref());
         match name {
@@ -95,6 +98,16 @@ fn entries<T: DeserializeOwned>(
         Ok((name.to_string(), entry.map_err(fault)?))
     });
     entries.collect()
+}
+
+/// Text that was pasted from a web page may hold characters that only look right.
+fn lookalikes(text: &str, at: usize) -> &'static str {
+    let start = text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |end| end + 1);
+    match text[start..].lines().next().unwrap_or_default() {
+        line if line.contains('\u{a0}') => "; the line has a no-break space, so retype its spaces",
+        line if line.contains(['“', '”', '‘', '’']) => "; use straight quotes",
+        _ => "",
+    }
 }
 
 fn located(error: &toml::de::Error, fallback: Range<usize>, prefix: &str) -> Fault {
