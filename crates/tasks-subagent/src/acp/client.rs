@@ -1,0 +1,195 @@
+//! The client's side of the protocol: one request at a time, and all that the agent sends meanwhile.
+
+use std::time::Duration;
+
+use agent_client_protocol::{
+    Error, JsonRpcMessage, JsonRpcRequest, JsonRpcResponse, RawJsonRpcId, RawJsonRpcMessage,
+    RawJsonRpcParams, RawJsonRpcRequest, RawJsonRpcResponse,
+    v1::schema::{
+        CancelNotification, RequestPermissionOutcome, RequestPermissionRequest,
+        RequestPermissionResponse, SessionId, SessionNotification,
+    },
+};
+use serde_json::Value;
+use tasks_bash::Process;
+use tasks_core::{BoxError, Outcome};
+use tokio::time::{sleep, timeout};
+use tool_tasks::text::{duration, one_line};
+
+use super::{permission, updates::Updates, wire::Wire};
+use crate::Child;
+
+/// A thought that pauses for this long is recorded as it stands.
+const PAUSE: Duration = Duration::from_millis(250);
+
+/// An exit and the end of output are separate events. This is how long one waits for the other.
+const EXIT_LAG: Duration = Duration::from_millis(500);
+
+pub(super) struct Client {
+    process: Process,
+    wire: Wire,
+    child: Child,
+    updates: Updates,
+    trusted: bool,
+    requests: i64,
+    /// Our request that the agent has yet to answer.
+    awaited: Option<RawJsonRpcId>,
+    /// The agent's request for permission that we have yet to answer.
+    undecided: Option<RawJsonRpcId>,
+    cancelled: bool,
+}
+
+impl Client {
+    pub(super) fn new(process: Process, wire: Wire, child: Child, trusted: bool) -> Self {
+        Self {
+            process,
+            wire,
+            updates: Updates::new(child.clone()),
+            child,
+            trusted,
+            requests: 0,
+            awaited: None,
+            undecided: None,
+            cancelled: false,
+        }
+    }
+
+    /// Sends a request, and serves the agent until it answers or has been silent for `silence`.
+    pub(super) async fn request<R: JsonRpcRequest>(
+        &mut self,
+        request: R,
+        silence: Duration,
+    ) -> Result<R::Response, BoxError> {
+        self.decide(RequestPermissionOutcome::Cancelled)?;
+        self.requests += 1;
+        let id = RawJsonRpcId::from(self.requests);
+        let (method, params) = request.to_untyped_message()?.into_parts();
+        self.wire.send(&RawJsonRpcMessage::request(method.clone(), params, id.clone())?)?;
+        self.awaited = Some(id);
+
+        let response = self.serve(silence).await?;
+        self.updates.end_thought().await;
+        match response {
+            RawJsonRpcResponse::Result { result, .. } => {
+                let start = one_line(&result.to_string(), 80);
+                R::Response::from_json(&method, result)
+                    .map_err(|_| format!("the agent gave a bad answer to {method}: {start}").into())
+            }
+            RawJsonRpcResponse::Error { error, .. } => {
+                let cause = one_line(&error.into_acp_error().to_string(), 200);
+                Err(format!("{method} failed: {cause}").into())
+            }
+        }
+    }
+
+    /// Serves the agent until it answers the awaited request. Without one, that is until it fails.
+    pub(super) async fn serve(
+        &mut self,
+        silence: Duration,
+    ) -> Result<RawJsonRpcResponse, BoxError> {
+        loop {
+            let is_thinking = self.updates.is_thinking();
+            let Ok(message) =
+                timeout(if is_thinking { PAUSE } else { silence }, self.receive()).await
+            else {
+                if !is_thinking {
+                    return Err(format!("the agent was silent for {}", duration(silence)).into());
+                }
+                self.updates.end_thought().await;
+                continue;
+            };
+            match message? {
+                RawJsonRpcMessage::Notification(notification) => {
+                    // The protocol grows, so what is not understood here is passed over.
+                    if let Ok(SessionNotification { update, .. }) =
+                        parse(&notification.method, notification.params)
+                    {
+                        self.updates.record(update).await;
+                    }
+                }
+                RawJsonRpcMessage::Request(request) => self.answer(request).await?,
+                RawJsonRpcMessage::Response(response) => {
+                    return match self.awaited.take() {
+                        Some(id) if id == *response.id() => Ok(response),
+                        _ => Err("the agent answered a request that was not made".into()),
+                    };
+                }
+            }
+        }
+    }
+
+    /// Whether a request was abandoned before its answer.
+    pub(super) fn is_busy(&self) -> bool {
+        self.awaited.is_some()
+    }
+
+    /// Cancels the abandoned turn, and takes the agent's last words until it confirms.
+    pub(super) async fn cancel(&mut self, session: SessionId) -> Result<(), BoxError> {
+        self.cancelled = true;
+        let (method, params) = CancelNotification::new(session).to_untyped_message()?.into_parts();
+        self.wire.send(&RawJsonRpcMessage::notification(method, params)?)?;
+        self.decide(RequestPermissionOutcome::Cancelled)?;
+        self.serve(Duration::MAX).await.map(drop)
+    }
+
+    /// Ends the agent's input, gives it `patience` to exit, and then stops its whole tree.
+    pub(super) async fn stop(&mut self, patience: Duration, grace: Duration) -> Outcome {
+        self.wire.hang_up();
+        let _ = timeout(patience, self.process.wait()).await;
+        let outcome = self.process.stop(grace).await;
+        self.updates.end_thought().await;
+        outcome
+    }
+
+    async fn receive(&mut self) -> Result<RawJsonRpcMessage, BoxError> {
+        let exited = async {
+            self.process.wait().await;
+            sleep(EXIT_LAG).await;
+        };
+        tokio::select! {
+            biased;
+            message = self.wire.receive() => if let Some(message) = message? {
+                return Ok(message);
+            },
+            // Something that it started holds its output open.
+            () = exited => {}
+        }
+        Err(match timeout(EXIT_LAG * 4, self.process.wait()).await {
+            Ok(Outcome { signal: Some(name), .. }) => format!("the agent died of signal {name}"),
+            Ok(Outcome { exit_code: Some(code), .. }) => {
+                format!("the agent quit with exit code {code}")
+            }
+            _ => "the agent closed its output".to_owned(),
+        }
+        .into())
+    }
+
+    async fn answer(&mut self, request: RawJsonRpcRequest) -> Result<(), BoxError> {
+        self.updates.end_thought().await;
+        let asked: RequestPermissionRequest = match parse(&request.method, request.params) {
+            Ok(asked) => asked,
+            Err(error) => {
+                return self.wire.send(&RawJsonRpcMessage::response(request.id, Err(error)));
+            }
+        };
+        self.decide(RequestPermissionOutcome::Cancelled)?;
+        self.undecided = Some(request.id);
+        let outcome = if self.cancelled {
+            RequestPermissionOutcome::Cancelled
+        } else {
+            permission::decide(&asked, &self.child, self.trusted).await
+        };
+        self.decide(outcome)
+    }
+
+    /// Answers the undecided request, if there is one.
+    fn decide(&mut self, outcome: RequestPermissionOutcome) -> Result<(), BoxError> {
+        let Some(id) = self.undecided.take() else { return Ok(()) };
+        let response = serde_json::to_value(RequestPermissionResponse::new(outcome))?;
+        self.wire.send(&RawJsonRpcMessage::response(id, Ok(response)))
+    }
+}
+
+fn parse<M: JsonRpcMessage>(method: &str, params: Option<RawJsonRpcParams>) -> Result<M, Error> {
+    M::parse_message(method, &params.map_or(Value::Null, RawJsonRpcParams::into_value))
+}

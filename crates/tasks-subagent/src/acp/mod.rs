@@ -1,0 +1,119 @@
+//! Any program that speaks the Agent Client Protocol, as a subagent.
+
+mod client;
+mod permission;
+mod session;
+mod stderr;
+mod updates;
+mod wire;
+
+use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
+
+use tasks_bash::{BashProducer, Program};
+use tasks_core::{BoxError, async_trait};
+
+use self::session::Session;
+use crate::{Agent, Child, Conversation};
+
+/// A program that speaks version 1 of the Agent Client Protocol on its standard streams.
+///
+/// Each task runs its own copy, with one session. The agent brings its own tools: it is offered no
+/// file system and no terminal.
+///
+/// ```
+/// use tasks_bash::BashProducer;
+/// use tasks_subagent::{AcpAgent, Subagents};
+///
+/// let opencode = AcpAgent::new(BashProducer::new(), "opencode").args(["acp"]);
+/// let subagents = Subagents::new(tool_tasks::DenyAll).agent("opencode", opencode);
+/// ```
+#[derive(Clone)]
+pub struct AcpAgent {
+    launcher: BashProducer,
+    program: Program,
+    cwd: PathBuf,
+    terms: Terms,
+}
+
+/// How far an agent is trusted, and how long it is waited for.
+#[derive(Clone, Copy, Debug)]
+struct Terms {
+    trusted: bool,
+    startup: Duration,
+    silence: Duration,
+}
+
+impl AcpAgent {
+    /// Runs `command` as `launcher` runs commands: contained, in its sandbox, and without the
+    /// variables that it removes. No shell reads the command.
+    pub fn new(launcher: BashProducer, command: impl Into<OsString>) -> Self {
+        let terms = Terms {
+            trusted: false,
+            startup: Duration::from_secs(30),
+            silence: Duration::from_secs(10 * 60),
+        };
+        Self { launcher, program: Program::new(command), cwd: ".".into(), terms }
+    }
+
+    /// Adds arguments.
+    #[must_use]
+    pub fn args(self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { program: self.program.args(args), ..self }
+    }
+
+    /// Sets environment variables.
+    #[must_use]
+    pub fn envs(
+        self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        let set = |program: Program, (name, value)| program.env(name, value);
+        Self { program: variables.into_iter().fold(self.program, set), ..self }
+    }
+
+    /// Sets the folder that it works in. The default is the host's.
+    #[must_use]
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cwd: folder.into(), ..self }
+    }
+
+    /// With `true`, its permission requests are granted without asking the policy.
+    #[must_use]
+    pub fn allow_permissions(mut self, allow: bool) -> Self {
+        self.terms.trusted = allow;
+        self
+    }
+
+    /// Sets how long it has to answer each of `initialize` and `session/new`: 30 seconds.
+    #[must_use]
+    pub fn startup_timeout(mut self, limit: Duration) -> Self {
+        self.terms.startup = limit;
+        self
+    }
+
+    /// Sets how long it may send nothing during a turn: 10 minutes. Time spent waiting for
+    /// permission does not count.
+    #[must_use]
+    pub fn silence_timeout(mut self, limit: Duration) -> Self {
+        self.terms.silence = limit;
+        self
+    }
+}
+
+#[async_trait]
+impl Agent for AcpAgent {
+    async fn open(&self, child: Child) -> Result<Box<dyn Conversation>, BoxError> {
+        let cwd = std::path::absolute(&self.cwd)?;
+        let owner = child.tools().tasks().owner().as_str();
+        let program = self.program.clone().cwd(&cwd).env("TASKS_OWNER", owner);
+        let process = self.launcher.spawn(program).await?;
+        Ok(Box::new(Session::new(process, child, cwd, self.terms)?))
+    }
+}
+
+impl fmt::Debug for AcpAgent {
+    /// Leaves out the program, whose variables may hold a key.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcpAgent").field("terms", &self.terms).finish_non_exhaustive()
+    }
+}

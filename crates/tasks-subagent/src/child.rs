@@ -1,0 +1,84 @@
+//! A running subagent's side of its task.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use serde_json::Value;
+use tasks_core::{Event, EventType, Snapshot, TaskContext};
+use tool_tasks::{Approval, ApprovalRequest, Decision, Permission, Settings, Tools};
+
+/// How a subagent answers, shows progress and starts work of its own. Clones share the task.
+#[derive(Clone)]
+pub struct Child(Arc<Shared>);
+
+struct Shared {
+    cx: TaskContext,
+    name: String,
+    tools: Tools,
+    approval: Arc<dyn Approval>,
+    mid_line: AtomicBool,
+}
+
+impl Child {
+    pub(crate) fn new(
+        cx: TaskContext,
+        name: String,
+        approval: Arc<dyn Approval>,
+        settings: Settings,
+    ) -> Self {
+        let tools = Tools::new(cx.children().clone(), approval.clone()).with_settings(settings);
+        Self(Arc::new(Shared { cx, name, tools, approval, mid_line: AtomicBool::new(false) }))
+    }
+
+    /// The subagent's task, as it was when it began to run.
+    pub fn task(&self) -> &Snapshot {
+        self.0.cx.task()
+    }
+
+    /// The tools to give its model. They reach only its own tasks, under the parent's policy.
+    pub fn tools(&self) -> &Tools {
+        &self.0.tools
+    }
+
+    /// Appends a message, or a piece of one, to the task's output.
+    pub async fn say(&self, text: &str) {
+        if !text.is_empty() {
+            self.0.cx.write(text).await;
+            self.0.mid_line.store(!text.ends_with('\n'), Relaxed);
+        }
+    }
+
+    /// Records a thought, a tool call, an observation or an error. The parent sees it only by
+    /// asking. A tool call also ends the line of the message before it.
+    pub async fn event(&self, event: Event) {
+        if event.event_type == EventType::ToolCall {
+            self.end_line().await;
+        }
+        self.0.cx.event(event).await;
+    }
+
+    /// Asks the parent's policy whether the agent may do something outside its
+    /// [`tools`](Self::tools), which ask by themselves. The parent's model is never asked.
+    pub async fn permit(&self, title: &str, details: Value) -> Decision {
+        let permission = Permission::new(self.task().id.clone(), &self.0.name, title);
+        let request = ApprovalRequest::Permission(permission.details(details));
+        self.0.approval.approve(self.0.cx.children().owner(), &request).await
+    }
+
+    pub(crate) async fn end_line(&self) {
+        if self.0.mid_line.load(Relaxed) {
+            self.say("\n").await;
+        }
+    }
+}
+
+impl fmt::Debug for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Child").field(&self.task().id).finish()
+    }
+}
