@@ -11,6 +11,7 @@ pub(super) fn is_blank(value: &Value) -> bool {
         Value::Null => true,
         Value::String(text) => text.is_empty(),
         Value::Array(items) => items.iter().all(is_blank),
+        Value::Object(entries) => entries.is_empty(),
         _ => false,
     }
 }

@@ -31,7 +31,7 @@ impl Call<'_> {
         let from = self.args.number("cursor", log.task.output_len);
 
         section.excerpt = match (screen, grep, tail_lines, from) {
-            (Some(screen), ..) => Excerpt::of_screen(&screen, budget.bytes),
+            (Some(screen), ..) => Excerpt::of_screen(&screen, budget),
             (_, Some(pattern), ..) => {
                 let deadline = deadline(self.tools.settings.max_wait);
                 log.grep(pattern, from.unwrap_or(0), tail_lines.is_some(), budget, deadline).await?

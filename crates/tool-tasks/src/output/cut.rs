@@ -3,6 +3,9 @@
 use super::render::{Line, render};
 use crate::text::fence;
 
+/// A line shorter than this is shown whole or not at all, unless it is the first.
+const LONG_LINE: usize = 1 << 10;
+
 /// How much text may be shown. It counts the text as the model gets it, line ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Budget {
@@ -23,7 +26,7 @@ impl Budget {
     }
 
     /// The first of these lines that fit, as they are shown.
-    fn take<'a>(self, lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
+    pub(super) fn take<'a>(self, lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
         let mut used = 0;
         let fits = |line: &String| {
             used += line.len();
@@ -101,6 +104,18 @@ impl Window {
             None => (taken.concat(), rendering.length),
         };
         Cut { text, start: self.start, end: self.start + length as u64, exhausted, is_partial }
+    }
+
+    /// As `head`, but a long line after short ones is begun, if there is room to make sense of it.
+    pub(super) fn opening(mut self, budget: Budget) -> Cut {
+        let head = self.head(budget);
+        let left = budget.without(&head.text);
+        if head.exhausted || head.is_partial || left.lines == 0 || left.bytes < LONG_LINE {
+            return head;
+        }
+        self.trim_to(head.end);
+        let begun = self.head(left);
+        Cut { text: head.text + &begun.text, end: begun.end, ..head }
     }
 
     /// The last whole lines that fit, or the end of a last line that alone does not.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cut::shown;
+use super::{Budget, render};
 
 #[derive(Debug, Default)]
 pub(crate) struct Excerpt {
@@ -23,17 +23,13 @@ enum Part {
 }
 
 impl Excerpt {
-    /// A terminal's screen, from the top for as far as `bytes` go.
-    pub(crate) fn of_screen(screen: &str, bytes: usize) -> Self {
-        let screen = crate::text::clean(screen.trim_end().as_bytes());
-        let text: String = screen.lines().map(shown).collect();
-        let mut excerpt = Self::default();
-        if text.len() <= bytes {
-            excerpt.output(text);
-        } else {
-            let kept = &text[..text.floor_char_boundary(bytes.saturating_sub(1))];
-            excerpt.output(format!("{}\n", kept.rsplit_once('\n').map_or(kept, |(it, _)| it)));
-            excerpt.remark("the screen goes on; raise max_bytes to see it all".into());
+    /// A terminal's screen, from the top for as far as the budget goes.
+    pub(crate) fn of_screen(screen: &str, budget: Budget) -> Self {
+        let rows = render(screen.trim_end().as_bytes(), true).lines;
+        let (mut excerpt, taken) = (Self::default(), budget.take(rows.iter()));
+        excerpt.output(taken.concat());
+        if taken.len() < rows.len() {
+            excerpt.remark("the screen goes on; raise max_bytes or max_lines to see it".into());
         }
         excerpt
     }

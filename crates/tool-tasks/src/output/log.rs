@@ -38,7 +38,7 @@ impl Log<'_> {
             return Ok(excerpt);
         }
         let (edge, half) = (window.edge, budget.shared_by(2));
-        let mut head = compute(window.raw.len(), move || window.head(half)).await?;
+        let mut head = compute(window.raw.len(), move || window.opening(half)).await?;
         if head.exhausted && head.is_partial && edge == Edge::More {
             // The largest window held one short line, still being redrawn. The tail has its end.
             head = Cut { end: head.start, ..Cut::default() };

@@ -1,0 +1,15 @@
+//! The tools and the inbox as a host uses them, on a real registry and real processes.
+
+mod approval;
+mod arguments;
+mod chains;
+mod cleaning;
+mod definitions;
+mod inbox;
+mod input;
+mod lab;
+mod lifecycle;
+mod notices;
+mod output;
+mod reference;
+mod wording;
