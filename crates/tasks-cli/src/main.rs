@@ -4,6 +4,7 @@
 mod attachment;
 mod commands;
 mod exit;
+mod hosts;
 mod json;
 mod output;
 #[cfg(test)]

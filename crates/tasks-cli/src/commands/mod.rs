@@ -4,12 +4,15 @@ mod attach;
 mod cancel;
 mod completions;
 mod detached;
+mod doctor;
 mod gc;
+mod hook;
 mod logs;
 mod ls;
 mod run;
 mod send;
 mod settings;
+mod setup;
 mod show;
 mod start;
 mod top;
@@ -35,6 +38,9 @@ pub(crate) enum Command {
     Cancel(cancel::Args),
     Top(top::Args),
     Gc(gc::Args),
+    Setup(setup::Args),
+    Hook(hook::Args),
+    Doctor(doctor::Args),
     Settings(settings::Args),
     Completions(completions::Args),
     #[command(hide = true)]
@@ -55,6 +61,9 @@ impl Command {
             Self::Cancel(args) => cancel::run(args, settings).await,
             Self::Top(args) => top::run(args, settings).await,
             Self::Gc(args) => gc::run(args, settings).await,
+            Self::Setup(args) => setup::run(args, settings).await,
+            Self::Hook(args) => hook::run(args, settings).await,
+            Self::Doctor(args) => doctor::run(args, settings).await,
             Self::Settings(args) => settings::run(args, settings).await,
             Self::Completions(args) => completions::run(args, settings).await,
             Self::Detached(args) => detached::run(args, settings).await,
