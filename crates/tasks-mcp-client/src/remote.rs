@@ -1,0 +1,82 @@
+//! How to reach one server.
+
+use std::{fmt, io, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use rmcp::{Peer, RoleClient};
+use tasks_bash::{BashProducer, Program};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::{Relay, pipes::Pipes, process};
+
+/// How to reach an MCP server.
+#[derive(Clone)]
+pub struct Remote {
+    pub(crate) route: Route,
+    pub(crate) patience: Duration,
+}
+
+#[derive(Clone)]
+pub(crate) enum Route {
+    Pipes(Arc<dyn Fn() -> BoxFuture<'static, io::Result<Pipes>> + Send + Sync>),
+    #[cfg(feature = "http")]
+    Http {
+        url: String,
+        token: Option<String>,
+    },
+    Held(Peer<RoleClient>, Relay),
+}
+
+impl Remote {
+    /// A program that speaks on its stdio. It gets the environment, the sandbox and the
+    /// containment of `launcher`'s commands, so nothing of it outlives its connection.
+    pub fn program(launcher: BashProducer, program: Program) -> Self {
+        let spawn = move || process::spawn(launcher.clone(), program.clone()).boxed();
+        Self::new(Route::Pipes(Arc::new(spawn)))
+    }
+
+    /// A server on a byte stream, a message to a line. Each call of `open` gives a new one's
+    /// output and input.
+    pub fn stream<F, R, W>(open: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = io::Result<(R, W)>> + Send + 'static,
+        R: AsyncRead + Send + Unpin + 'static,
+        W: AsyncWrite + Send + Unpin + 'static,
+    {
+        let pipes = |(output, input)| Pipes::new(output, input, async { None });
+        Self::new(Route::Pipes(Arc::new(move || open().map(move |it| it.map(pipes)).boxed())))
+    }
+
+    /// A server on Streamable HTTP, with a bearer token if it needs one.
+    ///
+    /// For TLS, this makes ring the process's default provider for rustls unless it has one.
+    #[cfg(feature = "http")]
+    pub fn url(url: impl Into<String>, token: Option<String>) -> Self {
+        Self::new(Route::Http { url: url.into(), token })
+    }
+
+    /// A connection that the host holds, and whose client handler is `relay` or passes on to it.
+    /// All owners share it, and it is never closed or reopened from here.
+    pub fn connected(peer: Peer<RoleClient>, relay: Relay) -> Self {
+        Self::new(Route::Held(peer, relay))
+    }
+
+    /// Sets how long the server may take over a request that should be quick. The default is 30 s.
+    ///
+    /// A tool call may take any time. After this long without progress the server is pinged, and
+    /// the task fails if that goes unanswered for as long again.
+    #[must_use]
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    fn new(route: Route) -> Self {
+        Self { route, patience: Duration::from_secs(30) }
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remote").field("patience", &self.patience).finish_non_exhaustive()
+    }
+}
