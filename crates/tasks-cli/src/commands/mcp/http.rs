@@ -1,0 +1,54 @@
+//! `tasks mcp --http`.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use tasks_core::Owner;
+use tasks_mcp_server::{Http, Server};
+use tokio::net::TcpListener;
+
+use crate::{
+    output,
+    settings::Settings,
+    wiring::{self, Role},
+};
+
+pub(super) async fn serve(
+    address: &str,
+    owner: Option<Owner>,
+    settings: &Settings,
+    stop: impl Future<Output = ()>,
+) -> Result<ExitCode> {
+    let access = access(settings)?;
+    let listener = match address.trim_start_matches(':').parse::<u16>() {
+        Ok(port) if !address.starts_with("::") => TcpListener::bind(("127.0.0.1", port)).await,
+        _ => TcpListener::bind(address).await,
+    };
+    let listener = listener.with_context(|| {
+        format!("cannot listen on {address:?} (give --http a free PORT or HOST:PORT)")
+    })?;
+    let store = wiring::open(settings, Role::Host).await?;
+    let server = super::server(&store, owner, settings, Server::MAX_WAIT, false);
+
+    let address = listener.local_addr()?;
+    output::remark(format_args!("listening on http://{address}/mcp"));
+    if !address.ip().is_loopback() {
+        output::remark(format_args!("this is not loopback, so put a proxy with TLS in front"));
+    }
+    let served = server.serve_http(listener, access, stop).await;
+    super::leave(&server, served).await
+}
+
+fn access(settings: &Settings) -> Result<Http> {
+    ensure!(
+        !settings.http_tokens.is_empty(),
+        "--http needs a bearer token: set TASKS_HTTP_TOKEN, or [http_tokens] in {}",
+        settings.config_path.display()
+    );
+    let mut access = Http::new();
+    for (principal, token) in &settings.http_tokens {
+        access = access.token(principal, token)?;
+    }
+    let access = settings.http_allowed_hosts.iter().fold(access, Http::allow_host);
+    Ok(settings.http_allowed_origins.iter().fold(access, Http::allow_origin))
+}

@@ -1,0 +1,85 @@
+//! `tasks mcp`: the MCP server.
+
+#[cfg(feature = "http")]
+mod http;
+
+use std::{process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Result, bail};
+use clap::builder::NonEmptyStringValueParser;
+use tasks_core::Owner;
+use tasks_mcp_server::Server;
+
+use crate::{
+    hosts::{Attachment, HostName},
+    settings::Settings,
+    signals::Interrupts,
+    wiring::{self, Role, Store},
+};
+
+/// Serve the tools over MCP, on stdio or HTTP
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Give every task this owner, so that a later server finds them [default: the conversation]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    owner: Option<String>,
+    /// The host that runs this server, which sets the cap on a wait and whether it can be woken
+    #[arg(long, value_name = "NAME", value_enum, ignore_case = true)]
+    host: Option<HostName>,
+    /// Listen on HOST:PORT, or on a PORT of loopback. Needs a token, such as TASKS_HTTP_TOKEN
+    #[cfg(feature = "http")]
+    #[arg(long, value_name = "ADDR", conflicts_with = "host")]
+    http: Option<String>,
+}
+
+pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    let owner = args.owner.map(Owner::new);
+    if let (Some(owner), Some(confined)) = (&owner, &settings.confined_to)
+        && owner != confined
+    {
+        bail!("TASKS_OWNER confines this command to the owner {confined}; leave --owner out");
+    }
+    let mut interrupts = Interrupts::new()?;
+    let stop = async move {
+        interrupts.recv().await;
+    };
+    #[cfg(feature = "http")]
+    if let Some(address) = args.http {
+        return http::serve(&address, owner, settings, stop).await;
+    }
+
+    let store = wiring::open(settings, Role::Host).await?;
+    let host = Attachment::new(args.host, &settings.home, store.registry.clone(), owner.as_ref());
+    let host = Arc::new(host);
+    let server = server(&store, owner, settings, host.max_wait(), host.wakes()).on_owner({
+        let host = Arc::clone(&host);
+        move |owner, origin| host.serve(owner, origin)
+    });
+    let served = server.serve_stdio(stop).await;
+    host.leave();
+    leave(&server, served).await
+}
+
+/// `max_wait` and `wakes` are what the host allows.
+fn server(
+    store: &Store,
+    owner: Option<Owner>,
+    settings: &Settings,
+    max_wait: Duration,
+    wakes: bool,
+) -> Server {
+    let mut tools = settings.tools.clone();
+    tools.max_wait = settings.max_mcp_wait.unwrap_or(max_wait);
+    tools.wakes = wakes;
+    let server = Server::new(store.registry.clone())
+        .settings(tools)
+        .max_message_bytes(settings.max_message_bytes);
+    owner.into_iter().fold(server, Server::owner)
+}
+
+/// Stops this server's tasks, however the serving ended.
+async fn leave(server: &Server, served: tasks_core::Result<()>) -> Result<ExitCode> {
+    let stopped = server.shutdown().await;
+    served.and(stopped)?;
+    Ok(ExitCode::SUCCESS)
+}
