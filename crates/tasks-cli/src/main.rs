@@ -1,7 +1,6 @@
 //! The `tasks` binary: an MCP server for agents, and commands for the people beside them.
 #![forbid(unsafe_code)]
 
-mod attachment;
 mod commands;
 mod exit;
 mod hosts;
@@ -9,6 +8,7 @@ mod json;
 mod output;
 #[cfg(test)]
 mod reference;
+mod relay;
 mod scope;
 mod settings;
 mod shell_text;

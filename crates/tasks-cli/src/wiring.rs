@@ -71,7 +71,38 @@ pub(crate) fn private(settings: &Settings) -> Result<Store> {
 
 /// Commands and timers, and the kinds for which the settings name a program.
 pub(crate) fn producers(settings: &Settings) -> Result<Producers> {
-    Ok(Producers::new().with(bash(settings))?.with(TimerProducer::new())?)
+    let mut producers = Producers::new().with(bash(settings))?.with(TimerProducer::new())?;
+    if !settings.agents.is_empty() {
+        producers = with_agents(producers, settings)?;
+    }
+    Ok(producers)
+}
+
+/// Nobody is there to ask, so an agent's permission requests are refused unless its table allows them.
+#[cfg(feature = "agents")]
+fn with_agents(producers: Producers, settings: &Settings) -> Result<Producers> {
+    use tasks_subagent::{AcpAgent, Subagents};
+
+    let mut agents = Subagents::new(tool_tasks::DenyAll).tool_settings(settings.tools.clone());
+    for (name, table) in &settings.agents {
+        let mut agent = AcpAgent::new(bash(settings), &table.command)
+            .args(&table.args)
+            .envs(&table.env)
+            .allow_permissions(table.allow_permissions);
+        if let Some(limit) = table.startup_timeout {
+            agent = agent.startup_timeout(limit);
+        }
+        if let Some(limit) = table.silence_timeout {
+            agent = agent.silence_timeout(limit);
+        }
+        agents = agents.agent(name, agent);
+    }
+    Ok(producers.with(agents)?)
+}
+
+#[cfg(not(feature = "agents"))]
+fn with_agents(_: Producers, _: &Settings) -> Result<Producers> {
+    anyhow::bail!("the settings name agents, but this build lacks the feature `agents`")
 }
 
 pub(crate) fn bash(settings: &Settings) -> BashProducer {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use tool_tasks::text;
 
-use crate::{attachment, exit, output, scope::Scope, settings::Settings, terminal::Terminal};
+use crate::{exit, output, relay, scope::Scope, settings::Settings, terminal::Terminal};
 
 /// Join this terminal to a task; Ctrl-] detaches
 ///
@@ -24,7 +24,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let (id, status) = (&task.id, task.status);
     ensure!(!status.is_terminal(), "{id} has ended ({status}); `tasks logs {id}` shows its output");
     let mut terminal = Terminal::open("`tasks logs -f` and `tasks send`")?;
-    let ended = attachment::attach(&mut terminal, &scope.tasks(&task.owner), id).await?;
+    let ended = relay::attach(&mut terminal, &scope.tasks(&task.owner), id).await?;
     drop(terminal);
     match &ended {
         Some(task) => output::remark(text::status_line(task)),

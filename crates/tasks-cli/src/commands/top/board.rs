@@ -17,7 +17,7 @@ pub(super) struct Board {
     pub(super) output: String,
     /// The task that a `y` would cancel.
     pub(super) confirming: Option<Snapshot>,
-    /// Shown in place of the keys, until the next one is pressed.
+    /// Shown until the next key is pressed.
     pub(super) message: String,
 }
 

@@ -13,7 +13,7 @@ use tool_tasks::text;
 
 use self::board::{Board, Order};
 use crate::{
-    attachment, output,
+    output, relay,
     scope::Scope,
     settings::Settings,
     terminal::{Happening, Terminal},
@@ -45,7 +45,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     };
     while let Some(task) = top.show(&mut terminal).await? {
         let tasks = top.scope.tasks(&task.owner);
-        top.board.message = match attachment::attach(&mut terminal, &tasks, &task.id).await? {
+        top.board.message = match relay::attach(&mut terminal, &tasks, &task.id).await? {
             Some(ended) => text::status_line(&ended),
             None => format!("detached; {} goes on", task.id),
         };

@@ -36,17 +36,17 @@ pub(super) fn draw(frame: &mut Frame<'_>, board: &Board, colourful: bool) {
     }
     let prompt = match &board.confirming {
         Some(task) => Line::from(format!(" Cancel {}? y/n", task.id)).bold(),
-        None if board.message.is_empty() => Line::from(KEYS).dim(),
-        None => Line::from(format!(" {}", output::harmless(&board.message))),
+        None => Line::from(KEYS).dim(),
     };
     frame.render_widget(prompt, footer);
 }
 
 fn summary(board: &Board) -> Line<'static> {
     let live = board.tasks.iter().filter(|task| task.live).count();
-    let more = if board.more { ", and more that `tasks ls --all` lists" } else { "" };
+    let more = if board.more { " (and more)" } else { "" };
     let counts = format!("  {live} live, {} finished{more}", board.tasks.len() - live);
-    Line::from_iter([" tasks".bold(), counts.into()])
+    let message = format!("   {}", output::harmless(&board.message));
+    Line::from_iter([" tasks".bold(), counts.into(), message.bold()])
 }
 
 /// A line for each owner and each task, and the place of the selected one among them.
