@@ -9,6 +9,7 @@ mod gc;
 mod hook;
 mod logs;
 mod ls;
+mod mcp;
 mod run;
 mod send;
 mod settings;
@@ -26,6 +27,7 @@ use crate::settings::Settings;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    Mcp(mcp::Args),
     Run(run::Args),
     Start(start::Args),
     #[command(alias = "list")]
@@ -50,6 +52,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
+            Self::Mcp(args) => mcp::run(args, settings).await,
             Self::Run(args) => run::run(args, settings).await,
             Self::Start(args) => start::run(args, settings).await,
             Self::Ls(args) => ls::run(args, settings).await,
