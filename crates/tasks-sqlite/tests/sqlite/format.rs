@@ -70,7 +70,8 @@ async fn a_newer_damaged_or_foreign_database_is_refused_and_left_alone() {
             fs::write(path, bytes).unwrap();
         }
     };
-    let faults: [(&dyn Fn(&Path), _); 5] = [
+    type Fault<'a> = &'a dyn Fn(&Path);
+    let faults: [(Fault, _); 5] = [
         (&sql("PRAGMA user_version = 2"), "upgrade"),
         (&sql("PRAGMA application_id = 7"), "damaged"),
         (&bytes(|all| all.fill(b'x')), "damaged"),

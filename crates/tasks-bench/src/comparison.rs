@@ -1,0 +1,110 @@
+//! The measures that the peers can be put to as well. Each sample is divided by a baseline taken
+//! right beside it, so that the machine's mood cancels out.
+
+use std::{fs, io::Write, thread::sleep, time::Duration};
+
+use anyhow::Result;
+
+use crate::{
+    lab::{Lab, median, quantile, seconds, until},
+    process::mebibytes,
+    report::{Report, Unit},
+    subjects::{self, NAMES, Subject},
+};
+
+const PLAIN: &str =
+    "compiling a unit of the build compiling a unit of the build compiling a unit of the build ";
+const COLOURED: &str = "\x1b[1m\x1b[32m   Compiling\x1b[0m a unit of the build, and \x1b[36manother\x1b[0m unit of the same build ";
+
+/// One figure for each subject that is there, with more rounds for `tasks`, which takes no time.
+fn each(lab: &Lab, measure: impl Fn(&mut dyn Subject, usize) -> Result<f64>) -> Result<Vec<f64>> {
+    let mut figures = Vec::new();
+    for column in 0..NAMES.len() {
+        if let Some(mut subject) = subjects::start(lab, column)? {
+            figures.push(measure(&mut *subject, if column == 0 { 400 } else { 25 })?);
+        }
+    }
+    Ok(figures)
+}
+
+pub(crate) fn spawn(lab: &Lab, report: &mut Report) -> Result<()> {
+    report.baseline("A bare spawn", median(200, |_| lab.bare("true"))?);
+    let figures = each(lab, |subject, rounds| {
+        median(rounds, |_| Ok(seconds(|| subject.run("true"))? / lab.bare("true")?))
+    })?;
+    report.compare("`true`, from call to result", Unit::Spawns, 2.0, figures);
+    Ok(())
+}
+
+pub(crate) fn line(lab: &Lab, report: &mut Report) -> Result<()> {
+    let figures = each(lab, |subject, rounds| {
+        let fifo = lab.fifo("feed")?;
+        subject.follow(&fifo)?;
+        let mut feed = fs::File::options().write(true).open(fifo)?;
+        let mut jitter = fastrand::Rng::with_seed(1);
+        median(rounds.min(150), |round| {
+            let line = format!("mark {round};");
+            subject.expect(&line)?;
+            // At a random moment, so that a subject that polls is neither lucky nor unlucky.
+            sleep(Duration::from_millis(jitter.u64(20..70)));
+            let delay = seconds(|| {
+                feed.write_all(format!("{line}\n").as_bytes())?;
+                subject.receive(&line)
+            })?;
+            Ok(delay / lab.bare("true")?)
+        })
+    })?;
+    report.compare("A printed line to the waiting client", Unit::Spawns, 0.5, figures);
+    Ok(())
+}
+
+pub(crate) fn flood(lab: &Lab, report: &mut Report) -> Result<()> {
+    let (mut ratios, mut peaks) = (Vec::new(), Vec::new());
+    for column in 0..if lab.peers.is_some() { NAMES.len() } else { 1 } {
+        let (ratio, peak) = gibibyte(lab, column, PLAIN)?;
+        ratios.push(ratio);
+        peaks.push(peak);
+    }
+    report.compare("1 GiB of output", Unit::Cats, 1.25, ratios);
+    report.compare("Peak memory meanwhile", Unit::MiB, 24.0, peaks);
+    report.goal("1 GiB of coloured output", Unit::Cats, 2.5, gibibyte(lab, 0, COLOURED)?.0);
+    Ok(())
+}
+
+/// The time against `| cat > file`, and the peak memory.
+fn gibibyte(lab: &Lab, column: usize, line: &str) -> Result<(f64, f64)> {
+    let (flood, mut peak) = (format!("yes '{line}' | head -c 1G"), 0.0_f64);
+    let ratio = median(if column == 0 { 5 } else { 1 }, |_| {
+        // A fresh folder for each side, so that neither runs beside the other's unwritten pages.
+        let fresh = || Lab::new(lab.binary.clone(), lab.peers.clone());
+        let baseline = fresh()?.bare(&format!("{flood} | cat >baseline"))?;
+        let lab = fresh()?;
+        let Some(mut subject) = subjects::start(&lab, column)? else { return Ok(f64::NAN) };
+        let time = seconds(|| {
+            subject.flood(&format!("{flood}; : >done"))?;
+            until("the flood's end", || lab.dir().join("done").exists())
+        })?;
+        peak = peak.max(mebibytes(subject.pid(), "VmHWM")?);
+        Ok(time / baseline)
+    })?;
+    Ok((ratio, peak))
+}
+
+pub(crate) fn start(lab: &Lab, report: &mut Report) -> Result<()> {
+    let (mut ratios, mut sizes) = (Vec::new(), Vec::new());
+    for column in 0..if lab.peers.is_some() { NAMES.len() } else { 1 } {
+        let mut memory = Vec::new();
+        ratios.push(median(if column == 0 { 31 } else { 5 }, |_| {
+            let mut subject = None;
+            let time = seconds(|| subjects::start(lab, column).map(|started| subject = started))?;
+            sleep(Duration::from_millis(50));
+            memory.extend(subject.as_ref().map(|it| mebibytes(it.pid(), "VmRSS")).transpose()?);
+            drop(subject);
+            Ok(time / median(3, |_| lab.bare("true"))?)
+        })?);
+        sizes.push(quantile(memory, 0.5));
+    }
+    report.compare("Cold start", Unit::Spawns, 6.0, ratios);
+    report.compare("Idle memory", Unit::MiB, 12.0, sizes);
+    Ok(())
+}

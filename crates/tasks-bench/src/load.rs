@@ -1,0 +1,58 @@
+//! The binary under load: beside a flood, and with many tasks.
+
+use std::{thread::sleep, time::Duration};
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::{
+    client::Client,
+    lab::{Lab, median, quantile, seconds, until},
+    process::{Process, family, field},
+    report::{Report, Unit},
+};
+
+pub(crate) fn busy(lab: &Lab, report: &mut Report) -> Result<()> {
+    // Taken before the flood, which would slow it down and flatter the ratio.
+    let bare = median(200, |_| lab.bare("true"))?;
+    let mut client = Client::tasks(lab, &[])?;
+    let quiet = client.background("echo quiet; sleep 600")?;
+    let flood = json!({ "command": "yes 'a line of a flood'", "wait_for": "FATAL", "yield_ms": 0 });
+    client.call("start_task", flood, " working")?;
+    let call = |round: usize| {
+        sleep(Duration::from_millis(2));
+        let (tool, arguments) = match round % 2 {
+            0 => ("get_task", json!({ "task_id": quiet })),
+            _ => ("read_output", json!({ "task_id": quiet, "tail_lines": 5 })),
+        };
+        seconds(|| client.call(tool, arguments, " working"))
+    };
+    let p99 = quantile((0..2000).map(call).collect::<Result<_>>()?, 0.99);
+    report.goal("A call on one task while another floods, p99", Unit::Spawns, 5.0, p99 / bare);
+    client.leave()
+}
+
+pub(crate) fn idle(lab: &Lab, report: &mut Report) -> Result<()> {
+    const TASKS: usize = 1000;
+    let mut server = lab.command("bash");
+    server.args(["-c", r#"ulimit -Sn 1024; exec "$0" mcp --max-tasks 1000"#]).arg(&lab.binary);
+    let mut client = Client::start(&mut server)?;
+    for number in 0..TASKS {
+        client.background(&format!("exec sleep {}", 600 + number))?;
+    }
+    let is_sleeper = |it: &Process| it.name == "sleep";
+    until("the tasks", || {
+        family(client.pid()).iter().filter(|it| is_sleeper(it)).count() == TASKS
+    })?;
+    // Long enough for the threads of the busy phase to retire, whose time would then go uncounted.
+    sleep(Duration::from_secs(12));
+
+    let ours: Vec<_> = family(client.pid()).into_iter().filter(|it| !is_sleeper(it)).collect();
+    let cpu = || ours.iter().map(Process::cpu_seconds).sum::<f64>();
+    let before = cpu();
+    sleep(Duration::from_secs(10));
+    report.goal("1,000 idle tasks: CPU", Unit::Percent, 0.5, (cpu() - before) * 10.0);
+    let memory = ours.iter().map(|it| field(it.pid, "smaps_rollup", "Pss")).sum::<Result<f64>>()?;
+    report.goal("1,000 idle tasks: memory for each", Unit::KiB, 300.0, memory / TASKS as f64);
+    client.leave()
+}

@@ -1,0 +1,87 @@
+//! The benchmark and the soak test. `cargo xtask bench` and `cargo xtask soak` build and run them.
+#![forbid(unsafe_code)]
+
+mod chart;
+mod client;
+mod comparison;
+mod lab;
+mod library;
+mod load;
+mod process;
+mod report;
+mod soak;
+mod subjects;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::{lab::Lab, report::Report};
+
+#[derive(Debug, Parser)]
+struct Cli {
+    /// The `tasks` binary
+    #[arg(long)]
+    binary: PathBuf,
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Debug, Subcommand)]
+enum Verb {
+    /// Measure the binary and the libraries
+    Bench {
+        /// Run only these groups: spawn, line, flood, start, busy, idle, host, kept, tail, unicode
+        groups: Vec<String>,
+        /// The folder in which the peers are installed; without it they are left out
+        #[arg(long)]
+        peers: Option<PathBuf>,
+        /// Write the tables and the chart into this folder
+        #[arg(long)]
+        write: Option<PathBuf>,
+    },
+    /// Work one server at random, and check that it levels off and leaves nothing behind
+    Soak(soak::Args),
+}
+
+type Group = fn(&Lab, &mut Report) -> Result<()>;
+
+const GROUPS: [(&str, Group); 10] = [
+    ("spawn", comparison::spawn),
+    ("line", comparison::line),
+    ("flood", comparison::flood),
+    ("start", comparison::start),
+    ("busy", load::busy),
+    ("idle", load::idle),
+    ("host", library::large_host),
+    ("kept", library::many_kept),
+    ("tail", library::tail),
+    ("unicode", library::unicode),
+];
+
+fn main() -> Result<()> {
+    tasks_bash::init();
+    let Cli { binary, verb } = Cli::parse();
+    let binary = binary.canonicalize()?;
+    let (groups, peers, write) = match verb {
+        Verb::Soak(args) => return soak::run(&Lab::new(binary, None)?, &args),
+        Verb::Bench { groups, peers, write } => (groups, peers, write),
+    };
+    if let Some(unknown) = groups.iter().find(|name| GROUPS.iter().all(|group| group.0 != *name)) {
+        anyhow::bail!("there is no group {unknown}; see --help");
+    }
+    let mut report = Report::default();
+    for (name, group) in GROUPS {
+        if groups.is_empty() || groups.iter().any(|wanted| wanted == name) {
+            eprintln!("measuring {name}");
+            group(&Lab::new(binary.clone(), peers.clone())?, &mut report)?;
+        }
+    }
+    print!("{}", report.markdown()?);
+    if let Some(folder) = write {
+        std::fs::write(folder.join("figures.md"), report.markdown()?)?;
+        std::fs::write(folder.join("chart.svg"), chart::draw(&report))?;
+    }
+    Ok(())
+}

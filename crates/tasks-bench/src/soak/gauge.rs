@@ -1,0 +1,66 @@
+//! What the server uses, and whether that levels off.
+
+use std::{fs, os::unix::fs::MetadataExt, path::Path};
+
+use anyhow::{Result, ensure};
+
+use crate::{
+    lab::quantile,
+    process::{field, mebibytes},
+};
+
+/// Each gauge, and by how much beyond a tenth it may differ between two steady spells.
+const GAUGES: [(&str, f64); 4] =
+    [("Memory, MiB", 4.0), ("Descriptors", 100.0), ("Threads", 8.0), ("Disk, MiB", 16.0)];
+
+pub(super) struct Sample([f64; 4]);
+
+impl Sample {
+    pub(super) fn take(pid: u32, state: &Path) -> Result<Self> {
+        Ok(Self([
+            mebibytes(pid, "VmRSS")?,
+            fs::read_dir(format!("/proc/{pid}/fd"))?.count() as f64,
+            field(pid, "status", "Threads")?,
+            disk(state) as f64 / f64::from(1 << 20),
+        ]))
+    }
+
+    pub(super) fn descriptors(&self) -> f64 {
+        self.0[1]
+    }
+}
+
+fn disk(path: &Path) -> u64 {
+    let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|it| disk(&it.path()));
+    inside.sum::<u64>() + path.symlink_metadata().map_or(0, |meta| meta.blocks() * 512)
+}
+
+/// Prints each quarter's median, and fails if the last is above the second.
+pub(super) fn judge(samples: &[Sample]) -> Result<()> {
+    println!("| Median in quarter | 1 | 2 | 3 | 4 |\n|---|--:|--:|--:|--:|");
+    let mut growing = Vec::new();
+    for (index, (name, slack)) in GAUGES.into_iter().enumerate() {
+        let median =
+            |quarter: &[Sample]| quantile(quarter.iter().map(|it| it.0[index]).collect(), 0.5);
+        let medians: Vec<_> = samples.chunks(samples.len() / 4).map(median).collect();
+        let cells: Vec<_> = medians.iter().map(|median| format!("{median:.0}")).collect();
+        println!("| {name} | {} |", cells.join(" | "));
+        growing.extend((medians[3] > medians[1] * 1.1 + slack).then_some(name));
+    }
+    ensure!(growing.is_empty(), "these did not level off: {growing:?}");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leak_fails_and_a_warm_up_does_not() {
+        let run = |memory: fn(f64) -> f64| {
+            judge(&(0..60).map(|n| Sample([memory(n.into()), 9.0, 9.0, 9.0])).collect::<Vec<_>>())
+        };
+        assert!(run(|time| 20.0 + time.min(10.0)).is_ok());
+        assert!(run(|time| 20.0 + time / 2.0).is_err());
+    }
+}
