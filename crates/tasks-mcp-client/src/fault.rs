@@ -33,7 +33,12 @@ impl Fault {
     /// Says only the innermost cause, since the outer ones quote types and URLs.
     pub(crate) fn unreachable(error: &(dyn Error + 'static)) -> Self {
         let causes = std::iter::successors(Some(error), |&error| error.source());
-        Self::Unreachable(causes.last().unwrap_or(error).to_string())
+        let innermost = causes.last().unwrap_or(error);
+        #[cfg(feature = "http")]
+        if let Some(cause) = crate::http::hidden_cause(innermost) {
+            return Self::unreachable(cause);
+        }
+        Self::Unreachable(innermost.to_string())
     }
 }
 

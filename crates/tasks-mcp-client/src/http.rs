@@ -1,8 +1,11 @@
 //! The transport to a server on Streamable HTTP.
 
+use std::error::Error;
+
 use reqwest::{Client, Url, redirect::Policy};
 use rmcp::transport::{
-    StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+    StreamableHttpClientTransport,
+    streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
 };
 
 use crate::{fault::Fault, pipes::MAX_MESSAGE_BYTES};
@@ -28,6 +31,14 @@ pub(crate) async fn transport(
         .max_json_response_size(MAX_MESSAGE_BYTES);
     config.auth_header = token.map(str::to_owned);
     Ok(StreamableHttpClientTransport::with_client(client, config))
+}
+
+/// The HTTP client's error, which rmcp does not give as the source of its own.
+pub(crate) fn hidden_cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a reqwest::Error> {
+    match error.downcast_ref()? {
+        StreamableHttpError::Client(cause) => Some(cause),
+        _ => None,
+    }
 }
 
 /// It follows a redirect only within the origin, which is whom the token is for.

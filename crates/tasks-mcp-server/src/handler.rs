@@ -20,6 +20,7 @@ use crate::{
     Origin, Server,
     exchange::Exchange,
     extension::{self, Followed},
+    message::LISTEN_TO_TASKS,
     seats::{Seat, Seats},
     secret,
 };
@@ -155,7 +156,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Answer<CustomResult> {
         match request.method.as_str() {
-            extension::LISTEN => tokio::select! {
+            LISTEN_TO_TASKS => tokio::select! {
                 error = abandoned(&context) => Err(error),
                 result = extension::listen(self, request.params, &context) => result,
             },

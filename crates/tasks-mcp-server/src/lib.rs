@@ -26,6 +26,7 @@ mod extension;
 mod handler;
 #[cfg(feature = "http")]
 mod http;
+mod message;
 mod seats;
 mod secret;
 mod server;

@@ -1,7 +1,4 @@
 //! `notifications/tasks`, for a `subscriptions/listen` that names handles.
-//!
-//! rmcp drops `taskIds` when it reads that request. So the transports rename it first, and it
-//! arrives whole as a custom request.
 
 use std::collections::HashMap;
 
@@ -16,20 +13,7 @@ use serde_json::{Value, json};
 use super::followed::{Followed, require_extension};
 use crate::handler::{Answer, Context, Handler, internal};
 
-/// The name under which such a request reaches the handler.
-pub(crate) const LISTEN: &str = "subscriptions/listen/tasks";
-
 const MAX_HANDLES: usize = 256;
-
-/// Renames `message` if it subscribes to tasks, and says whether it did.
-pub(crate) fn reroute(message: &mut Value) -> bool {
-    let subscribes = message["method"] == "subscriptions/listen"
-        && message.pointer("/params/notifications/taskIds").is_some();
-    if subscribes {
-        message["method"] = LISTEN.into();
-    }
-    subscribes
-}
 
 /// Sends each task's state now and at every change, until all of them have ended.
 pub(crate) async fn listen(

@@ -9,7 +9,7 @@ use rmcp::model::CreateTaskResult;
 use tool_tasks::Report;
 
 pub(crate) use followed::Followed;
-pub(crate) use listen::{LISTEN, listen, reroute};
+pub(crate) use listen::listen;
 
 use crate::handler::Context;
 

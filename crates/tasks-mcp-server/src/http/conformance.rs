@@ -9,8 +9,8 @@ use rmcp::{
     ErrorData, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CancelTaskParams, ClientCapabilities,
-        GetTaskParams, GetTaskResult, InputRequiredResult, ListToolsResult, PaginatedRequestParams,
-        ServerConfig, UpdateTaskParams,
+        ContentBlock, GetTaskParams, GetTaskResult, InputRequiredResult, ListToolsResult,
+        PaginatedRequestParams, ServerConfig, UpdateTaskParams,
     },
 };
 use serde_json::{Value, json};
@@ -145,7 +145,16 @@ impl ServerHandler for Fixtures {
         arguments["kind"] = json!(request.name);
         arguments["yield_ms"] = json!(if declared && request.name != "greet" { 0 } else { 30_000 });
         let start = from_json(json!({ "name": "start_task", "arguments": arguments }))?;
-        self.0.call_tool(start, context).await
+        match self.0.call_tool(start, context).await? {
+            // The greeting is compared exactly, so it goes without the status line.
+            CallToolResponse::Complete(mut result) if request.name == "greet" => {
+                let text = &result.content[0].as_text().unwrap().text;
+                let output = text.lines().skip_while(|line| *line != "<output>").nth(1).unwrap();
+                result.content = vec![ContentBlock::text(output)];
+                Ok(CallToolResponse::Complete(result))
+            }
+            response => Ok(response),
+        }
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Answer<GetTaskResult> {

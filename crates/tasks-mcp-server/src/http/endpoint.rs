@@ -4,11 +4,9 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http_body_util::{
-    BodyExt, BodyStream, Full, LengthLimitError, Limited, StreamBody, combinators::UnsyncBoxBody,
-};
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{
-    HeaderMap, Request, StatusCode,
+    HeaderMap, Method, Request, StatusCode,
     body::Incoming,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE},
 };
@@ -24,7 +22,11 @@ use tokio::{sync::broadcast, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Http;
-use crate::{exchange::Exchange, extension, secret};
+use crate::{
+    exchange::Exchange,
+    message::{LISTEN, LISTEN_TO_TASKS, adapt, not_json, too_large},
+    secret,
+};
 
 const SESSION: &str = "mcp-session-id";
 const METHOD: &str = "mcp-method";
@@ -67,20 +69,36 @@ impl<S: ServerHandler + Clone> Endpoint<S> {
         let (mut head, body) = request.into_parts();
         let Some(principal) = self.principal(&head.headers) else {
             let why = "send a valid token as `Authorization: Bearer TOKEN`";
-            let mut response = refusal(StatusCode::UNAUTHORIZED, why.into());
+            let mut response = refusal(StatusCode::UNAUTHORIZED, invalid(why));
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             return response;
         };
-        let mut body = match self.read(body).await {
-            Ok(body) => body,
-            Err((status, why)) => return refusal(status, why),
+        if head.method != Method::POST {
+            return self
+                .rmcp
+                .handle(Request::from_parts(head, body))
+                .await
+                .map(BodyExt::boxed_unsync);
+        }
+        let mut body = match timeout(UPLOAD, self.read(body)).await {
+            Ok(Ok(body)) => body,
+            Ok(Err((status, error))) => return refusal(status, error),
+            Err(_) => {
+                return refusal(StatusCode::REQUEST_TIMEOUT, invalid("the body came too slowly"));
+            }
         };
-        // rmcp answers a body that is not a message.
-        let mut message: Value = serde_json::from_slice(&body).unwrap_or_default();
-        if extension::reroute(&mut message) {
+        let mut message = match serde_json::from_slice(&body) {
+            Ok(message @ Value::Object(_)) => message,
+            Ok(_) => {
+                let error = invalid("send one JSON-RPC message in each request, as an object");
+                return refusal(StatusCode::BAD_REQUEST, error);
+            }
+            Err(error) => return refusal(StatusCode::BAD_REQUEST, not_json(&error)),
+        };
+        if adapt(&mut message) {
             body = message.to_string().into();
-            if head.headers.get(METHOD).is_some_and(|method| method == "subscriptions/listen") {
-                head.headers.insert(METHOD, HeaderValue::from_static(extension::LISTEN));
+            if head.headers.get(METHOD).is_some_and(|method| method == LISTEN) {
+                head.headers.insert(METHOD, HeaderValue::from_static(LISTEN_TO_TASKS));
             }
         }
 
@@ -113,17 +131,22 @@ impl<S: ServerHandler + Clone> Endpoint<S> {
         self.access.principal(headers.get(AUTHORIZATION)?.to_str().ok()?)
     }
 
-    async fn read(&self, body: Incoming) -> Result<Bytes, (StatusCode, String)> {
-        let limit = self.max_body_bytes;
-        match timeout(UPLOAD, Limited::new(body, limit).collect()).await {
-            Ok(Ok(body)) => Ok(body.to_bytes()),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => Err((
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the message is too large: the limit is {limit} bytes; send less"),
-            )),
-            Ok(Err(error)) => Err((StatusCode::BAD_REQUEST, format!("a broken body: {error}"))),
-            Err(_) => Err((StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into())),
+    async fn read(&self, mut body: Incoming) -> Result<Bytes, (StatusCode, ErrorData)> {
+        let (mut kept, mut size) = (Vec::new(), 0_usize);
+        // Most clients read no response before they have sent all, so the excess is read too.
+        while let Some(frame) = body.frame().await {
+            let frame =
+                frame.map_err(|error| (StatusCode::BAD_REQUEST, invalid(error.to_string())))?;
+            let data = frame.into_data().unwrap_or_default();
+            size = size.saturating_add(data.len());
+            if size <= self.max_body_bytes {
+                kept.extend_from_slice(&data);
+            }
         }
+        if size > self.max_body_bytes {
+            return Err((StatusCode::PAYLOAD_TOO_LARGE, too_large(self.max_body_bytes)));
+        }
+        Ok(kept.into())
     }
 
     fn watch_for_cancel(&self, name: RequestName, exchange: &Exchange) -> AbortOnDropHandle<()> {
@@ -157,8 +180,11 @@ fn commit_after(
     StreamBody::new(BodyStream::new(body).chain(end)).boxed_unsync()
 }
 
-fn refusal(status: StatusCode, why: String) -> Response {
-    let error = ErrorData::invalid_request(why, None);
+fn invalid(why: impl Into<String>) -> ErrorData {
+    ErrorData::invalid_request(why.into(), None)
+}
+
+fn refusal(status: StatusCode, error: ErrorData) -> Response {
     let body = json!({ "jsonrpc": "2.0", "id": null, "error": error }).to_string();
     let mut response = Response::new(Full::from(body).boxed_unsync());
     *response.status_mut() = status;

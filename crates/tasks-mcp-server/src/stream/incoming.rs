@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::lines::{Line, Outline};
-use crate::extension;
+use crate::message::{adapt, not_json, too_large};
 
 const MAX_BATCH: usize = 256;
 
@@ -21,11 +21,7 @@ pub(super) enum Incoming {
 pub(super) fn read(line: Line) -> Vec<Incoming> {
     let bytes = match line {
         Line::Whole(bytes) => bytes,
-        Line::TooLong { id, limit } => {
-            let message =
-                format!("the message is too large: the limit is {limit} bytes; send less");
-            return vec![invalid(id, message)];
-        }
+        Line::TooLong { id, limit } => return vec![Incoming::Refused(id, too_large(limit))],
     };
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
     if text.is_empty() {
@@ -38,10 +34,7 @@ pub(super) fn read(line: Line) -> Vec<Incoming> {
             _ => vec![invalid(None, format!("a batch holds 1 to {MAX_BATCH} messages"))],
         },
         Ok(json) => message(json).into_iter().collect(),
-        Err(error) => {
-            let message = format!("the line is not JSON ({error}); send one message on each line");
-            vec![Incoming::Refused(Outline::of(text).id(), ErrorData::parse_error(message, None))]
-        }
+        Err(error) => vec![Incoming::Refused(Outline::of(text).id(), not_json(&error))],
     }
 }
 
@@ -53,10 +46,7 @@ fn message(mut json: Value) -> Option<Incoming> {
     }
     let is_notification = json["method"].is_string() && !has("id");
     let id = RequestId::deserialize(&json["id"]).ok();
-    extension::reroute(&mut json);
-    if let Some(Value::Object(params)) = json.get_mut("params") {
-        params.retain(|key, value| key != "arguments" || !value.is_null());
-    }
+    adapt(&mut json);
     match ClientJsonRpcMessage::deserialize(json) {
         Ok(request @ ClientJsonRpcMessage::Request(_)) => Some(Incoming::Message(request)),
         notification if is_notification => notification.ok().map(Incoming::Message),
