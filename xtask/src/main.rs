@@ -1,8 +1,17 @@
 //! The repository's chores, one file per verb. Run them with `cargo xtask`.
 #![forbid(unsafe_code)]
 
+mod bench;
+mod docs;
 mod e2e;
+mod fuzz;
+mod layers;
+mod links;
+mod lint;
+mod package;
 mod process;
+mod semver;
+mod soak;
 mod tools;
 
 use anyhow::Result;
@@ -13,10 +22,29 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Verb {
     E2e(e2e::Args),
+    Bench(bench::Args),
+    Soak(soak::Args),
+    Fuzz(fuzz::Args),
+    Docs(docs::Args),
+    /// Check that crates depend one way only, and that embedding pulls in nothing heavy
+    Layers,
+    /// Check licences and duplicate versions with cargo-deny, and the workflow with actionlint
+    Lint,
+    /// Package the crates, then install and embed them from outside the checkout
+    Package,
+    Semver(semver::Args),
 }
 
 fn main() -> Result<()> {
     match Verb::parse() {
         Verb::E2e(args) => e2e::run(args),
+        Verb::Bench(args) => bench::run(args),
+        Verb::Soak(args) => soak::run(args),
+        Verb::Fuzz(args) => fuzz::run(args),
+        Verb::Docs(args) => docs::run(args),
+        Verb::Layers => layers::run(),
+        Verb::Lint => lint::run(),
+        Verb::Package => package::run(),
+        Verb::Semver(args) => semver::run(args),
     }
 }

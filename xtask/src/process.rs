@@ -3,7 +3,7 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -40,4 +40,28 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
 pub(crate) fn find(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
     env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+}
+
+/// Where cargo builds.
+pub(crate) fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// What a command prints, if it succeeds. Its stderr is shown.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    ensure!(
+        output.status.success(),
+        "{:?} failed ({}): {text}",
+        command.get_program(),
+        output.status
+    );
+    Ok(text)
+}
+
+/// Installs a subcommand of cargo, unless it is there.
+pub(crate) fn need_subcommand(name: &str) -> Result<()> {
+    find(name).map_or_else(|| run(cargo().args(["install", "--locked", name])), |_| Ok(()))
 }

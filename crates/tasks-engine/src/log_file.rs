@@ -9,7 +9,7 @@
 use std::{
     fs::{self, DirBuilder, File},
     io::{self, Read, Seek, SeekFrom, Write},
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
@@ -113,11 +113,7 @@ struct LogFile {
 
 impl LogFile {
     fn create(path: PathBuf, log: Log) -> io::Result<Self> {
-        let file = open_private(&path).or_else(|_| {
-            path.parent().map_or(Ok(()), create_private_folder)?;
-            open_private(&path)
-        })?;
-        Self::of(file, path, log)
+        Self::of(open_private(&path)?, path, log)
     }
 
     fn open(path: PathBuf, log: Log) -> io::Result<Option<Self>> {
@@ -173,9 +169,13 @@ impl LogFile {
     }
 
     fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        if self.file.metadata()?.nlink() == 0 {
+            // Someone deleted it. Writing on would fill the disk with what nobody can read.
+            self.rewrite(|old, new| old.copy(0, old.size, new))?;
+        }
         while !bytes.is_empty() {
             if self.size >= self.log.cap {
-                self.shorten().inspect_err(|_| drop(fs::remove_file(draft_of(&self.path))))?;
+                self.shorten()?;
             }
             let room = (self.log.cap - self.size).min(bytes.len() as u64) as usize;
             let written = match self.file.write_at(&bytes[..room], self.size) {
@@ -192,27 +192,38 @@ impl LogFile {
     fn shorten(&mut self) -> io::Result<()> {
         let kept = self.log.cap / 4;
         let dropped = self.end() - self.head() - kept;
-        let draft = draft_of(&self.path);
-        let mut new = open_private(&draft)?;
-        self.copy(0, self.head(), &mut new)?;
-        new.write_all(self.marker(dropped).as_bytes())?;
-        self.copy(self.size - kept, kept, &mut new)?;
-        let size = new.stream_position()?;
-        new.set_len(size)?;
-        fs::rename(draft, &self.path)?;
-        (self.file, self.size, self.dropped) = (new, size, dropped);
+        self.rewrite(|old, new| {
+            old.copy(0, old.head(), new)?;
+            new.write_all(old.marker(dropped).as_bytes())?;
+            old.copy(old.size - kept, kept, new)
+        })?;
+        self.dropped = dropped;
         Ok(())
     }
 
-    fn copy(&mut self, offset: u64, len: u64, to: &mut File) -> io::Result<()> {
-        self.file.seek(SeekFrom::Start(offset))?;
+    /// Replaces the file with a new one that `fill` writes.
+    fn rewrite(&mut self, fill: impl FnOnce(&Self, &mut File) -> io::Result<()>) -> io::Result<()> {
+        let draft = draft_of(&self.path);
+        let _ = fs::remove_file(&draft);
+        let mut new = open_private(&draft)?;
+        let replaced = fill(self, &mut new).and_then(|()| fs::rename(&draft, &self.path));
+        replaced.inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        (self.size, self.file) = (new.stream_position()?, new);
+        Ok(())
+    }
+
+    fn copy(&self, offset: u64, len: u64, to: &mut File) -> io::Result<()> {
+        (&self.file).seek(SeekFrom::Start(offset))?;
         let whole = io::copy(&mut (&self.file).take(len), to)? == len;
         whole.then_some(()).ok_or_else(|| io::Error::other("something else shortened the file"))
     }
 }
 
 fn open_private(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+    let open = || {
+        File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+    };
+    open().or_else(|_| path.parent().map_or(Ok(()), create_private_folder).and_then(|()| open()))
 }
 
 fn draft_of(path: &Path) -> PathBuf {

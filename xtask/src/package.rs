@@ -1,0 +1,89 @@
+//! `cargo xtask package`: what a user outside the checkout does, on the last commit.
+
+use std::{fs, path::Path, process::Command};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{layers::EMBEDDING, process};
+
+const UNPUBLISHED: [&str; 3] = ["tasks-bench", "tasks-chat", "xtask"];
+
+/// Leaves a daemon behind, and prints its pid. Only a supervisor can still end it.
+const JOB: &str = "(env -i setsid sh -c 'echo $$ >pid; exec sleep 60' >/dev/null 2>&1 &); \
+                   until [ -s pid ]; do sleep 0.01; done; echo ready; sleep 1";
+
+pub(crate) fn run() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (outside, url) = (scratch.path(), format!("file://{}", process::root().display()));
+
+    let mut package = process::cargo();
+    package.args(["package", "--workspace", "--locked"]);
+    process::run(package.args(UNPUBLISHED.map(|name| format!("--exclude={name}"))))?;
+
+    install(
+        outside,
+        "from-git",
+        &["--locked".into(), "--git".into(), url.clone(), "tasks-cli".into()],
+    )?;
+    install(outside, "from-crates", &unpack(outside)?)?;
+    embed(outside, &url)?;
+    println!("the binary installs from git and from the packages, and the crates embed by git URL");
+    Ok(())
+}
+
+/// Cargo, outside the checkout. The builds share one folder, so each crate is compiled once.
+fn cargo_in(folder: &Path) -> Command {
+    let mut cargo = process::cargo();
+    cargo.current_dir(folder).env("CARGO_TARGET_DIR", process::target().join("outside"));
+    cargo.env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo
+}
+
+/// Unpacks the packages, and gives the arguments with which they stand in for a registry's.
+fn unpack(outside: &Path) -> Result<Vec<String>> {
+    let (suffix, mut args) = (format!("-{}.crate", env!("CARGO_PKG_VERSION")), Vec::new());
+    for entry in fs::read_dir(process::target().join("package"))? {
+        let archive = entry?.path();
+        let file = archive.file_name().unwrap_or_default().to_string_lossy();
+        let Some(name) = file.strip_suffix(&suffix) else { continue };
+        process::run(Command::new("tar").arg("-xzmf").arg(&archive).current_dir(outside))?;
+        let path = outside.join(file.trim_end_matches(".crate")).display().to_string();
+        args.push(match name {
+            "tasks-cli" => format!("--path={path}"),
+            _ => format!("--config=patch.crates-io.{name}.path={path:?}"),
+        });
+    }
+    Ok(args)
+}
+
+/// Installs the binary, and has it run the main job with full containment.
+fn install(outside: &Path, name: &str, source: &[String]) -> Result<()> {
+    let root = outside.join(name);
+    process::run(cargo_in(outside).args(["install", "--debug", "--root"]).arg(&root).args(source))?;
+    let mut tasks = Command::new(root.join("bin/tasks"));
+    tasks.current_dir(&root).env("HOME", &root).env_remove("TASKS_HOME");
+    let told = process::output(tasks.args(["run", "--wait-for", "^ready", "--", JOB]))?;
+    ensure!(told.contains("matched") && told.contains("exit code 0"), "it said: {told}");
+    let daemon = fs::read_to_string(root.join("pid"))?;
+    let is_gone = !Path::new("/proc").join(daemon.trim()).exists();
+    ensure!(is_gone, "the process {} outlived its task", daemon.trim());
+    Ok(())
+}
+
+/// Builds and runs the embedding example as a project of its own.
+fn embed(outside: &Path, url: &str) -> Result<()> {
+    process::run(cargo_in(outside).args(["new", "--vcs=none", "host"]))?;
+    let host = outside.join("host");
+    process::run(cargo_in(&host).args(["add", "--git", url]).args(EMBEDDING))?;
+    process::run(cargo_in(&host).args([
+        "add",
+        "serde_json",
+        "tokio",
+        "--features=tokio/macros,tokio/rt",
+    ]))?;
+    let example = process::root().join("crates/tool-tasks/examples/embed.rs");
+    fs::copy(example, host.join("src/main.rs")).context("cannot copy the example")?;
+    let told = process::output(cargo_in(&host).arg("run"))?;
+    ensure!(told.contains(" completed"), "the example said: {told}");
+    Ok(())
+}
