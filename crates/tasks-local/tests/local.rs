@@ -15,6 +15,7 @@ use tasks_testkit::{Backend, Script, ScriptProducer};
 
 const LONG: Duration = Duration::from_secs(60);
 
+// ANCHOR: conformance
 struct Local;
 
 impl Backend for Local {
@@ -30,6 +31,7 @@ impl Backend for Local {
 }
 
 tasks_testkit::conformance!(Local);
+// ANCHOR_END: conformance
 
 fn builder() -> Builder {
     LocalRegistry::builder(Producers::new().with(ScriptProducer::new()).unwrap())
