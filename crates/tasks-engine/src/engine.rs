@@ -97,6 +97,7 @@ pub(crate) struct Shared {
     /// The owners that this process has served, and when it last did.
     pub(crate) present: DashMap<Owner, Instant>,
     pub(crate) leaving: AtomicBool,
+    pub(crate) abandoned: AtomicBool,
     pub(crate) sweeper: Once,
     pub(crate) sweep_now: Arc<Notify>,
     /// How much has finished since the last collection, in millionths of what is kept in all.
@@ -111,6 +112,7 @@ impl Engine {
             running: DashMap::new(),
             present: DashMap::new(),
             leaving: AtomicBool::new(false),
+            abandoned: AtomicBool::new(false),
             sweeper: Once::new(),
             sweep_now: Arc::default(),
             growth: AtomicU64::new(0),

@@ -81,23 +81,29 @@ impl Operator for Engine {
 }
 
 /// Makes a backend of a struct with a field `engine`: implements `Registry` and `Operator`, and a
-/// `Drop` that tells this process's tasks to stop.
+/// `Drop` that tells this process's tasks to stop. A backend that replaces its engine also passes
+/// the function that gives the current one.
 #[macro_export]
 macro_rules! backend {
     ($name:ty) => {
+        $crate::backend!($name, |backend| backend.engine.clone());
+    };
+    ($name:ty, $engine:expr) => {
         const _: () = {
             use ::tasks_core::{backend::Job, *};
+
+            const ENGINE: fn(&$name) -> $crate::Engine = $engine;
 
             #[async_trait]
             impl Registry for $name {
                 async fn start(&self, by: &Owner, spec: TaskSpec) -> Result<Snapshot> {
-                    self.engine.start(by, spec).await
+                    ENGINE(self).start(by, spec).await
                 }
                 async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {
-                    self.engine.adopt(by, spec, job).await
+                    ENGINE(self).adopt(by, spec, job).await
                 }
                 async fn list(&self, by: &Owner, query: ListQuery) -> Result<Page> {
-                    self.engine.list(by, query).await
+                    ENGINE(self).list(by, query).await
                 }
                 async fn observe(
                     &self,
@@ -105,7 +111,7 @@ macro_rules! backend {
                     id: &TaskId,
                     query: Observe,
                 ) -> Result<Observation> {
-                    self.engine.observe(by, id, query).await
+                    ENGINE(self).observe(by, id, query).await
                 }
                 async fn control(
                     &self,
@@ -113,47 +119,47 @@ macro_rules! backend {
                     id: &TaskId,
                     control: Control,
                 ) -> Result<Snapshot> {
-                    self.engine.control(by, id, control).await
+                    ENGINE(self).control(by, id, control).await
                 }
                 async fn claim(&self, by: &Owner, query: Claim) -> Result<Delivery> {
-                    self.engine.claim(by, query).await
+                    ENGINE(self).claim(by, query).await
                 }
                 async fn commit(&self, by: &Owner, receipt: Receipt) -> Result<()> {
-                    self.engine.commit(by, receipt).await
+                    ENGINE(self).commit(by, receipt).await
                 }
                 async fn release(&self, by: &Owner, receipt: Receipt) -> Result<()> {
-                    self.engine.release(by, receipt).await
+                    ENGINE(self).release(by, receipt).await
                 }
                 async fn close(&self, by: &Owner, how: Close) -> Result<()> {
-                    self.engine.close(by, how).await
+                    ENGINE(self).close(by, how).await
                 }
                 async fn shutdown(&self) -> Result<()> {
-                    self.engine.shutdown().await
+                    ENGINE(self).shutdown().await
                 }
                 fn capabilities(&self) -> Capabilities {
-                    self.engine.capabilities()
+                    ENGINE(self).capabilities()
                 }
             }
 
             #[async_trait]
             impl Operator for $name {
                 async fn overview(&self, query: ListQuery) -> Result<Page> {
-                    self.engine.overview(query).await
+                    ENGINE(self).overview(query).await
                 }
                 async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>> {
-                    self.engine.find(prefix).await
+                    ENGINE(self).find(prefix).await
                 }
                 async fn collect(
                     &self,
                     older_than: Option<::std::time::Duration>,
                 ) -> Result<Collected> {
-                    self.engine.collect(older_than).await
+                    ENGINE(self).collect(older_than).await
                 }
             }
 
             impl Drop for $name {
                 fn drop(&mut self) {
-                    self.engine.leave();
+                    ENGINE(self).leave();
                 }
             }
         };

@@ -82,8 +82,24 @@ impl Engine {
         self.halt_all(self.limits().leaving_grace);
     }
 
+    /// Whether [`leave`](Self::leave) has been called.
+    pub fn is_leaving(&self) -> bool {
+        self.0.leaving.load(Ordering::SeqCst)
+    }
+
+    /// For a runner that others are about to give up for dead: kills its tasks, and stores no more
+    /// about them.
+    pub fn abandon(&self) {
+        self.0.abandoned.store(true, Ordering::SeqCst);
+        self.halt_all(Duration::ZERO);
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.0.abandoned.load(Ordering::SeqCst)
+    }
+
     /// Tells this process's tasks to stop within `grace`, and parks the resumable ones.
-    pub fn halt_all(&self, grace: Duration) {
+    fn halt_all(&self, grace: Duration) {
         self.0.running.iter().for_each(|running| running.halt(Halt::Park, grace));
     }
 

@@ -100,6 +100,9 @@ impl Journal {
     }
 
     async fn write(&self) -> Result<Option<(Record, Ledger, Millis)>> {
+        if self.engine.is_abandoned() {
+            return Ok(None);
+        }
         let (id, runner) = (self.record.id.clone(), self.record.runner.clone());
         let logged = Change::Logged(self.running.output_len());
         let changes = std::iter::once(logged).chain(self.unsaved.clone());

@@ -1,7 +1,7 @@
 //! How the rest of the process reaches a runner.
 
 use std::{
-    sync::{Arc, OnceLock, atomic::Ordering},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -182,7 +182,7 @@ impl Slot {
     }
 
     pub(crate) fn launch(self, record: Record, job: Job, interactive: bool, now: Millis) {
-        if self.engine.0.leaving.load(Ordering::SeqCst) {
+        if self.engine.is_leaving() || self.engine.is_abandoned() {
             self.running.halt(Halt::Park, Duration::ZERO);
         }
         tokio::spawn(runner::run(self, record, job, interactive, now));

@@ -41,7 +41,8 @@ pub struct Record {
     pub(crate) call_id: Option<String>,
     pub(crate) fingerprint: Option<u64>,
     pub(crate) detached: bool,
-    pub(crate) resumable: bool,
+    /// Whether it goes on after its runner has gone.
+    pub resumable: bool,
     pub(crate) has_children: bool,
     pub(crate) worker: Option<String>,
     pub(crate) deadline: Option<Millis>,
