@@ -18,6 +18,10 @@ use tasks_core::{Chunk, Error, Result, TaskId};
 
 use crate::{Batch, Log, LogWriter, Logs, offload};
 
+/// How much of a disk is left to records, and to logs that are shorter than [`SHORT_LOG`].
+const RESERVE: u64 = 8 << 20;
+const SHORT_LOG: u64 = 64 << 10;
+
 /// Creates a folder and its parents, for this user alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
@@ -177,8 +181,8 @@ impl LogFile {
             if self.size >= self.log.cap {
                 self.shorten()?;
             }
-            let room = (self.log.cap - self.size).min(bytes.len() as u64) as usize;
-            let written = match self.file.write_at(&bytes[..room], self.size) {
+            let room = (self.log.cap - self.size).min(bytes.len() as u64);
+            let written = match self.file.write_at(&bytes[..self.afford(room)?], self.size) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
                 written => written?,
@@ -187,6 +191,22 @@ impl LogFile {
             bytes = &bytes[written..];
         }
         Ok(())
+    }
+
+    /// How many of `wanted` more bytes the disk can spare. A long log must not take the last of
+    /// it, or there would be no room to store its task's outcome.
+    fn afford(&self, wanted: u64) -> io::Result<usize> {
+        let modest = SHORT_LOG.saturating_sub(self.size);
+        let disk = (wanted > modest).then(|| rustix::fs::fstatvfs(&self.file).ok()).flatten();
+        let spare = disk.filter(|disk| disk.f_blocks > 0).map_or(wanted, |disk| {
+            let [free, all] =
+                [disk.f_bavail, disk.f_blocks].map(|n| n.saturating_mul(disk.f_frsize));
+            free.saturating_sub(RESERVE.min(all / 3))
+        });
+        match wanted.min(spare.max(modest)) {
+            0 => Err(rustix::io::Errno::NOSPC.into()),
+            bytes => Ok(bytes as usize),
+        }
     }
 
     fn shorten(&mut self) -> io::Result<()> {
@@ -231,7 +251,12 @@ fn draft_of(path: &Path) -> PathBuf {
 }
 
 fn failure(error: io::Error) -> Error {
-    Error::unavailable(format!("the log file failed: {error}"))
+    Error::unavailable(match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            format!("the disk is full: {error}")
+        }
+        _ => format!("the log file failed: {error}"),
+    })
 }
 
 #[cfg(test)]

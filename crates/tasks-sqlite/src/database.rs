@@ -58,7 +58,16 @@ impl Database {
         &self,
         work: impl FnOnce(Transaction) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run(&self.writer, |connection| work(begin(connection)?)).await
+        let write = |connection: &mut Connection| {
+            let result = begin(connection).and_then(work);
+            let code = result.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
+            if matches!(code, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure)) {
+                // After a checkpoint the next write reuses the WAL, and does not have to grow it.
+                let _ = connection.execute_batch("PRAGMA wal_checkpoint");
+            }
+            result
+        };
+        self.run(&self.writer, write).await
     }
 
     async fn run<T: Send + 'static>(

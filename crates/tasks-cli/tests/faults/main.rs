@@ -241,3 +241,12 @@ fn a_killed_supervisor_costs_neither_the_outcome_nor_the_containment() {
     assert_eq!(alive(&pids), []);
     assert_eq!(server.run("echo again").output, "again\n");
 }
+
+#[test]
+fn a_limit_on_file_size_stops_the_log_and_not_the_server() {
+    let lab = Lab::new();
+    let mut server = server_after(&lab, &[], "ulimit -f 2048");
+    let flood = server.run("yes | head -c 10M; exit 3");
+    assert!(flood.details.contains("exit code 3") && flood.body.contains("too large"), "{flood:?}");
+    assert_eq!(server.run("echo again").output, "again\n");
+}
