@@ -1,4 +1,9 @@
-//! Putting producers and a backend together as the settings say. Only this file names them.
+//! Putting producers and a backend together as the settings say.
+
+#[cfg(feature = "agents")]
+mod agents;
+#[cfg(feature = "mcp-client")]
+mod servers;
 
 use std::{env, sync::Arc};
 
@@ -71,38 +76,17 @@ pub(crate) fn private(settings: &Settings) -> Result<Store> {
 
 /// Commands and timers, and the kinds for which the settings name a program.
 pub(crate) fn producers(settings: &Settings) -> Result<Producers> {
-    let mut producers = Producers::new().with(bash(settings))?.with(TimerProducer::new())?;
-    if !settings.agents.is_empty() {
-        producers = with_agents(producers, settings)?;
-    }
+    let lacks_agents = !cfg!(feature = "agents") && !settings.agents.is_empty();
+    ensure!(!lacks_agents, "[agents] needs a build with the feature `agents`");
+    let lacks_servers = !cfg!(feature = "mcp-client") && !settings.servers.is_empty();
+    ensure!(!lacks_servers, "[servers] needs a build with the feature `mcp-client`");
+
+    let producers = Producers::new().with(bash(settings))?.with(TimerProducer::new())?;
+    #[cfg(feature = "agents")]
+    let producers = agents::add(producers, settings)?;
+    #[cfg(feature = "mcp-client")]
+    let producers = servers::add(producers, settings)?;
     Ok(producers)
-}
-
-/// Nobody is there to ask, so an agent's permission requests are refused unless its table allows them.
-#[cfg(feature = "agents")]
-fn with_agents(producers: Producers, settings: &Settings) -> Result<Producers> {
-    use tasks_subagent::{AcpAgent, Subagents};
-
-    let mut agents = Subagents::new(tool_tasks::DenyAll).tool_settings(settings.tools.clone());
-    for (name, table) in &settings.agents {
-        let mut agent = AcpAgent::new(bash(settings), &table.command)
-            .args(&table.args)
-            .envs(&table.env)
-            .allow_permissions(table.allow_permissions);
-        if let Some(limit) = table.startup_timeout {
-            agent = agent.startup_timeout(limit);
-        }
-        if let Some(limit) = table.silence_timeout {
-            agent = agent.silence_timeout(limit);
-        }
-        agents = agents.agent(name, agent);
-    }
-    Ok(producers.with(agents)?)
-}
-
-#[cfg(not(feature = "agents"))]
-fn with_agents(_: Producers, _: &Settings) -> Result<Producers> {
-    anyhow::bail!("the settings name agents, but this build lacks the feature `agents`")
 }
 
 pub(crate) fn bash(settings: &Settings) -> BashProducer {

@@ -15,7 +15,9 @@ use tracing::level_filters::LevelFilter;
 
 pub(crate) use flags::Flags;
 pub(crate) use keys::KEYS;
-pub(crate) use programs::{Agent, Server, Transport};
+#[cfg(feature = "mcp-client")]
+pub(crate) use programs::Transport;
+pub(crate) use programs::{Agent, Server};
 pub(crate) use units::duration;
 
 const HTTP_TOKEN: &str = "TASKS_HTTP_TOKEN";

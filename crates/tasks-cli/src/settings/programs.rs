@@ -1,6 +1,6 @@
 //! The `[agents.NAME]` and `[servers.NAME]` tables: other programs that tasks may use.
 #![cfg_attr(
-    not(all(feature = "agents", feature = "mcp-client")),
+    not(all(feature = "agents", feature = "http", feature = "mcp-client")),
     allow(dead_code, reason = "every build checks these tables")
 )]
 

@@ -1,0 +1,31 @@
+//! The subagents that `[agents.NAME]` tables name.
+
+use anyhow::Result;
+use tasks_core::Producers;
+use tasks_subagent::{AcpAgent, Subagents};
+use tool_tasks::DenyAll;
+
+use crate::settings::Settings;
+
+/// Nobody is there to ask, so an agent's requests for permission are refused unless its table
+/// allows them.
+pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers> {
+    if settings.agents.is_empty() {
+        return Ok(producers);
+    }
+    let mut agents = Subagents::new(DenyAll).tool_settings(settings.tools.clone());
+    for (name, table) in &settings.agents {
+        let mut agent = AcpAgent::new(super::bash(settings), &table.command)
+            .args(&table.args)
+            .envs(&table.env)
+            .allow_permissions(table.allow_permissions);
+        if let Some(limit) = table.startup_timeout {
+            agent = agent.startup_timeout(limit);
+        }
+        if let Some(limit) = table.silence_timeout {
+            agent = agent.silence_timeout(limit);
+        }
+        agents = agents.agent(name, agent);
+    }
+    Ok(producers.with(agents)?)
+}

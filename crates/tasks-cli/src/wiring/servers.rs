@@ -1,0 +1,34 @@
+//! The other MCP servers that `[servers.NAME]` tables name. None is contacted before a task needs it.
+
+use anyhow::Result;
+use tasks_bash::Program;
+use tasks_core::Producers;
+use tasks_mcp_client::{McpResourceProducer, McpToolProducer, Remote, Servers};
+
+use crate::settings::{Settings, Transport};
+
+pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers> {
+    if settings.servers.is_empty() {
+        return Ok(producers);
+    }
+    let mut servers = Servers::new();
+    for (name, table) in &settings.servers {
+        let mut remote = match &table.transport {
+            Transport::Stdio { command, args, env } => {
+                let program = Program::new(command).args(args);
+                let program = env.iter().fold(program, |it, (name, value)| it.env(name, value));
+                Remote::program(super::bash(settings), program)
+            }
+            #[cfg(feature = "http")]
+            Transport::Http { url, token } => Remote::url(url, token.clone()),
+            #[cfg(not(feature = "http"))]
+            Transport::Http { .. } => anyhow::bail!("[servers.{name}] needs a build with `http`"),
+        };
+        if let Some(patience) = table.timeout {
+            remote = remote.patience(patience);
+        }
+        servers = servers.with(name, remote);
+    }
+    let producers = producers.with(McpToolProducer::new(servers.clone()))?;
+    Ok(producers.with(McpResourceProducer::new(servers))?)
+}
