@@ -1,0 +1,104 @@
+//! Tasks that outlive their host.
+
+use serde_json::json;
+
+use crate::{
+    PROJECT,
+    support::{Lab, alive, eventually, gate},
+};
+
+#[test]
+fn a_detached_task_outlives_its_host_and_its_worker_ends_with_it() {
+    let lab = Lab::new();
+    let mut server = lab.server(PROJECT);
+    let command = format!("echo $$ >>pids; {}; echo later; exit 5", gate("go"));
+    let id = server.start_with(&command, json!({ "detach": true })).id;
+    let pids = lab.pids(1);
+    // As a host does that kills the whole process group of its server.
+    let group = rustix::process::Pid::from_raw(server.pid() as i32).unwrap();
+    rustix::process::kill_process_group(group, rustix::process::Signal::KILL).unwrap();
+    server.exited();
+    assert_eq!((lab.status(&id).as_str(), alive(&pids)), ("working", pids));
+    lab.touch("go");
+    assert_eq!(lab.cli(&["wait", &id]).code, Some(5));
+    eventually("nothing left running", || lab.processes().is_empty());
+
+    let mut again = lab.server(PROJECT);
+    assert_eq!(again.notices_of(&id), ["failed"]);
+    assert_eq!(again.call("read_output", json!({ "task_id": id })).output, "later\n");
+}
+
+#[test]
+fn the_next_server_feeds_and_cancels_it_on_pipes_and_on_a_pty() {
+    for input in ["stdin", "pty"] {
+        let lab = Lab::new();
+        let mut server = lab.server(PROJECT);
+        let command = "echo $$ >>pids; while read -r line; do echo \"got $line\"; done";
+        let id = server.start_with(command, json!({ "detach": true, input: true })).id;
+        server.close_stdin();
+        assert!(server.exited().success());
+
+        let mut again = lab.server(PROJECT);
+        let typed =
+            json!({ "task_id": id, "text": "it", "wait_for": "got it", "yield_ms": 50_000 });
+        assert!(again.call("send_input", typed).details.contains("matched"));
+        if input == "pty" {
+            let screen = again.call("read_output", json!({ "task_id": id, "screen": true }));
+            assert!(screen.text.contains("got it"), "{screen:?}");
+        }
+        assert_eq!(again.call("cancel_task", json!({ "task_id": id })).status, "cancelled");
+        assert!(alive(&lab.pids(1)).is_empty());
+    }
+}
+
+#[test]
+fn it_keeps_its_watch_its_log_cap_and_its_environment() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[PROJECT, &["--max-log-bytes", "64KiB"]].concat());
+    let command = format!("{}; seq 200000; echo \"ready $WORD\"; sleep 600", gate("go"));
+    let more = json!({ "detach": true, "wait_for": "ready", "env": ["WORD=set"] });
+    let id = server.start_with(&command, more).id;
+    server.kill();
+    lab.touch("go");
+    eventually("the last line", || lab.cli(&["logs", "-n1", &id]).ok() == "ready set\n");
+    let logs = lab.cli(&["logs", &id]);
+    assert!(logs.stdout.starts_with("1\n2\n") && logs.stdout.len() <= 64 << 10);
+    assert!(logs.stderr.contains("no longer in the log"), "{}", logs.stderr);
+    let woken = lab.server(PROJECT).call("wait_for", json!({ "timeout_ms": 50_000 }));
+    assert!(woken.text.contains(&format!("{id} working; matched")), "{woken:?}");
+}
+
+#[test]
+fn it_has_a_deadline_even_if_it_names_none() {
+    let lab = Lab::new();
+    let id = lab.cli(&["start", "--detached-deadline", "100ms", "--", "sleep 600"]).ok();
+    assert!(lab.cli(&["wait", &id]).stderr.contains("deadline"));
+}
+
+#[test]
+fn it_may_follow_a_task_of_a_host_that_is_gone() {
+    let lab = Lab::new();
+    let mut server = lab.server(PROJECT);
+    let first = server.start_with(&gate("go"), json!({ "detach": true })).id;
+    let second = server.start_with("echo second", json!({ "detach": true, "after": [first] })).id;
+    server.kill();
+    lab.touch("go");
+    lab.cli(&["wait", &second]).ok();
+    assert_eq!(lab.cli(&["logs", &second]).ok(), "second\n");
+}
+
+#[test]
+fn a_killed_worker_leaves_a_lost_task_and_no_process() {
+    let lab = Lab::new();
+    let id = lab.cli(&["start", "--", "echo $$ >>pids; sleep 600"]).ok();
+    lab.pids(1);
+    let is_worker = |pid: &u32| {
+        let words = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        words.split('\0').nth(1) == Some("detached")
+    };
+    let worker = lab.processes().into_iter().find(is_worker).unwrap();
+    let worker = rustix::process::Pid::from_raw(worker as i32).unwrap();
+    rustix::process::kill_process(worker, rustix::process::Signal::KILL).unwrap();
+    eventually("nothing left running", || lab.processes().is_empty());
+    assert_eq!(lab.status(id.trim()), "lost");
+}
