@@ -21,6 +21,7 @@ use std::{env, io, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     commands::Command,
@@ -62,7 +63,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
     tracing_subscriber::fmt().with_max_level(settings.log).with_writer(io::stderr).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start the runtime")?;
-    let result = runtime.block_on(cli.command.run(&settings));
+    let result = runtime.block_on(async {
+        // Under `ulimit -f`, a log that grows too long must fail its write, not end the process.
+        let _too_long = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()));
+        cli.command.run(&settings).await
+    });
     // A read of stdin cannot be interrupted, and must not hold up the exit.
     runtime.shutdown_background();
     result
