@@ -53,9 +53,11 @@ pub(crate) fn spawn_session(image: &Image, stdio: &Stdio) -> io::Result<i32> {
                     let (path, mode) = (path.as_ptr(), libc::O_RDWR);
                     check(libc::posix_spawn_file_actions_addopen(actions, 0, path, mode, 0))?;
                 }
-                for fd in
-                    descriptors().into_iter().filter(|&fd| libc::fcntl(fd, libc::F_GETFD) == 0)
-                {
+                // glibc refuses a number above the limit, which only a lowered limit leaves open.
+                let limit = crate::open_files::current();
+                let leaks =
+                    |&fd: &RawFd| (fd as u64) < limit && libc::fcntl(fd, libc::F_GETFD) == 0;
+                for fd in descriptors().into_iter().filter(leaks) {
                     check(libc::posix_spawn_file_actions_addclose(actions, fd))?;
                 }
                 let (file, words, variables) = (image.file(), words.as_ptr(), variables.as_ptr());

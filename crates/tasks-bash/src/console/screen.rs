@@ -10,6 +10,7 @@ const ROWS: NonZeroU16 = NonZeroU16::new(40).unwrap();
 const COLS: NonZeroU16 = NonZeroU16::new(120).unwrap();
 /// Every cell takes memory, and a wide character takes two.
 const SIDES: RangeInclusive<u16> = 2..=1000;
+const MENU_ROWS: usize = 8;
 
 /// An emulated screen, with no scrollback: the log has that.
 pub(crate) struct Screen(vt100::Parser<Answers>);
@@ -62,10 +63,18 @@ impl Screen {
         let rows = self.rows_as_drawn();
         let cursor = usize::from(screen.cursor_position().0);
         let last = rows.iter().take(cursor + 1).rposition(|row| !row.trim().is_empty());
-        let text = last.map_or_else(String::new, |last| {
-            let wrapped = (0..last).rev().take_while(|&row| screen.row_wrapped(row as u16));
-            rows[last - wrapped.count()..=last].concat().trim().into()
-        });
+        let text = match last {
+            None => String::new(),
+            // A menu hides the cursor, and has its question above its choices.
+            Some(last) if screen.hide_cursor() => {
+                let menu = rows[last.saturating_sub(MENU_ROWS - 1)..=last].join(" ");
+                menu.split_whitespace().collect::<Vec<_>>().join(" ")
+            }
+            Some(last) => {
+                let wrapped = (0..last).rev().take_while(|&row| screen.row_wrapped(row as u16));
+                rows[last - wrapped.count()..=last].concat().trim().into()
+            }
+        };
         Prompt {
             text,
             unfinished: last == Some(cursor),
@@ -138,6 +147,13 @@ mod tests {
             (screen.prompt().text, screen.prompt().unfinished),
             (question.trim().into(), false)
         );
+    }
+
+    #[test]
+    fn a_menu_s_prompt_includes_its_question() {
+        let mut screen = Screen::new();
+        screen.draw(b"\x1b[?25lFramework?\r\n> Vue\r\n  React\r\n");
+        assert_eq!(screen.prompt().text, "Framework? > Vue React");
     }
 
     #[test]

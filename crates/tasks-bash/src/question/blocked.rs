@@ -32,15 +32,26 @@ pub(super) fn on(thread: &str) -> Blocked {
     let mut fields = line.split(' ');
     let Some(number) = fields.next().and_then(|it| it.parse().ok()) else { return Blocked::Not };
     let mut argument = || u64::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok();
-    let (Some(first), Some(second)) = (argument(), argument()) else { return Blocked::Otherwise };
-    let polled = match call(number) {
+    let [Some(first), Some(second), Some(third), _, Some(fifth)] = [(); 5].map(|()| argument())
+    else {
+        return Blocked::Otherwise;
+    };
+    let (fds, untimed) = match call(number) {
         None => return Blocked::Otherwise,
         Some(Call::Read) => return Blocked::Reading(first as i32),
-        Some(Call::Select) => selected(thread, second, first.min(MOST)),
-        Some(Call::Poll) => polled(thread, first, second.min(MOST)),
-        Some(Call::Epoll) => epolled(thread, first),
+        Some(Call::Select) => (selected(thread, second, first.min(MOST)), fifth == 0),
+        // `poll` takes -1 for no timeout, and `ppoll` a null pointer.
+        Some(Call::Poll) => {
+            (polled(thread, first, second.min(MOST)), third == 0 || third as i32 == -1)
+        }
+        Some(Call::Epoll) => (epolled(thread, first), false),
     };
-    polled.map_or(Blocked::Otherwise, Blocked::Polling)
+    match fds {
+        // Waiting for one descriptor for ever, as readline does, is as good as reading it.
+        Some(fds) if untimed && fds.len() == 1 => Blocked::Reading(fds[0]),
+        Some(fds) => Blocked::Polling(fds),
+        None => Blocked::Otherwise,
+    }
 }
 
 fn call(number: libc::c_long) -> Option<Call> {

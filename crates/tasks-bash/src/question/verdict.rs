@@ -6,7 +6,7 @@ const QUESTION: usize = 300;
 /// What a task shows last.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Prompt {
-    /// The last line that is not blank.
+    /// The last line that is not blank, or the last few of a menu.
     pub(crate) text: String,
     /// Whether the cursor is still on that line.
     pub(crate) unfinished: bool,
@@ -62,15 +62,15 @@ pub(super) enum Verdict {
 
 /// `fresh` says that the task has printed something since its last input.
 pub(super) fn judge(sight: Sight, prompt: &Prompt, fresh: bool) -> Verdict {
+    let asking = prompt.secret || prompt.is_inviting();
     match sight {
         Sight::Busy | Sight::Idle => Verdict::Works,
         Sight::Hidden if prompt.secret && fresh => Verdict::Waits,
-        Sight::Hidden if prompt.secret || prompt.is_inviting() => Verdict::MayWait,
+        Sight::Hidden if asking => Verdict::MayWait,
         Sight::Hidden => Verdict::Works,
         // A server takes key shortcuts all its life. Only a real prompt, a debugger's, counts.
-        Sight::Reads { listens: true } | Sight::Polls { listens: true }
-            if !prompt.secret && !prompt.is_inviting() =>
-        {
+        Sight::Reads { listens: true } if !asking && prompt.unfinished => Verdict::MayWait,
+        Sight::Reads { listens: true } | Sight::Polls { listens: true } if !asking => {
             Verdict::Works
         }
         Sight::Reads { .. } => Verdict::Waits,
@@ -80,7 +80,7 @@ pub(super) fn judge(sight: Sight, prompt: &Prompt, fresh: bool) -> Verdict {
         Sight::Polls { .. } if !(prompt.unfinished || prompt.secret || prompt.full_screen) => {
             Verdict::Works
         }
-        Sight::Polls { .. } if fresh && (prompt.is_inviting() || prompt.secret) => Verdict::Waits,
+        Sight::Polls { .. } if fresh && asking => Verdict::Waits,
         Sight::Polls { .. } => Verdict::MayWait,
     }
 }
@@ -101,6 +101,7 @@ mod tests {
             (Reads { listens: false }, shown("Your name?\n"), Waits),
             (Reads { listens: true }, shown("serving\n"), Works),
             (Reads { listens: true }, shown("(Pdb) "), Waits),
+            (Reads { listens: true }, shown("Press Enter "), MayWait),
             (Polls { listens: false }, shown("> "), Waits),
             (Polls { listens: false }, shown("fetching\n"), Works),
             (Polls { listens: false }, shown("Press any key"), MayWait),

@@ -4,7 +4,10 @@ use std::{
     collections::{BTreeMap, btree_map::Entry},
     env,
     fs::File,
-    io,
+    io::{
+        self,
+        ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof},
+    },
     os::{fd::AsFd, unix::net::UnixStream},
     path::{Path, PathBuf},
     thread,
@@ -68,20 +71,14 @@ async fn take_spare(program: &Path) -> io::Result<UnixStream> {
         Entry::Occupied(entry) => entry.into_mut(),
         Entry::Vacant(entry) => entry.insert(Spawner::start(program)?),
     };
-    loop {
-        match handover::accept(&spawner.control) {
-            // Each byte asks for one more spare.
-            Ok(spare) if handover::send(&spawner.control, &[0], &[]).is_ok() => return spare,
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                // It is registered for this wait alone, since the next may be on another runtime.
-                let control = tokio::net::UnixStream::from_std(spawner.control.try_clone()?)?;
-                control.readable().await?;
-            }
-            _ => break,
+    match spawner.spare().await {
+        // A spawner takes the end of its socket for the host's death, so only a dead one is dropped.
+        Err(error) if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {
+            spawners.remove(program);
+            Err(io::Error::other(unfit(program, "exited")))
         }
+        result => result,
     }
-    spawners.remove(program);
-    Err(io::Error::other(unfit(program, "exited")))
 }
 
 fn unfit(program: &Path, fault: &str) -> String {
@@ -91,6 +88,8 @@ fn unfit(program: &Path, fault: &str) -> String {
 struct Spawner {
     pid: i32,
     control: UnixStream,
+    /// Whether a spare is on its way. The first comes unasked.
+    asked: bool,
 }
 
 impl Spawner {
@@ -111,7 +110,32 @@ impl Spawner {
         let pid = sys::spawn_session(&image.ok_or(io::ErrorKind::InvalidInput)?, &stdio).map_err(
             |error| io::Error::other(format!("the supervisor {program:?} cannot run: {error}")),
         )?;
-        Ok(Self { pid, control })
+        Ok(Self { pid, control, asked: true })
+    }
+
+    /// Takes the spare, and asks for the next. Cancel-safe.
+    async fn spare(&mut self) -> io::Result<UnixStream> {
+        self.ask()?;
+        let spare = loop {
+            match handover::accept(&self.control) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    // Registered for this wait alone, since the next may be on another runtime.
+                    tokio::net::UnixStream::from_std(self.control.try_clone()?)?.readable().await?;
+                }
+                result => break result?,
+            }
+        };
+        self.asked = false;
+        self.ask()?;
+        spare
+    }
+
+    fn ask(&mut self) -> io::Result<()> {
+        if !self.asked {
+            handover::send(&self.control, &[0], &[])?;
+            self.asked = true;
+        }
+        Ok(())
     }
 }
 
