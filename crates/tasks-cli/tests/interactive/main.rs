@@ -1,0 +1,10 @@
+//! Programs that ask questions, driven through `tasks mcp` as a model would drive them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod dialogue;
+mod programs;
+mod prompts;
+mod servers;
+mod terminal;
