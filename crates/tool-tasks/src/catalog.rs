@@ -69,10 +69,10 @@ impl Tool {
         match self {
             Self::Start => {
                 let kinds = offer.producers.iter();
-                let kinds = kinds.map(|info| format!("{}: {}", info.kind, info.description));
-                let kinds = kinds.collect::<Vec<_>>().join("; ");
+                let kinds = kinds.map(|info| format!("{} ({})", info.kind, info.description));
+                let kinds = kinds.collect::<Vec<_>>().join(", ");
                 let mut fields = vec![
-                    Field::text("kind", format!("Optional. {kinds}")),
+                    Field::text("kind", format!("Optional: {kinds}")),
                     Field::text("label", "Short name for lists and notices").alias("description"),
                     Field::text("wait_for", "Regex or text to watch the output for; notifies once"),
                     Field::integer("wait_for_port", "Local TCP port to watch; notifies once"),

@@ -16,7 +16,7 @@ const OPENING: &str = "<task-notices>\n\
 const CLOSING: &str = "</task-notices>";
 
 /// The most that is quoted under one notice.
-const QUOTE: Budget = Budget { bytes: 1 << 10, lines: 10 };
+const QUOTE: Budget = Budget { bytes: 1 << 10, lines: 20 };
 
 /// Pending notices, leased. Record its [`text`](Self::text), then [`commit`](Self::commit) it.
 /// If it is dropped, they come again.

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use tool_tasks::Definition;
 
-use crate::{lab::Lab, reference::tools_with_every_kind};
+use crate::{lab::Lab, reference::every_definition};
 
 fn sorted(mut value: Value) -> String {
     value.sort_all_objects();
@@ -12,7 +12,7 @@ fn sorted(mut value: Value) -> String {
 
 #[tokio::test]
 async fn the_list_is_flat_and_within_8000_bytes_with_every_kind() {
-    let definitions = tools_with_every_kind().definitions();
+    let definitions = every_definition().await.unwrap();
     for property in definitions.iter().flat_map(|it| it.schema["properties"].as_object().unwrap()) {
         let keys = property.1.as_object().unwrap().keys();
         assert!({ keys }.all(|key| ["type", "description", "items", "enum"].contains(&&**key)));

@@ -2,20 +2,40 @@
 
 use std::sync::Arc;
 
-use tasks_bash::BashProducer;
-use tasks_core::{Producers, Tasks};
-use tasks_local::LocalRegistry;
+use tasks_bash::{BashProducer, Program};
+use tasks_core::{BoxError, Producers, Result, Tasks, async_trait};
+use tasks_mcp_client::{McpResourceProducer, McpToolProducer, Remote, Servers};
+use tasks_sqlite::SqliteRegistry;
+use tasks_subagent::{Agent, Child, Conversation, Subagents};
 use tasks_timer::TimerProducer;
-use tool_tasks::{AllowAll, Definition, Tools};
+use tool_tasks::{Definition, DenyAll, Tools};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/tools.md");
 const MARK: &str =
     "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p tool-tasks reference -->\n";
 
-pub(crate) fn tools_with_every_kind() -> Tools {
-    let producers = Producers::new().with(BashProducer::new()).unwrap();
-    let producers = producers.with(TimerProducer::new()).unwrap();
-    Tools::new(Tasks::new(Arc::new(LocalRegistry::new(producers).unwrap()), "me"), AllowAll)
+struct Absent;
+
+#[async_trait]
+impl Agent for Absent {
+    async fn open(&self, _: Child) -> Result<Box<dyn Conversation>, BoxError> {
+        Err("only its name is needed".into())
+    }
+}
+
+/// The tools at their largest: every kind, on a backend that can detach.
+pub(crate) async fn every_definition() -> Result<Vec<Definition>> {
+    let remote = Remote::program(BashProducer::new(), Program::new("false"));
+    let servers = Servers::new().with("my-server", remote);
+    let producers = Producers::new()
+        .with(BashProducer::new())?
+        .with(TimerProducer::new())?
+        .with(Subagents::new(DenyAll).agent("my-agent", Absent))?
+        .with(McpToolProducer::new(servers.clone()))?
+        .with(McpResourceProducer::new(servers))?;
+    let folder = tempfile::tempdir().unwrap();
+    let registry = SqliteRegistry::builder(folder.path(), producers).detach_with("false", [""; 0]);
+    Ok(Tools::new(Tasks::new(Arc::new(registry.open().await?), "me"), DenyAll).definitions())
 }
 
 fn section(tool: &Definition) -> String {
@@ -42,7 +62,7 @@ fn section(tool: &Definition) -> String {
 async fn the_page_is_current() {
     let page = std::fs::read_to_string(PAGE).unwrap();
     let (prose, _) = page.split_once(MARK).unwrap();
-    let sections: String = tools_with_every_kind().definitions().iter().map(section).collect();
+    let sections: String = every_definition().await.unwrap().iter().map(section).collect();
     let current = format!("{prose}{MARK}{sections}");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PAGE, current).unwrap();
