@@ -115,7 +115,7 @@ impl Hook {
             Moment::Prompt | Moment::Step => self.marks.set(Mark::Busy),
         }
         if moment == Moment::Prompt && event.is_from_user() {
-            self.peek(|claim| claim.refill = true).await?;
+            self.refill_wakes().await?;
         }
         if !host.hears(moment) {
             return Ok(());
@@ -147,9 +147,7 @@ impl Hook {
         self.marks.set(Mark::Waiter);
         // In this order, so that a task that ends between the two is seen by the second.
         let live = self.tasks.list(ListQuery::live()).await?.tasks;
-        if live.iter().all(|task| task.notify < Notify::Wake)
-            && !self.peek(|claim| claim.urgency = Notify::Wake).await?
-        {
+        if live.iter().all(|task| task.notify < Notify::Wake) && !self.has_reason_to_wake().await? {
             return Ok(ExitCode::SUCCESS);
         }
         let wanted = || self.host_process.is_running() && !self.marks.is_anothers(Mark::Waiter);
@@ -174,11 +172,16 @@ impl Hook {
         }
     }
 
-    /// Whether a claim, changed by `adjust`, would get a notice.
-    async fn peek(&self, adjust: impl FnOnce(&mut Claim)) -> Result<bool> {
+    async fn refill_wakes(&self) -> Result<()> {
         let mut claim = Claim::default();
-        claim.peek = true;
-        adjust(&mut claim);
+        (claim.refill, claim.limit) = (true, 0);
+        Ok(self.tasks.claim(claim).await?.release().await?)
+    }
+
+    /// Whether a notice is pending that would wake the host if the budget allowed.
+    async fn has_reason_to_wake(&self) -> Result<bool> {
+        let mut claim = Claim::default();
+        (claim.peek, claim.urgency) = (true, Notify::Wake);
         Ok(!self.tasks.claim(claim).await?.notices().is_empty())
     }
 }

@@ -1,6 +1,6 @@
 //! `tasks setup`: installs the server and the hooks into a host, or removes them.
 
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
 
@@ -85,7 +85,7 @@ fn change_file(args: &Args, parts: &[Part]) -> Result<String> {
     match text {
         // The user's own files may come to hold keys. A project's are there to be shared.
         Some(text) => file.write(&text, if args.project.is_some() { 0o666 } else { 0o600 })?,
-        None => fs::remove_file(path).context("cannot remove it")?,
+        None => parts[0].delete_file().context("cannot remove it")?,
     }
     Ok(format!("{} the {roles}: {shown}\n", if args.remove { "Removed" } else { "Added" }))
 }

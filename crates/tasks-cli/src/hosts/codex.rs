@@ -7,12 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use tasks_core::{Notice, Owner};
 use tokio::{process::Command, time::timeout};
 
 use super::{
-    Host, Moment, Places, Process, Scope, Target, Waking,
+    Host, HostName, Moment, Places, Process, Scope, Target, Waking,
     config::{self, Content, Format, Part},
     event::WAKE_PREFIX,
     find_program,
@@ -28,16 +28,36 @@ const VARIABLES: &str = "TASKS_CONFIG CODEX_HOME \
     JAVA_HOME NVM_DIR VIRTUAL_ENV CONDA_PREFIX DOCKER_HOST HTTP_PROXY HTTPS_PROXY NO_PROXY \
     http_proxy https_proxy no_proxy SSL_CERT_FILE";
 
-fn user_folder(places: &Places) -> PathBuf {
-    places.folder("CODEX_HOME", ".codex")
+fn folder(places: &Places, scope: Scope) -> PathBuf {
+    match scope {
+        Scope::User => places.folder("CODEX_HOME", ".codex"),
+        Scope::Project => places.project.join(".codex"),
+    }
+}
+
+/// Whether `reviews` has the user's trust for each of our hooks. Its keys are like
+/// `FILE:post_tool_use:GROUP:HANDLER`.
+fn are_trusted(target: &Target, reviews: &Value) -> bool {
+    let file = folder(&target.places, target.scope).join("hooks.json");
+    let hooks = config::peek(&file, Format::Json);
+    let trusted: Vec<String> = (reviews.as_object().into_iter().flatten())
+        .filter(|(_, review)| review["trusted_hash"].is_string() && review["enabled"] != false)
+        .filter_map(|(key, _)| {
+            let (path, hook) = key.split_at(key.rmatch_indices(':').nth(2)?.0);
+            let same = Path::new(path).canonicalize().ok()? == file.canonicalize().ok()?;
+            same.then(|| hook.replace('_', ""))
+        })
+        .collect();
+    target.hooks(Duration::as_secs).iter().all(|hook| {
+        hook.position(&hooks).is_some_and(|(group, at)| {
+            trusted.contains(&format!(":{}:{group}:{at}", hook.event.to_lowercase()))
+        })
+    })
 }
 
 impl Host for Codex {
     fn parts(&self, target: &Target) -> Vec<Part> {
-        let folder = match target.scope {
-            Scope::User => user_folder(&target.places),
-            Scope::Project => target.places.project.join(".codex"),
-        };
+        let folder = folder(&target.places, target.scope);
         // Hooks get the whole environment, and the server must read the same settings as they do.
         let mut variables: Vec<_> = KEYS.iter().map(|key| key.variable()).collect();
         variables.extend(VARIABLES.split_whitespace().map(String::from));
@@ -68,12 +88,14 @@ impl Host for Codex {
     }
 
     fn hooks_obstacle(&self, places: &Places) -> Option<&'static str> {
-        let config = config::peek(&user_folder(places).join("config.toml"), Format::Toml);
+        let config = config::peek(&folder(places, Scope::User).join("config.toml"), Format::Toml);
         if config["features"]["hooks"] == false {
             return Some("features.hooks is off");
         }
-        let mut reviews = config["hooks"]["state"].as_object().into_iter().flatten();
-        let trusted = reviews.any(|(_, review)| review["trusted_hash"].is_string());
+        let trusted = [Scope::User, Scope::Project].into_iter().any(|scope| {
+            Target::new(HostName::Codex, scope, places.clone())
+                .is_ok_and(|target| are_trusted(&target, &config["hooks"]["state"]))
+        });
         (!trusted).then_some("the hooks are not trusted yet; start Codex and it asks")
     }
 
@@ -105,7 +127,8 @@ pub(super) async fn queue(program: &Path, thread: &Owner, notices: &[Notice]) ->
         .kill_on_drop(true)
         .output();
     let output = timeout(Duration::from_secs(30), run).await.context("it did not finish")??;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}; {}", output.status, complaint.trim());
     Ok(())
 }
 

@@ -43,14 +43,14 @@ impl Host for Goose {
             Scope::Project => {
                 let entry = json!({ "command": target.program, "args": target.mcp() });
                 let content = Content::server(Format::Json, "mcpServers", entry);
-                Part::new(plugin.join(".mcp.json"), content)
+                Part::within(&plugin, ".mcp.json", content)
             }
         };
         let hooks = Content::Hooks(target.hooks(Duration::as_secs));
         vec![
             server,
-            Part::new(plugin.join("plugin.json"), Content::Plugin(MANIFEST.into())),
-            Part::new(plugin.join("hooks/hooks.json"), hooks),
+            Part::within(&plugin, "plugin.json", Content::Plugin(MANIFEST.into())),
+            Part::within(&plugin, "hooks/hooks.json", hooks),
         ]
     }
 

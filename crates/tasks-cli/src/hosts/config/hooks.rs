@@ -15,7 +15,7 @@ pub(crate) struct Hook {
 
 impl Hook {
     /// Where this hook is in `data`: which group of its event, and which handler of that group.
-    fn position(&self, data: &Value) -> Option<(usize, usize)> {
+    pub(in crate::hosts) fn position(&self, data: &Value) -> Option<(usize, usize)> {
         let own = words(&self.handler);
         let waits = |words: &[String]| words.iter().any(|word| word == "--wait");
         let is_this = |handler: &Value| {

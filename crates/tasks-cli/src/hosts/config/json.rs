@@ -21,15 +21,24 @@ const OPTIONS: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+/// JavaScript writes half of a surrogate pair when it cuts a string, and the parser refuses that.
+/// So while a file is parsed, each such escape is swapped for other text.
+const SURROGATE: &str = "\\ud";
+const STAND_IN: &str = "\\/\u{f8ff}";
+
+fn tree(text: &str) -> Result<CstRootNode> {
+    Ok(CstRootNode::parse(&text.replace(SURROGATE, STAND_IN), &OPTIONS)?)
+}
+
 pub(super) fn parse(text: &str) -> Result<Value> {
-    Ok(CstRootNode::parse(text, &OPTIONS)?.to_serde_value().unwrap_or_default())
+    Ok(tree(text)?.to_serde_value().unwrap_or_default())
 }
 
 /// Runs `change` on the file's top-level object.
 pub(super) fn edit(text: &str, change: impl FnOnce(CstObject) -> Option<()>) -> Option<String> {
-    let root = CstRootNode::parse(text, &OPTIONS).ok()?;
+    let root = tree(text).ok()?;
     change(root.object_value_or_set())?;
-    Some(root.to_string())
+    Some(root.to_string().replace(STAND_IN, SURROGATE))
 }
 
 pub(super) fn set(text: &str, tables: &[&str], key: &str, value: &Value) -> Option<String> {

@@ -8,7 +8,10 @@ mod server;
 mod toml;
 mod yaml;
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -25,6 +28,8 @@ const SIGNATURE: &str = "Written by `tasks setup`";
 pub(crate) struct Part {
     pub(crate) path: PathBuf,
     content: Content,
+    /// A folder of our own that the file is in. Removal leaves nothing empty behind in it.
+    own_folder: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -83,7 +88,12 @@ impl Standing {
 
 impl Part {
     pub(super) fn new(path: PathBuf, content: Content) -> Self {
-        Self { path, content }
+        Self { path, content, own_folder: None }
+    }
+
+    /// A part at `path` inside a folder that only we use.
+    pub(super) fn within(folder: &Path, path: &str, content: Content) -> Self {
+        Self { path: folder.join(path), content, own_folder: Some(folder.into()) }
     }
 
     pub(crate) fn role(&self) -> Role {
@@ -108,11 +118,24 @@ impl Part {
 
     /// `text` without this part, or `None` if the file should go.
     pub(crate) fn remove(&self, text: &str) -> Result<Option<String>> {
-        match &self.content {
-            Content::Server(server) => server.remove(text).map(Some),
-            Content::Hooks(hooks) => hooks::remove(hooks, text).map(Some),
-            Content::Plugin(_) => Ok((!text.contains(SIGNATURE)).then(|| text.into())),
-        }
+        let rest = match &self.content {
+            Content::Server(server) => server.remove(text)?,
+            Content::Hooks(hooks) => hooks::remove(hooks, text)?,
+            Content::Plugin(_) if text.contains(SIGNATURE) => return Ok(None),
+            Content::Plugin(_) => text.into(),
+        };
+        let is_litter =
+            self.own_folder.is_some() && rest.split_whitespace().collect::<String>() == "{}";
+        Ok((!is_litter).then_some(rest))
+    }
+
+    /// Deletes the file, and the folders of ours that this leaves empty.
+    pub(crate) fn delete_file(&self) -> io::Result<()> {
+        fs::remove_file(&self.path)?;
+        let is_ours =
+            |folder: &&Path| self.own_folder.as_ref().is_some_and(|it| folder.starts_with(it));
+        let _ = self.path.ancestors().skip(1).take_while(is_ours).try_for_each(fs::remove_dir);
+        Ok(())
     }
 
     pub(crate) fn standing(&self) -> Standing {
