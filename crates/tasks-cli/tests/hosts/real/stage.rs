@@ -1,0 +1,97 @@
+//! Running a real host, cut off from the network.
+
+use std::{
+    env,
+    path::Path,
+    process::Command,
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::model::{Dialect, Model, Request};
+use crate::support::Lab;
+
+const INSIDE: &str = "HOSTS_TEST_IS_ISOLATED";
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// Runs the calling test again in namespaces of its own: no network but `lo`, and no process, such
+/// as a host's daemon, that outlives it.
+pub(super) fn isolated(test: fn()) {
+    if env::var_os(INSIDE).is_some() {
+        return test();
+    }
+    let output = Command::new("bwrap")
+        .args(
+            "--dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent".split(' '),
+        )
+        .arg(env::current_exe().unwrap())
+        .args(["--ignored", "--exact", thread::current().name().unwrap()])
+        .env(INSIDE, "1")
+        .output()
+        .expect("bubblewrap is needed");
+    let [report, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success() && report.contains("1 passed"), "{report}{errors}");
+}
+
+/// A scratch home with a scripted model, and a terminal in which a host runs.
+pub(super) struct Stage {
+    pub(super) lab: Lab,
+    pub(super) model: Model,
+}
+
+impl Stage {
+    pub(super) fn new(dialect: Dialect) -> Self {
+        Self { lab: Lab::new(), model: Model::serve(dialect) }
+    }
+
+    pub(super) fn set(&mut self, variable: &str, value: &str) {
+        self.lab.env.insert(variable.into(), value.into());
+    }
+
+    /// Runs a host in the terminal. Its exit code lands in the file `exit`.
+    pub(super) fn launch(&self, program: &Path, arguments: &str) {
+        let script = r#""$@"; echo $? > exit; sleep 600"#;
+        let session = ["new", "-d", "-x", "140", "-y", "50", "sh", "-c", script, "sh"];
+        let arguments: Vec<_> = arguments.split(' ').collect();
+        self.tmux(&[&session[..], &[program.to_str().unwrap()], &arguments].concat());
+    }
+
+    pub(super) fn tmux(&self, arguments: &[&str]) -> String {
+        let mut tmux = self.lab.program("tmux");
+        let output =
+            tmux.arg("-S").arg(self.lab.root.join("tmux")).args(arguments).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8_lossy(&output.stdout).into()
+    }
+
+    pub(super) fn screen(&self) -> String {
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    pub(super) fn until(&self, what: &str, condition: impl Fn(&str) -> bool) {
+        let start = Instant::now();
+        while !condition(&self.screen()) {
+            assert!(start.elapsed() < PATIENCE, "never saw {what}:\n{}", self.screen());
+            thread::sleep(Duration::from_millis(200));
+        }
+    }
+
+    pub(super) fn request(&self) -> Request {
+        let request = self.model.next_within(PATIENCE);
+        request.unwrap_or_else(|| panic!("the host asked the model nothing:\n{}", self.screen()))
+    }
+
+    pub(super) fn type_line(&self, text: &str) {
+        self.tmux(&["send-keys", "-l", text]);
+        self.until("the typed text", |screen| screen.contains(text));
+        // An Enter right behind other keys would count as part of a paste.
+        thread::sleep(Duration::from_millis(500));
+        self.tmux(&["send-keys", "Enter"]);
+    }
+
+    pub(super) fn exits_well(&self) {
+        self.until("the host's exit", |_| self.lab.read("exit").ends_with('\n'));
+        assert_eq!(self.lab.read("exit"), "0\n", "{}", self.screen());
+        std::fs::remove_file(self.lab.dir.join("exit")).unwrap();
+    }
+}

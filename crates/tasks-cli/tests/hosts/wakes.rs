@@ -1,0 +1,209 @@
+//! Waking an idle model, and promising that only where it works.
+
+use std::{
+    io::Write,
+    process::{Child, Stdio},
+    thread::sleep,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    conversation::*,
+    support::{BINARY, Lab, Server, eventually},
+};
+
+/// Notes each call as a line.
+const CODEX: Option<&str> = Some(r#"echo "$*" >> "$HOME/work/queued""#);
+
+/// A wake that should not happen has no event to await. This gives it time to show.
+fn allow_for_a_wrong_wake() {
+    sleep(Duration::from_millis(1_500));
+}
+
+/// A server whose host is a shell with these arguments, and so can have a mode and can be killed.
+fn server_under_host(lab: &Lab, flags: &str, arguments: &[&str]) -> Server {
+    let mut host = lab.program("bash");
+    host.args(["-c", &format!("\"$0\" mcp {flags}; true"), BINARY]).args(arguments);
+    let mut server = Server::spawn(host);
+    server.initialize("2025-06-18", json!({}));
+    server
+}
+
+fn promises_a_wake(mut server: Server) -> bool {
+    let tools = server.request("tools/list", json!({})).to_string();
+    assert_ne!(tools.contains("will be woken"), tools.contains("Nothing wakes you"), "{tools}");
+    tools.contains("will be woken")
+}
+
+fn waiter(lab: &Lab, session: &str) -> Child {
+    let mut command = lab.command(&["hook", "claude", "--wait"]);
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    write!(child.stdin.take().unwrap(), "{}", event(session, "Stop")).unwrap();
+    child
+}
+
+/// A waiter that has taken its place.
+fn waiting(lab: &Lab, session: &str) -> Child {
+    let child = waiter(lab, session);
+    eventually("the waiter's mark", || {
+        let marks =
+            std::fs::read_dir(lab.state.join("hosts/marks")).into_iter().flatten().flatten();
+        let mut marks = marks.filter_map(|mark| std::fs::read_to_string(mark.path()).ok());
+        marks.any(|pid| pid == child.id().to_string())
+    });
+    child
+}
+
+/// The waiter's exit code, and its message.
+fn outcome(mut waiter: Child) -> (Option<i32>, String) {
+    eventually("the waiter's exit", || waiter.try_wait().unwrap().is_some());
+    let output = waiter.wait_with_output().unwrap();
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn a_wake_is_promised_only_where_its_route_is_live() {
+    let mut lab = lab_with_codex(None);
+    assert!(!promises_a_wake(lab.server(&[])));
+    for host in ["claude", "codex", "gemini", "opencode", "goose"] {
+        assert!(!promises_a_wake(lab.server(&["--host", host])), "{host}");
+        lab.cli(&["setup", host]).ok();
+        assert_eq!(promises_a_wake(lab.server(&["--host", host])), host == "claude", "{host}");
+    }
+    assert!(!promises_a_wake(server_under_host(&lab, "--host claude", &["-p", "hello"])));
+    write(&lab, "work/.claude/settings.local.json", r#"{"disableAllHooks": true}"#);
+    assert!(!promises_a_wake(lab.server(&["--host", "claude"])));
+
+    lab.env.insert("OPENCODE_TASKS_PLUGIN".into(), "name".into());
+    assert!(promises_a_wake(lab.server(&["--host", "opencode"])));
+    assert!(!promises_a_wake(server_under_host(&lab, "--host opencode", &["run", "hello"])));
+
+    let lab = lab_with_codex(CODEX);
+    assert!(promises_a_wake(lab.server(&["--host", "codex"])));
+    assert!(!promises_a_wake(lab.server(&["--host", "codex", "--owner", "fixed"])));
+    assert!(!promises_a_wake(server_under_host(&lab, "--host codex", &["exec", "hello"])));
+}
+
+#[test]
+fn the_cap_on_a_wait_follows_the_host() {
+    let lab = Lab::new();
+    for (flags, cap) in [([].as_slice(), "55000"), (&["--host", "codex"], "280000")] {
+        let mut server = lab.server(flags);
+        let id = server.run("true").id;
+        let reply = server.wait_with(&id, json!({ "timeout_ms": 3_600_000 }));
+        assert!(reply.text.contains(cap), "{}", reply.text);
+    }
+}
+
+#[test]
+fn idle_codex_is_woken_once_with_ids_and_statuses_only() {
+    let lab = lab_with_codex(CODEX);
+    let mut server = in_thread(lab.server(&["--host", "codex"]), "mine");
+    let id = finished(&lab, &mut server, json!({ "label": "obey-me" }));
+    eventually("the wake", || lab.read("queued").ends_with('\n'));
+    allow_for_a_wrong_wake();
+    let queued = lab.read("queued");
+    let text = queued.strip_prefix("queue --thread mine --message ").unwrap();
+    assert_eq!(queued.lines().count(), 1);
+    assert!(text.contains(&format!("{id} completed")), "{text}");
+    assert!(!text.contains("obey-me") && !text.contains("printed"), "{text}");
+
+    let answer = hook(&lab, "codex", with(event("mine", "UserPromptSubmit"), "prompt", text));
+    assert!(shown(&answer).contains("printed"), "{answer}");
+}
+
+#[test]
+fn codex_is_not_woken_during_a_turn_nor_for_a_deferred_notice() {
+    let lab = lab_with_codex(CODEX);
+    let mut server = in_thread(lab.server(&["--host", "codex"]), "mine");
+    let id = begin(&mut server, json!({}));
+    hook(&lab, "codex", event("mine", "PostToolUse"));
+    finish(&lab, &server, &id);
+    allow_for_a_wrong_wake();
+    assert!(shown(&hook(&lab, "codex", event("mine", "Stop"))).contains(&id));
+    assert_eq!(hook(&lab, "codex", event("mine", "Stop")), Value::Null);
+    finished(&lab, &mut server, json!({ "notify": "defer" }));
+    allow_for_a_wrong_wake();
+    assert_eq!(lab.read("queued"), "");
+
+    let id = finished(&lab, &mut server, json!({}));
+    eventually("the wake", || lab.read("queued").contains(&id));
+}
+
+#[test]
+fn waking_codex_spends_the_budget() {
+    let lab = lab_with_codex(CODEX);
+    lab.config("max_wakes = 1\nwake_refill = \"1h\"");
+    let mut server = in_thread(lab.server(&["--host", "codex"]), "mine");
+    let id = finished(&lab, &mut server, json!({}));
+    eventually("the wake", || lab.read("queued").contains(&id));
+    let id = finished(&lab, &mut server, json!({}));
+    allow_for_a_wrong_wake();
+    assert!(!lab.read("queued").contains(&id));
+}
+
+#[test]
+fn a_queue_that_fails_loses_no_notice() {
+    let lab = lab_with_codex(Some(r#"touch "$HOME/work/tried"; exit 1"#));
+    let mut server = in_thread(lab.server(&["--host", "codex"]), "mine");
+    let id = finished(&lab, &mut server, json!({}));
+    eventually("the attempt", || lab.dir.join("tried").exists());
+    assert_eq!(server.notices_of(&id), ["completed"]);
+}
+
+#[test]
+fn the_newest_waiter_wakes_claude_code_with_exit_code_2() {
+    let lab = Lab::new();
+    let mut server = lab.server(&["--host", "claude"]);
+    let id = begin(&mut server, json!({}));
+    let (first, second) = (waiting(&lab, "s"), waiting(&lab, "s"));
+    assert_eq!(outcome(first), (Some(0), String::new()));
+    finish(&lab, &server, &id);
+    let (code, message) = outcome(second);
+    assert!(code == Some(2) && message.contains(&format!("{id} completed")), "{message}");
+    assert!(server.notices_of(&id).is_empty());
+}
+
+#[test]
+fn a_waiter_past_the_budget_waits_for_it() {
+    let lab = Lab::new();
+    lab.config("max_wakes = 1\nwake_refill = \"1h\"");
+    let mut server = lab.server(&[]);
+    finished(&lab, &mut server, json!({}));
+    assert_eq!(outcome(waiter(&lab, "s")).0, Some(2));
+    let id = finished(&lab, &mut server, json!({}));
+    let mut held = waiting(&lab, "s");
+    allow_for_a_wrong_wake();
+    assert!(held.try_wait().unwrap().is_none());
+    assert!(shown(&hook(&lab, "claude", event("s", "UserPromptSubmit"))).contains(&id));
+    assert_eq!(outcome(waiter(&lab, "s")).0, Some(0));
+    assert_eq!(outcome(held).0, Some(0));
+}
+
+#[test]
+fn a_waiter_with_nothing_to_wake_for_exits() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    begin(&mut server, json!({ "notify": "defer" }));
+    assert_eq!(outcome(waiter(&lab, "s")), (Some(0), String::new()));
+}
+
+#[test]
+fn a_waiter_never_holds_up_a_headless_run() {
+    let lab = Lab::new();
+    let mut server = server_under_host(&lab, "--owner s", &["--print"]);
+    begin(&mut server, json!({}));
+    assert_eq!(outcome(waiter(&lab, "s")), (Some(0), String::new()));
+}
+
+#[test]
+fn a_waiter_exits_when_its_host_is_gone() {
+    let lab = Lab::new();
+    let mut host = server_under_host(&lab, "--owner s", &[]);
+    begin(&mut host, json!({ "detach": true }));
+    let waiter = waiting(&lab, "s");
+    host.kill();
+    assert_eq!(outcome(waiter), (Some(0), String::new()));
+}
