@@ -18,16 +18,17 @@ def may_shout() -> bool:
     params = {"sessionId": "1", "toolCall": call, "options": options}
     send(id="ask", method="session/request_permission", params=params)
     answer = json.loads(sys.stdin.readline())
-    return bool(answer["result"]["outcome"].get("optionId") == "yes")
+    return bool(answer.get("result", {}).get("outcome", {}).get("optionId") == "yes")
 
 
 for line in sys.stdin:
     request = json.loads(line)
-    if request["method"] == "initialize":
+    method = request.get("method")
+    if method == "initialize":
         send(id=request["id"], result={"protocolVersion": 1})
-    elif request["method"] == "session/new":
+    elif method == "session/new":
         send(id=request["id"], result={"sessionId": "1"})
-    elif request["method"] == "session/prompt":
+    elif method == "session/prompt":
         prompt = request["params"]["prompt"][0]["text"]
         content = {"type": "text", "text": prompt.upper() if may_shout() else prompt}
         update = {"sessionUpdate": "agent_message_chunk", "content": content}

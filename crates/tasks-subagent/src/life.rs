@@ -9,7 +9,7 @@ use tool_tasks::Message;
 
 use crate::{Child, Conversation, Subagent, mailbox::Mailbox};
 
-const QUESTION: &str = "its turn is over; send_input text to go on, or eof to end it";
+const QUESTION: &str = "its answer is in the output; send_input text to go on, or eof to end it";
 
 /// Runs a conversation until it is finished, broken or stopped, and leaves nothing of it running.
 pub(crate) async fn live(
@@ -40,7 +40,6 @@ pub(crate) async fn live(
     // Side by side, so that a tree of any depth is gone within one grace period.
     let (outcome, stopped) =
         tokio::join!(conversation.close(outcome, grace), stop_own_tasks(cx.children()));
-    child.end_line().await;
     account_for(outcome, stopped)
 }
 

@@ -41,6 +41,19 @@ await_cancel() {
     read -r message && [[ $message == *session/cancel* ]] && stop_reason=cancelled
 }
 
+# nest PROMPT: starts a subagent through its own `tasks mcp`, and appends the result to `nested`.
+nest() {
+    local result
+    coproc "$TASKS" mcp
+    {
+        send '"id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"nest","version":"1"}}'
+        send '"method":"notifications/initialized"'
+        send "\"id\":2,\"method\":\"tools/call\",\"params\":{\"name\":\"start_task\",\"arguments\":{\"prompt\":\"$1\",\"yield_ms\":0}}"
+    } >&"${COPROC[1]}"
+    read -r result <&"${COPROC[0]}" && read -r result <&"${COPROC[0]}"
+    echo "$result" >>nested
+}
+
 version=1
 eval "$1"
 while read -r line; do

@@ -35,7 +35,7 @@ async fn cancelling_keeps_the_partial_answer() {
     let (task, turn) = stage.start(Subagent::new("think long")).await;
     turn.child.say("So far, tw").await;
     assert_eq!(task.cancel().await.unwrap().status, Status::Cancelled);
-    assert_eq!(task.output().await.unwrap(), "So far, tw\n");
+    assert_eq!(task.output().await.unwrap(), "So far, tw");
 }
 
 #[tokio::test]
