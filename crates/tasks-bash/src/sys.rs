@@ -79,6 +79,19 @@ pub(crate) fn spawn_session(image: &Image, stdio: &Stdio) -> io::Result<i32> {
     }
 }
 
+/// This process's group. It is 0 if its leader is outside our pid namespace, which rustix's
+/// wrapper does not allow for.
+pub(crate) fn own_group() -> i32 {
+    // SAFETY: it takes nothing and cannot fail.
+    unsafe { libc::getpgrp() }
+}
+
+/// A process's Unix session, if it has one that can be seen from here.
+pub(crate) fn session_of(pid: i32) -> Option<i32> {
+    // SAFETY: it takes a plain number.
+    (pid > 0).then(|| unsafe { libc::getsid(pid) }).filter(|&session| session > 0)
+}
+
 fn pointers<'a>(strings: impl Iterator<Item = &'a CStr>) -> Vec<*mut c_char> {
     strings.map(|string| string.as_ptr().cast_mut()).chain([ptr::null_mut()]).collect()
 }

@@ -1,10 +1,11 @@
 //! Sending signals. Every one goes through here, so that none can reach init, everyone or ourselves.
 
-use rustix::process::{Pid, getpgrp, kill_process, kill_process_group};
+use rustix::process::{Pid, kill_process, kill_process_group};
 
 pub(crate) use rustix::process::Signal;
 
 use super::table::Member;
+use crate::sys;
 
 const NAMES: &[(Signal, &str)] = &[
     (Signal::HUP, "HUP"),
@@ -53,7 +54,7 @@ pub(crate) fn process(pid: i32, signal: Signal) {
 
 /// Signals a process group, and says whether that worked.
 pub(crate) fn group(id: i32, signal: Signal) -> bool {
-    target(id).is_some_and(|id| id != getpgrp() && kill_process_group(id, signal).is_ok())
+    id != sys::own_group() && target(id).is_some_and(|id| kill_process_group(id, signal).is_ok())
 }
 
 /// Signals each member once, in order. It goes by groups, which a fork cannot slip out of; a group

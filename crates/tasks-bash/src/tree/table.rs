@@ -8,7 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use rustix::process::{Pid, getsid};
+use crate::sys;
 
 /// One process.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,8 +63,7 @@ impl Member {
         let (pid, parent, group) = (number()?, number()?, number()?);
         let state = fields.next()?.chars().next()?;
         let name = fields.collect::<Vec<_>>().join(" ").rsplit('/').next()?.into();
-        // Kernel threads have no group, and no session to ask for.
-        let session = getsid(Some(Pid::from_raw(pid).filter(|_| group > 0)?)).ok()?.as_raw_pid();
+        let session = sys::session_of(pid)?;
         Some(Self { pid, parent, group, session, terminal: 0, state, name })
     }
 }

@@ -66,9 +66,9 @@ async fn a_remote_folder_is_checked_where_the_command_runs() {
 #[tokio::test]
 async fn a_removed_variable_is_in_neither_the_task_nor_its_supervisor() {
     let command = Bash::new("cat /proc/$$/environ /proc/$PPID/environ");
-    let has_it = |output: String| output.contains("CARGO_PKG_NAME=");
+    let has_it = |output: String| output.split('\0').any(|it| it.starts_with("PATH="));
     assert!(has_it(Bench::new(supervised()).run(command.clone()).await.1));
-    assert!(!has_it(Bench::new(supervised().remove_env("CARGO_PKG_NAME")).run(command).await.1));
+    assert!(!has_it(Bench::new(supervised().remove_env("PATH")).run(command).await.1));
 }
 
 #[tokio::test]
