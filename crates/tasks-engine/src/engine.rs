@@ -210,13 +210,17 @@ impl Engine {
         task
     }
 
-    /// The records' snapshots, with output lengths from the logs of other processes' tasks.
+    /// The records' snapshots, with output lengths from the logs of tasks that do not run here.
     pub(crate) async fn snapshots(&self, records: &[Record], now: Millis) -> Result<Vec<Snapshot>> {
         let mut tasks: Vec<_> = records.iter().map(|record| self.snapshot(record, now)).collect();
-        let remote = || records.iter().enumerate().filter(|(_, record)| self.is_remote(record));
-        let logs: Vec<_> = remote().map(|(_, record)| record.log()).collect();
+        // That includes a task whose runner here has left since its record was read.
+        let is_elsewhere =
+            |it: &Record| it.live && it.runner.is_some() && self.running(&it.id).is_none();
+        let elsewhere = records.iter().enumerate().filter(|(_, record)| is_elsewhere(record));
+        let (indexes, logs): (Vec<_>, Vec<_>) =
+            elsewhere.map(|(index, it)| (index, it.log())).unzip();
         if !logs.is_empty() {
-            for ((index, _), len) in remote().zip(self.parts().logs.lengths(logs).await?) {
+            for (index, len) in indexes.into_iter().zip(self.parts().logs.lengths(logs).await?) {
                 tasks[index].output_len = tasks[index].output_len.max(len);
             }
         }
