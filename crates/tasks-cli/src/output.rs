@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use jiff::{Timestamp, tz::TimeZone};
+use rustix::event::{PollFd, PollFlags, poll};
 use tasks_core::Status;
 
 /// Whoever read stdout has had enough, as `head` does. `main` ends quietly on it.
@@ -29,6 +30,16 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Closed.into()),
         written => written.context("cannot write to stdout"),
+    }
+}
+
+/// Resolves once stdout has no reader, which a command with nothing to print would never notice.
+pub(crate) async fn closed() -> Closed {
+    // With no event asked for, only an error or a hang-up ends the poll.
+    let hung_up = || poll(&mut [PollFd::new(&io::stdout(), PollFlags::empty())], None);
+    match tokio::task::spawn_blocking(hung_up).await {
+        Ok(Ok(_)) => Closed,
+        _ => std::future::pending().await,
     }
 }
 

@@ -27,6 +27,7 @@ impl Scope {
 
     /// The owner that was asked for, or else the one that this process is confined to.
     pub(crate) fn owner(&self, asked: Option<Owner>) -> Result<Option<Owner>> {
+        ensure!(asked != Some(Owner::new("")), "--owner is empty; give a name or leave it out");
         if let (Some(asked), Some(own)) = (&asked, &self.confined_to) {
             ensure!(asked == own, "TASKS_OWNER confines this command to the owner {own}");
         }

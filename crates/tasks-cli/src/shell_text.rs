@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::settings;
 
@@ -16,7 +16,7 @@ pub(crate) struct ShellText {
     pub(crate) stdin: bool,
     /// Stop the command after this long, such as 90s or 2h
     #[arg(long, value_name = "TIME", value_parser = settings::duration)]
-    pub(crate) deadline: Option<Duration>,
+    deadline: Option<Duration>,
     /// What lists call the task; by default, the command
     #[arg(long, value_name = "TEXT")]
     pub(crate) label: Option<String>,
@@ -26,7 +26,13 @@ pub(crate) struct ShellText {
 }
 
 impl ShellText {
+    /// Zero means none, as it does in a tool call.
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        self.deadline.filter(|deadline| !deadline.is_zero())
+    }
+
     pub(crate) fn command(&self) -> Result<String> {
+        ensure!(!self.words[0].trim().is_empty(), "the command is empty; give one after --");
         match self.words.as_slice() {
             [text] => Ok(text.clone()),
             words => Ok(shlex::try_join(words.iter().map(String::as_str))?),

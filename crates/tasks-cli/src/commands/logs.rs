@@ -1,6 +1,6 @@
 //! `tasks logs`: a task's output, as it wrote it.
 
-use std::{process::ExitCode, time::Duration};
+use std::{pin::pin, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use tasks_core::{Chunk, Observe, Span};
@@ -34,11 +34,15 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     };
     // Without --follow, the end is fixed by the first read, or a flood would never be caught up.
     let mut end = None;
+    let mut closed = pin!(output::closed());
     loop {
         let wait = if args.follow { Duration::MAX } else { Duration::ZERO };
         let mut query = Observe::within(wait).read(Span::From { cursor, max: Span::MAX });
         query.until_output = Some(cursor);
-        let seen = tasks.observe(&task.id, query).await?;
+        let seen = tokio::select! {
+            seen = tasks.observe(&task.id, query) => seen?,
+            closed = &mut closed => return Err(closed.into()),
+        };
         if seen.output.skipped > 0 {
             let skipped = output::size(seen.output.skipped);
             output::remark(format_args!("{skipped} of output here is no longer in the log"));

@@ -48,7 +48,7 @@ async fn follow(tools: &Tools, args: Args) -> Result<u8> {
         "label": shell.label,
         "pty": shell.pty,
         "stdin": shell.stdin,
-        "timeout_ms": shell.deadline.map(|deadline| deadline.as_millis() as u64),
+        "timeout_ms": shell.deadline().map(|deadline| deadline.as_millis() as u64),
         "wait_for": wait_for,
         "wait_for_port": wait_for_port,
     });

@@ -13,6 +13,7 @@ use crate::{scope::Scope, settings::Settings};
 /// Arguments show in the shell's history and in `ps`, so type a password with `tasks attach`.
 #[derive(Debug, clap::Args)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true))]
+#[command(override_usage = "tasks send [OPTIONS] <ID> [TEXT]")]
 pub(crate) struct Args {
     /// The task's id, or the start of it
     id: String,

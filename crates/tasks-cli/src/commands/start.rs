@@ -24,7 +24,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let owner = scope.owner(owner)?.unwrap_or_else(|| "cli".into());
     let bash = json!({ "command": shell.command()?, "pty": shell.pty, "stdin": shell.stdin });
     let mut spec = TaskSpec::new(Kind::BASH, bash).detach();
-    (spec.label, spec.deadline) = (shell.label, shell.deadline);
+    (spec.deadline, spec.label) = (shell.deadline(), shell.label);
     let task = scope.tasks(&owner).start(spec).await?;
     output::print(format!("{}\n", task.id()))?;
     Ok(ExitCode::SUCCESS)

@@ -24,6 +24,14 @@ fn a_person_sees_feeds_and_stops_an_agents_task() {
 }
 
 #[test]
+fn an_empty_command_or_owner_starts_nothing() {
+    let lab = Lab::new();
+    assert!(lab.cli(&["start", "--", " "]).error().contains("the command is empty"));
+    assert!(lab.cli(&["start", "--owner=", "--", "true"]).error().contains("--owner is empty"));
+    assert!(lab.ls().is_empty());
+}
+
+#[test]
 fn wait_exits_with_the_tasks_code() {
     let lab = Lab::new();
     for (command, code) in [("true", 0), ("exit 42", 42), ("kill -TERM $$", 143)] {

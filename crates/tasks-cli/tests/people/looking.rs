@@ -11,7 +11,7 @@ use crate::{
     finished,
     screen::Screen,
     start,
-    support::{Lab, gate},
+    support::{BINARY, Lab, Run, gate},
 };
 
 #[test]
@@ -131,10 +131,18 @@ fn a_closed_pipe_ends_a_command_quietly() {
 }
 
 #[test]
+fn following_a_silent_task_ends_when_the_reader_leaves() {
+    let lab = Lab::new();
+    let id = start(&lab, &["--", "echo ready; sleep 600"]);
+    let script = format!("set -o pipefail; '{BINARY}' logs -f {id} | head -n1");
+    assert_eq!(Run::of(lab.program("bash"), &script).ok(), "ready\n");
+}
+
+#[test]
 fn bash_completes_a_verb() {
     let lab = Lab::new();
     let script = lab.cli(&["completions", "bash"]).ok();
     let ask = "COMP_WORDS=(tasks att); COMP_CWORD=1; _tasks tasks att tasks; echo ${COMPREPLY[*]}";
-    let answer = crate::support::Run::of(lab.program("bash"), &format!("{script}\n{ask}\n"));
+    let answer = Run::of(lab.program("bash"), &format!("{script}\n{ask}\n"));
     assert_eq!(answer.ok(), "attach\n");
 }
