@@ -22,6 +22,11 @@ use std::{env, io, process::ExitCode};
 use anyhow::{Context, Result};
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    fmt,
+    prelude::*,
+};
 
 use crate::{
     commands::Command,
@@ -60,7 +65,10 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     let settings = Settings::load(cli.flags)?;
-    tracing_subscriber::fmt().with_max_level(settings.log).with_writer(io::stderr).init();
+    // rmcp logs every error that it answers with, which would fill a stderr that nobody reads.
+    let rmcp = if settings.log >= LevelFilter::DEBUG { settings.log } else { LevelFilter::OFF };
+    let targets = Targets::new().with_default(settings.log).with_target("rmcp", rmcp);
+    tracing_subscriber::registry().with(fmt::layer().with_writer(io::stderr)).with(targets).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("cannot start the runtime")?;
     let result = runtime.block_on(async {
