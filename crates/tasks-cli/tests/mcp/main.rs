@@ -1,0 +1,14 @@
+//! `tasks mcp` as a process: on stdio, on HTTP, and with other people's clients and servers.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod extension;
+#[cfg(feature = "http")]
+mod http;
+mod official;
+#[cfg(all(feature = "http", feature = "mcp-client"))]
+mod remotes;
+mod stdio;
+#[cfg(feature = "http")]
+mod web;
