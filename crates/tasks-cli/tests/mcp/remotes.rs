@@ -111,7 +111,7 @@ fn use_everything(lab: &Lab) {
     assert!(call(&mut server, "?", json!({})).output.contains("get-sum(a, b)"));
 
     let asked = call(&mut server, "trigger-elicitation-request", json!({}));
-    assert_eq!(asked.status, "input_required", "{asked:?}");
+    assert!(asked.status == "input_required" && asked.output.contains("eof declines"), "{asked:?}");
     let answer = json!({ "task_id": asked.id, "text": "Ann", "yield_ms": 50_000 });
     let ended = server.call("send_input", answer);
     assert!(ended.status == "completed" && ended.output.contains("Name: Ann"), "{ended:?}");

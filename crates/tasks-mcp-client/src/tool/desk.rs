@@ -7,6 +7,9 @@ use tokio::sync::mpsc;
 
 use crate::form::Question;
 
+/// A status line cuts a longer question short, so that goes in the output too.
+const SHORT: usize = 200;
+
 pub(super) struct Desk<'a> {
     cx: &'a TaskContext,
     sender: mpsc::Sender<Question>,
@@ -52,11 +55,18 @@ impl<'a> Desk<'a> {
                 }
                 request = self.cx.request() => self.take(request).await,
                 Some(question) = self.waiting.recv(), if is_free => {
-                    self.cx.ask(question.form.question()).await;
+                    self.ask(question.form.question()).await;
                     self.asked = Some(question);
                 }
             }
         }
+    }
+
+    async fn ask(&self, question: String) {
+        if question.len() > SHORT {
+            self.cx.write(format!("{question}\n")).await;
+        }
+        self.cx.ask(question).await;
     }
 
     async fn take(&mut self, request: Request) {

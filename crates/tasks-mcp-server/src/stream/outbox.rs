@@ -7,9 +7,6 @@ use tokio::{
 
 use crate::seats::Uncommitted;
 
-/// With this many bytes unwritten no more requests are read, which is what bounds the queue.
-const BACKLOG: usize = 1 << 20;
-
 struct Letter {
     line: Vec<u8>,
     result: Option<Uncommitted>,
@@ -56,8 +53,8 @@ impl Outbox {
         done
     }
 
-    /// Waits until the client has read enough of what it was sent.
-    pub(super) async fn room(&self) {
-        let _ = self.unwritten.subscribe().wait_for(|bytes| *bytes < BACKLOG).await;
+    /// Waits until at most `backlog` bytes are unwritten. Nothing else bounds the queue.
+    pub(super) async fn drained_to(&self, backlog: usize) {
+        let _ = self.unwritten.subscribe().wait_for(|bytes| *bytes <= backlog).await;
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     convert::Infallible,
+    time::Duration,
 };
 
 use rmcp::{
@@ -14,7 +15,10 @@ use rmcp::{
     transport::Transport,
 };
 use serde_json::json;
-use tokio::io::AsyncRead;
+use tokio::{
+    io::AsyncRead,
+    time::{Instant, sleep_until},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -26,18 +30,34 @@ use crate::exchange::Exchange;
 
 const MAX_IN_FLIGHT: usize = 1024;
 
+/// With more bytes than this unwritten, no request is read.
+const BACKLOG: usize = 1 << 20;
+
+/// With this many requests in flight, more are read only at [`PACE`] and while nothing is unwritten.
+/// Otherwise a burst would be let in whole before its first results could fill the backlog.
+const BUSY: usize = 32;
+const PACE: Duration = Duration::from_millis(1);
+
 pub(super) struct LineTransport<R> {
     lines: Lines<R>,
     /// The rest of the last line, if it was a batch.
     unread: VecDeque<Incoming>,
     in_flight: HashMap<RequestId, Exchange>,
+    last_admitted: Instant,
     outbox: Outbox,
     input_ended: CancellationToken,
 }
 
 impl<R> LineTransport<R> {
     pub(super) fn new(lines: Lines<R>, outbox: Outbox, input_ended: CancellationToken) -> Self {
-        Self { lines, unread: VecDeque::new(), in_flight: HashMap::new(), outbox, input_ended }
+        Self {
+            lines,
+            unread: VecDeque::new(),
+            in_flight: HashMap::new(),
+            last_admitted: Instant::now(),
+            outbox,
+            input_ended,
+        }
     }
 
     /// Notes a request's start or its cancellation, or refuses it.
@@ -57,6 +77,7 @@ impl<R> LineTransport<R> {
                 let exchange = Exchange::default();
                 request.request.extensions_mut().insert(exchange.clone());
                 self.in_flight.insert(request.id.clone(), exchange);
+                self.last_admitted = Instant::now();
             }
             // rmcp sends no response to a cancelled request, so its result is dropped with this.
             JsonRpcMessage::Notification(message) => {
@@ -95,7 +116,12 @@ impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for LineTransport<R> {
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
-            self.outbox.room().await;
+            if self.in_flight.len() < BUSY {
+                self.outbox.drained_to(BACKLOG).await;
+            } else {
+                sleep_until(self.last_admitted + PACE).await;
+                self.outbox.drained_to(0).await;
+            }
             let incoming = match self.unread.pop_front() {
                 Some(Incoming::Message(message)) => self.admit(message),
                 Some(refused) => refused,

@@ -62,7 +62,7 @@ async fn a_client_that_stops_reading_is_held_back_and_loses_no_answer() {
         }
     };
     timeout(Duration::from_secs(60), flood).await.unwrap_err();
-    assert!(sent < 2000, "{sent} requests were taken");
+    assert!(sent < 500, "{sent} requests were taken");
     for _ in 0..sent {
         assert!(client.read().await["result"]["tools"].is_array());
     }
@@ -70,6 +70,22 @@ async fn a_client_that_stops_reading_is_held_back_and_loses_no_answer() {
     client.write("x").await;
     client.read().await;
     assert!(client.call("read_output", json!({ "task_id": id })).await.contains("done"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_of_large_reads_is_not_let_in_whole() {
+    let mut client = Client::new();
+    let id = client.start(&format!("say {}", "x".repeat(60_000))).await;
+    let mut sent = 0;
+    let flood = async {
+        loop {
+            let read = json!({ "task_id": id, "cursor": 0, "max_bytes": 65_536 });
+            client.begin("read_output", read).await;
+            sent += 1;
+        }
+    };
+    timeout(Duration::from_secs(60), flood).await.unwrap_err();
+    assert!(sent < 200, "{sent} requests were taken");
 }
 
 #[tokio::test(start_paused = true)]
