@@ -39,6 +39,9 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     {
         bail!("TASKS_OWNER confines this command to the owner {confined}; leave --owner out");
     }
+    // Inside a subagent, the tasks are that agent's: they wake it, end with it and count as nested.
+    let subagent = settings.confined_to.clone().filter(|it| it.ancestors().next().is_some());
+    let owner = owner.or(subagent);
     let mut interrupts = Interrupts::new()?;
     let stop = async move {
         interrupts.recv().await;
