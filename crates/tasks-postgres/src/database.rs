@@ -1,0 +1,190 @@
+//! The connections of one runner, and trying again until the database answers.
+
+use std::{sync::Arc, time::Duration};
+
+use deadpool_postgres::{Client, Manager, Pool, PoolError};
+use futures_util::future::try_join;
+use tasks_core::{Error, Result};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
+use tokio_postgres::{
+    Row,
+    types::{FromSql, ToSql},
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::{
+    address::Address,
+    fault::Fault,
+    hints::{Hint, NOTIFY, Waiters},
+    lease::Lease,
+};
+
+/// How long one try may take, the wait for a free connection apart.
+pub(crate) const TRY_TIME: Duration = Duration::from_secs(10);
+/// The pause between two tries.
+pub(crate) const PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) type Params<'a> = [&'a (dyn ToSql + Sync)];
+
+/// The database as one runner has it. Once its lease has lapsed, every call fails.
+pub(crate) struct Database {
+    /// The runner's name. It is never used again, so it also serves as the epoch.
+    pub(crate) runner: String,
+    pub(crate) lease: Lease,
+    pub(crate) waiters: Waiters,
+    pub(crate) address: Address,
+    pub(crate) tls: MakeRustlsConnect,
+    pool: Pool,
+    lapsed: watch::Sender<bool>,
+}
+
+/// Work on one connection that is safe to begin again on another.
+pub(crate) trait Attempt {
+    type Output;
+
+    async fn attempt(&mut self, client: &Client) -> Result<Self::Output, Fault>;
+}
+
+impl Database {
+    /// Connects to nothing yet.
+    pub(crate) fn new(
+        mut address: Address,
+        tls: MakeRustlsConnect,
+        lease: Lease,
+        connections: usize,
+    ) -> Result<Arc<Self>> {
+        let options = session_options(address.config.get_options().unwrap_or_default(), lease);
+        address.config.options(options);
+        let pool = Pool::builder(Manager::new(address.config.clone(), tls.clone()))
+            .max_size(connections)
+            .runtime(deadpool_postgres::Runtime::Tokio1)
+            .create_timeout(Some(address.patience()))
+            .wait_timeout(Some(TRY_TIME))
+            .build()
+            .map_err(|error| Error::invalid(error.to_string()))?;
+        let (runner, waiters) = (format!("{:016x}", fastrand::u64(..)), Waiters::default());
+        Ok(Arc::new(Self {
+            runner,
+            lease,
+            waiters,
+            address,
+            tls,
+            pool,
+            lapsed: Default::default(),
+        }))
+    }
+
+    /// The rows of a statement that is safe to repeat.
+    pub(crate) async fn query(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
+        self.persist(&mut Query { sql, params, hints: Vec::new() }).await
+    }
+
+    /// As [`query`](Self::query), followed by a hint.
+    pub(crate) async fn announce(
+        &self,
+        sql: &str,
+        params: &Params<'_>,
+        hint: Hint<'_>,
+    ) -> Result<Vec<Row>> {
+        self.persist(&mut Query { sql, params, hints: vec![hint.payload()] }).await
+    }
+
+    /// Tries until it works, which rides out a restart, but not for longer than the lease allows.
+    pub(crate) async fn persist<A: Attempt>(&self, work: &mut A) -> Result<A::Output> {
+        let deadline = Instant::now() + self.lease.give_up_after();
+        let tries = async {
+            loop {
+                match self.try_once(work).await {
+                    Ok(output) => return Ok(output),
+                    Err(Fault::Lasting(error)) => return Err(error),
+                    Err(Fault::Passing(why)) if Instant::now() >= deadline => {
+                        return Err(self.unreachable(&why));
+                    }
+                    Err(Fault::Passing(why)) => tracing::debug!(why, "trying the database again"),
+                }
+                sleep(PAUSE).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.lapsed() => Err(self.lapse()),
+            result = tries => result,
+        }
+    }
+
+    async fn try_once<A: Attempt>(&self, work: &mut A) -> Result<A::Output, Fault> {
+        let client = self.pool.get().await.map_err(|error| match error {
+            PoolError::Backend(error) => error.into(),
+            _ => Fault::timeout(),
+        })?;
+        let result = timeout(TRY_TIME, work.attempt(&client)).await;
+        let result = result.unwrap_or_else(|_| Err(Fault::timeout()));
+        if result.is_err() {
+            // Closing it ends whatever transaction it was in.
+            drop(Client::take(client));
+        }
+        result
+    }
+
+    /// Gives the lease up for good, and returns the error that callers get from now on.
+    pub(crate) fn lapse(&self) -> Error {
+        self.lapsed.send_replace(true);
+        self.pool.close();
+        self.unreachable("this process was out of touch for longer than its lease")
+    }
+
+    pub(crate) async fn lapsed(&self) {
+        let _ = self.lapsed.subscribe().wait_for(|&lapsed| lapsed).await;
+    }
+
+    pub(crate) fn unreachable(&self, why: &str) -> Error {
+        let address = &self.address;
+        Error::unavailable(format!(
+            "cannot reach the database at {address}: {why}; check that it runs, and try again"
+        ))
+    }
+}
+
+/// The user's options, and then ours.
+fn session_options(given: &str, lease: Lease) -> String {
+    let (statement, idle) = (TRY_TIME.as_millis(), lease.idle_transaction().as_millis());
+    // The tables grow and shrink faster than their statistics, and a plan that was made for an
+    // empty one is kept. Hence no sequential scans, and no JIT for the few that must be.
+    format!(
+        "{given} -c statement_timeout={statement} -c idle_in_transaction_session_timeout={idle} \
+         -c default_transaction_isolation=read\\ committed -c enable_seqscan=off -c jit=off"
+    )
+}
+
+/// The row of a statement that always returns one.
+pub(crate) fn only(rows: &[Row]) -> Result<&Row> {
+    rows.first().ok_or_else(|| Error::unavailable("the database returned no row"))
+}
+
+/// A column's value.
+pub(crate) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T> {
+    row.try_get(index).map_err(|error| Error::unavailable(format!("a table was altered: {error}")))
+}
+
+struct Query<'a> {
+    sql: &'a str,
+    params: &'a Params<'a>,
+    hints: Vec<String>,
+}
+
+impl Attempt for Query<'_> {
+    type Output = Vec<Row>;
+
+    async fn attempt(&mut self, client: &Client) -> Result<Vec<Row>, Fault> {
+        let statement = client.prepare_cached(self.sql).await?;
+        let rows = client.query(&statement, self.params);
+        if self.hints.is_empty() {
+            return Ok(rows.await?);
+        }
+        let notify = client.prepare_cached(NOTIFY).await?;
+        Ok(try_join(rows, client.execute(&notify, &[&self.hints])).await?.0)
+    }
+}

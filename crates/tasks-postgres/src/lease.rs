@@ -1,0 +1,153 @@
+//! A runner's claim to be alive, and the connection on which it renews that and hears hints.
+
+use std::{future::poll_fn, sync::Arc, time::Duration};
+
+use tasks_core::{Error, Result};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, timeout, timeout_at},
+};
+use tokio_postgres::{AsyncMessage, Client};
+
+use crate::{
+    database::{Database, PAUSE, TRY_TIME},
+    fault::Fault,
+    format,
+    hints::LISTEN,
+};
+
+const REGISTER: &str =
+    "INSERT INTO tasks.runners VALUES ($1, clock_timestamp() + make_interval(secs => $2))";
+const RENEW: &str =
+    "UPDATE tasks.runners SET expires = clock_timestamp() + make_interval(secs => $2)
+                     WHERE name = $1 AND expires > clock_timestamp()";
+
+/// The longest outage that loses nothing. The times that follow from it leave room for that.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lease(pub(crate) Duration);
+
+impl Lease {
+    fn renew_every(self) -> Duration {
+        self.0 / 10
+    }
+
+    /// How long after sending its last good renewal a runner kills its tasks, by its own clock.
+    pub(crate) fn give_up_after(self) -> Duration {
+        self.0 * 5 / 4
+    }
+
+    /// How long after that renewal arrived the others give it up, by the database's clock.
+    pub(crate) fn expires_after(self) -> Duration {
+        self.0 * 3 / 2
+    }
+
+    /// How often waiters look again without a hint.
+    pub(crate) fn poll_every(self) -> Duration {
+        self.0 / 4
+    }
+
+    /// How long a frozen process can hold an owner's lock.
+    pub(crate) fn idle_transaction(self) -> Duration {
+        (self.0 / 4).min(TRY_TIME / 2)
+    }
+}
+
+/// A lease that has been granted.
+pub(crate) struct Holder {
+    database: Arc<Database>,
+    link: Option<Link>,
+    renewed: Instant,
+}
+
+impl Holder {
+    /// The first contact: checks the format and registers the runner. It tries only once.
+    pub(crate) async fn acquire(database: &Arc<Database>) -> Result<Self> {
+        let acquire = async {
+            let mut link = Link::connect(database).await?;
+            format::migrate(&mut link.client).await?;
+            let renewed = Instant::now();
+            link.extend(REGISTER, database).await?;
+            Ok(Self { database: Arc::clone(database), link: Some(link), renewed })
+        };
+        let patience = database.address.patience().saturating_add(TRY_TIME);
+        let result = timeout(patience, acquire).await.unwrap_or_else(|_| Err(Fault::timeout()));
+        result.map_err(|fault| match fault {
+            Fault::Passing(why) => database.unreachable(&why),
+            Fault::Lasting(error) => {
+                let message = format!("cannot use the database at {}: {error}", database.address);
+                Error::new(error.kind(), message)
+            }
+        })
+    }
+
+    /// Renews the lease, and returns once that can no longer be done in time.
+    pub(crate) async fn hold(mut self) {
+        let lease = self.database.lease;
+        while timeout_at(self.renewed + lease.give_up_after(), self.renew()).await == Ok(true) {}
+    }
+
+    /// Waits until a renewal is due or the link breaks, and renews. False means too late.
+    async fn renew(&mut self) -> bool {
+        let lease = self.database.lease;
+        if let Some(link) = &mut self.link {
+            let _ = timeout(lease.renew_every(), link.reader.join_next()).await;
+        }
+        let mut warned = false;
+        loop {
+            let sent = Instant::now();
+            let result = timeout((lease.0 / 2).min(TRY_TIME), self.try_renew()).await;
+            match result.unwrap_or_else(|_| Err(Fault::timeout())) {
+                Ok(renewed) => {
+                    self.renewed = sent;
+                    return renewed;
+                }
+                Err(fault) if !warned => tracing::warn!(%fault, "lost touch with the database"),
+                Err(_) => {}
+            }
+            warned = true;
+            sleep(PAUSE).await;
+        }
+    }
+
+    async fn try_renew(&mut self) -> Result<bool, Fault> {
+        let link = match self.link.take() {
+            Some(link) => link,
+            None => Link::connect(&self.database).await?,
+        };
+        let renewed = link.extend(RENEW, &self.database).await?;
+        self.link = Some(link);
+        Ok(renewed)
+    }
+}
+
+/// A connection outside the pool, so that no load can keep a renewal waiting.
+struct Link {
+    client: Client,
+    /// Holds the one task that reads from it.
+    reader: JoinSet<()>,
+}
+
+impl Link {
+    async fn connect(database: &Arc<Database>) -> Result<Self, Fault> {
+        let connecting = database.address.config.connect(database.tls.clone());
+        let connected = timeout(database.address.patience(), connecting).await;
+        let (client, mut connection) = connected.map_err(|_| Fault::timeout())??;
+        let (mut reader, hearer) = (JoinSet::new(), Arc::clone(database));
+        reader.spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
+                if let AsyncMessage::Notification(hint) = message {
+                    hearer.waiters.wake(hint.payload());
+                }
+            }
+        });
+        client.batch_execute(LISTEN).await?;
+        // For the hints that came while nothing listened.
+        database.waiters.wake_all();
+        Ok(Self { client, reader })
+    }
+
+    async fn extend(&self, sql: &str, database: &Database) -> Result<bool, Fault> {
+        let seconds = database.lease.expires_after().as_secs_f64();
+        Ok(self.client.execute(sql, &[&database.runner, &seconds]).await? == 1)
+    }
+}

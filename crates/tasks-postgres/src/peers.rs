@@ -1,0 +1,98 @@
+//! The other runners that use the database.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use dashmap::DashMap;
+use tasks_core::{Owner, Result, TaskSpec};
+use tasks_engine::{Command, Peers, Placement, Record, Reply};
+use tokio::time::Instant;
+
+use crate::{
+    commands,
+    database::{Database, column},
+    hints::Hint,
+    logs,
+};
+
+/// Death is an act and not a reading of the clock, or a renewal that is still on its way to the
+/// disk would bring back a runner whose tasks are already lost.
+const EXPIRE: &str = "
+    DELETE FROM tasks.runners WHERE name = ANY(ARRAY(
+        SELECT name FROM tasks.runners WHERE expires < clock_timestamp() FOR UPDATE SKIP LOCKED))";
+const TIME_LEFT: &str = "
+    SELECT extract(epoch FROM expires - clock_timestamp())::float8
+    FROM tasks.runners WHERE name = $1";
+const DEAD: &str = "
+    SELECT DISTINCT runner FROM tasks.records WHERE live AND runner IS NOT NULL
+    EXCEPT SELECT name FROM tasks.runners";
+
+pub(crate) struct PostgresPeers {
+    pub(crate) database: Arc<Database>,
+    /// Where tasks go. `None` is this process.
+    pub(crate) pool: Option<String>,
+    pub(crate) liveness: Liveness,
+}
+
+/// Until when each runner's lease is known to last, which spares most reads a query.
+#[derive(Default)]
+pub(crate) struct Liveness(DashMap<String, Instant>);
+
+impl Liveness {
+    pub(crate) async fn is_dead(&self, database: &Database, runner: &str) -> bool {
+        let now = Instant::now();
+        if self.0.get(runner).is_some_and(|until| *until > now) {
+            return false;
+        }
+        let Ok(rows) = database.query(TIME_LEFT, &[&runner]).await else { return false };
+        let left = rows.first().and_then(|row| column(row, 0).ok());
+        if let Some(left) = left.and_then(|left| Duration::try_from_secs_f64(left).ok()) {
+            self.0.insert(runner.to_owned(), now + left);
+        }
+        rows.is_empty()
+    }
+}
+
+#[async_trait]
+impl Peers for PostgresPeers {
+    fn name(&self) -> &str {
+        &self.database.runner
+    }
+
+    async fn place(&self, _: &Owner, _: &TaskSpec) -> Result<Placement> {
+        Ok(self.pool.clone().map_or(Placement::Here, Placement::Pool))
+    }
+
+    async fn send(&self, record: &Record, command: Command) -> Result<Reply> {
+        let runner = record.runner.as_deref().unwrap_or_default();
+        commands::send(&self.database, &self.liveness, runner, &record.id, command).await
+    }
+
+    async fn output_beyond(&self, record: &Record, len: u64) {
+        let mut grown = self.database.waiters.subscribe(Hint::Output(&record.id));
+        if logs::length(&self.database, &record.id).await.is_ok_and(|now| now <= len) {
+            let _ = grown.changed().await;
+        }
+    }
+
+    async fn listen(&self, _: &Owner) -> Result<()> {
+        // Every runner hears every hint.
+        Ok(())
+    }
+
+    async fn is_dead(&self, runner: &str) -> bool {
+        self.liveness.is_dead(&self.database, runner).await
+    }
+
+    async fn dead(&self) -> Result<Vec<String>> {
+        let now = Instant::now();
+        self.liveness.0.retain(|_, until| *until > now);
+        self.database.query(EXPIRE, &[]).await?;
+        self.database.query(DEAD, &[]).await?.iter().map(|row| column(row, 0)).collect()
+    }
+
+    async fn bury(&self, _: &str) -> Result<()> {
+        // Its row went when it was declared dead, and its commands expire by themselves.
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! The registry and its settings.
+
+use std::{fmt, time::Duration};
+
+use tasks_core::{Error, Limits, Producers, Result};
+use tasks_engine::offload;
+use tokio::sync::watch;
+
+use crate::{
+    address::Address,
+    lease::Lease,
+    runner::{Recipe, Runner},
+};
+
+/// A registry in a PostgreSQL database, which any number of processes may have open.
+///
+/// The tasks that it starts wait for a [`Worker`](crate::Worker) of its pool, and outlive it.
+/// Adopted work stays in this process. While the database is away, calls wait for it, and once
+/// that has lasted longer than the [`lease`](Builder::lease) they fail at once until it is back.
+pub struct PostgresRegistry {
+    pub(crate) current: watch::Receiver<Runner>,
+    pub(crate) pool: String,
+}
+
+tasks_engine::backend!(PostgresRegistry, |registry| registry.current.borrow().engine.clone());
+
+impl PostgresRegistry {
+    /// Opens the registry at `url` with the default settings. It keeps its tables in the schema
+    /// `tasks`, and creates or updates them if need be.
+    ///
+    /// The URL has the form `postgres://USER:PASSWORD@HOST:PORT/DATABASE`. Add
+    /// `?sslmode=verify-full` to check the server's certificate against the system's authorities,
+    /// and `&sslrootcert=FILE` to check it against your own.
+    ///
+    /// # Errors
+    /// If the URL is wrong, the database cannot be reached, or its tables are from a newer release.
+    /// No error quotes the password.
+    pub async fn open(url: impl Into<String>, producers: Producers) -> Result<Self> {
+        Self::builder(url, producers).open().await
+    }
+
+    /// A registry with settings.
+    pub fn builder(url: impl Into<String>, producers: Producers) -> Builder {
+        let system = rustix::system::uname();
+        Builder {
+            url: url.into(),
+            producers,
+            limits: Limits::default(),
+            pool: "default".to_owned(),
+            name: format!("{}:{}", system.nodename().to_string_lossy(), std::process::id()),
+            lease: Lease(Builder::DEFAULT_LEASE),
+            connections: Builder::DEFAULT_CONNECTIONS,
+            in_process: false,
+        }
+    }
+}
+
+impl fmt::Debug for PostgresRegistry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let address = self.current.borrow().database.address.to_string();
+        f.debug_tuple("PostgresRegistry").field(&address).field(&self.pool).finish()
+    }
+}
+
+/// The settings of a [`PostgresRegistry`].
+#[must_use]
+pub struct Builder {
+    url: String,
+    pub(crate) producers: Producers,
+    pub(crate) limits: Limits,
+    pub(crate) pool: String,
+    pub(crate) name: String,
+    pub(crate) lease: Lease,
+    pub(crate) connections: usize,
+    pub(crate) in_process: bool,
+}
+
+impl Builder {
+    const DEFAULT_LEASE: Duration = Duration::from_secs(20);
+    const DEFAULT_CONNECTIONS: usize = 8;
+
+    /// Replaces the default limits. Each process applies its own, also when it collects old tasks.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// The pool to which it hands tasks, and from which its workers take them: `default`.
+    pub fn pool(mut self, pool: impl Into<String>) -> Self {
+        self.pool = pool.into();
+        self
+    }
+
+    /// What snapshots call this process when it runs a task: its host name and process id.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// How long this process can be out of touch with the database and lose nothing: 20 s.
+    ///
+    /// A quarter of that later it kills its tasks, and after another quarter the other processes
+    /// mark them `lost`. It must be between 1 s and 1 day.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.lease = Lease(lease);
+        self
+    }
+
+    /// The most connections for queries: 8. One more holds the lease and listens.
+    pub fn connections(mut self, connections: usize) -> Self {
+        self.connections = connections;
+        self
+    }
+
+    /// Runs the tasks that it starts in this process, and so needs no worker. They cannot detach.
+    pub fn in_process(mut self) -> Self {
+        self.in_process = true;
+        self
+    }
+
+    /// Opens the registry. See [`PostgresRegistry::open`].
+    pub async fn open(self) -> Result<PostgresRegistry> {
+        self.check()?;
+        let (address, pool) = (Address::parse(&self.url)?, self.pool.clone());
+        let trust = address.trust.clone();
+        let tls = offload(move || trust.connector()).await??;
+        let current = Recipe { settings: self, address, tls }.start().await?;
+        Ok(PostgresRegistry { current, pool })
+    }
+
+    fn check(&self) -> Result<()> {
+        let is_name = |it: &str| (1..=100).contains(&it.len()) && !it.contains(char::is_control);
+        let fault = if !is_name(&self.pool) || !is_name(&self.name) {
+            "the name of a pool or a worker is 1 to 100 bytes, with no control characters"
+        } else if !(1..=24 * 60 * 60).contains(&self.lease.0.as_secs()) {
+            "the lease must be between 1 s and 1 day"
+        } else if !(1..=1000).contains(&self.connections) {
+            "the number of connections must be between 1 and 1000"
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(fault))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("pool", &self.pool).finish_non_exhaustive()
+    }
+}
