@@ -125,7 +125,7 @@ fn a_deleted_state_folder_leaves_the_server_working() {
     assert_eq!(server.run("echo after").output, "after\n");
     assert_eq!(lab.server(&[]).run("echo afresh").output, "afresh\n");
     assert_eq!(server.call("cancel_task", json!({ "task_id": endless.id })).status, "cancelled");
-    assert_eq!(alive(&pids), []);
+    assert!(alive(&pids).is_empty());
 }
 
 #[test]
@@ -238,7 +238,7 @@ fn a_killed_supervisor_costs_neither_the_outcome_nor_the_containment() {
     lab.touch("go");
     assert!(server.wait(&task.id).details.contains("exit code 6"));
     server.call("cancel_task", json!({ "task_id": task.id }));
-    assert_eq!(alive(&pids), []);
+    assert!(alive(&pids).is_empty());
     assert_eq!(server.run("echo again").output, "again\n");
 }
 
