@@ -6,7 +6,7 @@ mod exit;
 mod hosts;
 mod json;
 mod output;
-#[cfg(test)]
+#[cfg(all(test, feature = "http", feature = "postgres"))]
 mod reference;
 mod relay;
 mod scope;

@@ -45,16 +45,41 @@ impl Store {
 
 /// Opens the store that the settings name.
 pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
-    if role == Role::Host
-        && let Err(error) = tasks_bash::raise_open_file_limit()
-    {
+    if role == Role::Host {
+        raise_open_file_limit();
+    }
+    match &settings.database_url {
+        None => Ok(Store::new(sqlite(settings, role).await?)),
+        #[cfg(feature = "postgres")]
+        Some(url) => {
+            let producers = producers_with(bash(settings).remote(), settings)?;
+            Ok(Store::new(postgres(url, producers, settings).open().await?))
+        }
+        #[cfg(not(feature = "postgres"))]
+        Some(_) => {
+            anyhow::bail!("database_url is set, but this build lacks the feature `postgres`")
+        }
+    }
+}
+
+pub(crate) fn raise_open_file_limit() {
+    if let Err(error) = tasks_bash::raise_open_file_limit() {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
-    ensure!(
-        settings.database_url.is_none(),
-        "database_url is set, but this build has no PostgreSQL"
-    );
-    Ok(Store::new(sqlite(settings, role).await?))
+}
+
+/// The store in a database, which leaves all running to `tasks worker`.
+#[cfg(feature = "postgres")]
+pub(crate) fn postgres(
+    url: &str,
+    producers: Producers,
+    settings: &Settings,
+) -> tasks_postgres::Builder {
+    tasks_postgres::PostgresRegistry::builder(url, producers)
+        .limits(settings.limits.clone())
+        .pool(&settings.pool)
+        .lease(settings.database_lease)
+        .connections(settings.database_connections)
 }
 
 /// The store in the state folder.
@@ -76,12 +101,16 @@ pub(crate) fn private(settings: &Settings) -> Result<Store> {
 
 /// Commands and timers, and the kinds for which the settings name a program.
 pub(crate) fn producers(settings: &Settings) -> Result<Producers> {
+    producers_with(bash(settings), settings)
+}
+
+fn producers_with(bash: BashProducer, settings: &Settings) -> Result<Producers> {
     let lacks_agents = !cfg!(feature = "agents") && !settings.agents.is_empty();
     ensure!(!lacks_agents, "[agents] needs a build with the feature `agents`");
     let lacks_servers = !cfg!(feature = "mcp-client") && !settings.servers.is_empty();
     ensure!(!lacks_servers, "[servers] needs a build with the feature `mcp-client`");
 
-    let producers = Producers::new().with(bash(settings))?.with(TimerProducer::new())?;
+    let producers = Producers::new().with(bash)?.with(TimerProducer::new())?;
     #[cfg(feature = "agents")]
     let producers = agents::add(producers, settings)?;
     #[cfg(feature = "mcp-client")]

@@ -18,6 +18,8 @@ mod show;
 mod start;
 mod top;
 mod wait;
+#[cfg(feature = "postgres")]
+mod worker;
 
 use std::process::ExitCode;
 
@@ -40,6 +42,8 @@ pub(crate) enum Command {
     Cancel(cancel::Args),
     Top(top::Args),
     Gc(gc::Args),
+    #[cfg(feature = "postgres")]
+    Worker(worker::Args),
     Setup(setup::Args),
     Hook(hook::Args),
     Doctor(doctor::Args),
@@ -64,6 +68,8 @@ impl Command {
             Self::Cancel(args) => cancel::run(args, settings).await,
             Self::Top(args) => top::run(args, settings).await,
             Self::Gc(args) => gc::run(args, settings).await,
+            #[cfg(feature = "postgres")]
+            Self::Worker(args) => worker::run(args, settings).await,
             Self::Setup(args) => setup::run(args, settings).await,
             Self::Hook(args) => hook::run(args, settings).await,
             Self::Doctor(args) => doctor::run(args, settings).await,

@@ -42,6 +42,8 @@ pub(crate) const KEYS: &[Key] = keys! {
     log: Level(log) "Diagnostics on stderr: off, error, warn, info, debug or trace";
     database_url: Secret(database_url) "Keep tasks in this PostgreSQL database, not in the state folder";
     pool: Text(pool) "The pool of workers that runs tasks, with PostgreSQL";
+    database_lease: Time(database_lease) "How long a process can be out of touch with PostgreSQL and lose nothing";
+    database_connections: Count(database_connections) "Connections to PostgreSQL for one process's queries";
 
     shell: Words(shell) "What runs a command, which is added as its last argument";
     sandbox: Words(sandbox) "A program, with its arguments, that every command is run under";

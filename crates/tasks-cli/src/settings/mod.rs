@@ -50,6 +50,8 @@ pub(crate) struct Settings {
     pub(crate) http_allowed_origins: Vec<String>,
     pub(crate) database_url: Option<String>,
     pub(crate) pool: String,
+    pub(crate) database_lease: Duration,
+    pub(crate) database_connections: usize,
 }
 
 impl Default for Settings {
@@ -77,6 +79,8 @@ impl Default for Settings {
             http_allowed_origins: Vec::new(),
             database_url: None,
             pool: "default".into(),
+            database_lease: Duration::from_secs(20),
+            database_connections: 8,
         }
     }
 }
