@@ -14,7 +14,7 @@ const ANN: (&str, &str) = ("Authorization", "Bearer ann-token");
 
 fn lab_with(settings: &str) -> Lab {
     let lab = Lab::new();
-    lab.config(&format!("{settings}\n{TOKENS}"));
+    lab.config(format!("{settings}\n{TOKENS}"));
     lab
 }
 

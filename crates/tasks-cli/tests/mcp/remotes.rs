@@ -18,14 +18,14 @@ fn call(server: &mut Server, tool: &str, arguments: Value) -> Reply {
 
 fn stdio_lab(command: &str, args: &[&str]) -> Lab {
     let lab = Lab::new();
-    lab.config(&format!("[servers.far]\ncommand = {command:?}\nargs = {args:?}"));
+    lab.config(format!("[servers.far]\ncommand = {command:?}\nargs = {args:?}"));
     lab
 }
 
 fn http_lab(url: &str, token: &str) -> Lab {
     let mut lab = Lab::new();
     lab.env.insert("FAR_TOKEN".into(), token.into());
-    lab.config(&format!("[servers.far]\nurl = {url:?}\ntoken_env = 'FAR_TOKEN'"));
+    lab.config(format!("[servers.far]\nurl = {url:?}\ntoken_env = 'FAR_TOKEN'"));
     lab
 }
 
