@@ -37,7 +37,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 pub(crate) fn harness(debug: bool) -> Result<Command> {
     if debug {
         // The selection of `cargo test --workspace`, so that its build is used again.
-        process::run(process::cargo().args(["build", "--workspace", "--all-targets"]))?;
+        process::run(process::cargo().args(["build", "--workspace", "--bins", "--tests"]))?;
     } else {
         let packages = ["--package", "tasks-cli", "--package", "tasks-bench"];
         process::run(process::cargo().args(["build", "--release"]).args(packages))?;

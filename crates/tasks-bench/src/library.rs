@@ -124,7 +124,7 @@ pub(crate) fn unicode(_: &Lab, report: &mut Report) -> Result<()> {
         r"[^ ]+\.rs:\d+",
         r"\build\b",
         r"\b\w{3}ing\b:",
-        r"\b[a-z]{11}\b",
+        r"\b[a-z]{12}\b",
     ];
     let log = |word: &str| {
         format!("compiling a {word} of the build; recompiling: internationalisation\n")

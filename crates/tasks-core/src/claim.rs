@@ -19,7 +19,7 @@ pub struct Claim {
     pub wake: bool,
     /// Refill the wake budget first, because the user has spoken.
     pub refill: bool,
-    /// Only look: lease nothing and spend nothing.
+    /// Only look: lease nothing, and neither spend nor refill the budget.
     pub peek: bool,
     /// Tasks whose notices are held back.
     pub except: Vec<TaskId>,

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 /// Matches a line as a regex or as its literal text, so that prompts need no quoting.
 ///
+/// Word boundaries (`\b`) count only ASCII letters, digits and `_` as word characters.
+///
 /// ```
 /// # use tasks_core::Pattern;
 /// assert!(Pattern::new(r"port \d+").is_match("on port 80"));
@@ -21,10 +23,8 @@ use serde::{Deserialize, Serialize};
 pub struct Pattern(Arc<(String, OnceLock<Compiled>)>);
 
 pub(crate) struct Compiled {
-    /// Decides about one line. There is none if even the literal text is too big to compile.
-    exact: Option<Regex>,
-    /// `exact` without its word boundaries, which are thirty times slower on non-ASCII text.
-    loose: Option<Regex>,
+    /// There is none if even the literal text is too big to compile.
+    regex: Option<Regex>,
     is_regex: bool,
     /// Whether a search of many lines at once finds every line that matches.
     pub(crate) searches_blocks: bool,
@@ -48,15 +48,12 @@ impl Pattern {
 
     /// Whether it matches in this line, which has no escapes and no line end.
     pub fn is_match(&self, line: impl AsRef<[u8]>) -> bool {
-        let Compiled { exact, loose, .. } = self.compiled();
-        let matches = |regex: &Regex| regex.is_match(line.as_ref());
-        loose.as_ref().is_none_or(matches) && exact.as_ref().is_some_and(matches)
+        self.compiled().regex.as_ref().is_some_and(|regex| regex.is_match(line.as_ref()))
     }
 
-    /// An offset in the first of these lines that may match. No earlier line does.
-    pub(crate) fn candidate(&self, lines: &[u8]) -> Option<std::ops::Range<usize>> {
-        let Compiled { exact, loose, .. } = self.compiled();
-        loose.as_ref().or(exact.as_ref())?.find(lines).map(|found| found.range())
+    /// Where the first match in these lines begins. It may span lines, but no earlier line matches.
+    pub(crate) fn candidate(&self, lines: &[u8]) -> Option<usize> {
+        self.compiled().regex.as_ref()?.find(lines).map(|found| found.start())
     }
 
     pub(crate) fn compiled(&self) -> &Compiled {
@@ -67,33 +64,35 @@ impl Pattern {
 fn compile(text: &str) -> Compiled {
     let build = |source: &str| RegexBuilder::new(source).multi_line(true).crlf(true).build().ok();
     let literal = regex::escape(text);
-    let either = |regex: &str| build(&format!("(?:{regex})|{literal}"));
     // The text must be valid by itself too, or `a)|(b` would pair up with the group around it.
-    let regex = (text != literal).then(|| build(text).and_then(|_| either(text))).flatten();
-    let unbounded = without_word_boundaries(text);
+    let either = || build(text).and(build(&format!("(?:{})|{literal}", ascii_boundaries(text))));
+    let regex = (text != literal).then(either).flatten();
     Compiled {
         is_regex: regex.is_some() || text == literal,
-        loose: (regex.is_some() && unbounded != text).then(|| either(&unbounded)).flatten(),
-        exact: regex.or_else(|| build(&literal)),
-        searches_blocks: ![r"\A", r"\z", "(?-"].iter().any(|anchor| text.contains(anchor)),
+        regex: regex.or_else(|| build(&literal)),
+        searches_blocks: ![r"\A", r"\z", "(?-", "-m", "-R"].iter().any(|it| text.contains(it)),
     }
 }
 
-fn without_word_boundaries(regex: &str) -> String {
-    let mut result = String::new();
-    let mut rest = regex;
+/// Makes word boundaries ASCII ones, since one non-ASCII character in a log makes the Unicode ones
+/// thirty times slower. Next to a non-ASCII character of the pattern they could never match, so
+/// there they are left out.
+fn ascii_boundaries(regex: &str) -> String {
+    let (mut result, mut rest) = (String::new(), regex);
     while let Some((before, escaped)) = rest.split_once('\\') {
         result.push_str(before);
-        let mut chars = escaped.chars();
-        match chars.next() {
-            Some('b') if chars.as_str().starts_with("{s") || chars.as_str().starts_with("{e") => {
-                chars.find(|&c| c == '}');
-                result.push_str("(?:)");
-            }
-            Some('b' | 'B' | '<' | '>') => result.push_str("(?:)"),
-            other => result.extend(std::iter::once('\\').chain(other)),
-        }
-        rest = chars.as_str();
+        let is_named = escaped.starts_with("b{s") || escaped.starts_with("b{e");
+        let len = escaped.find('}').filter(|_| is_named).map_or(1, |brace| brace + 1);
+        let (escape, after) = escaped.split_at(escaped.ceil_char_boundary(len));
+        let foreign = |c: char| !c.is_ascii();
+        result.push_str(&if !escape.starts_with(['b', 'B', '<', '>']) {
+            format!(r"\{escape}")
+        } else if before.ends_with(foreign) || after.starts_with(foreign) {
+            "(?:)".to_owned()
+        } else {
+            format!(r"(?-u:\{escape})")
+        });
+        rest = after;
     }
     result + rest
 }
@@ -135,10 +134,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn word_boundaries_know_unicode() {
+    fn word_boundaries_are_ascii_and_yield_to_other_letters() {
         assert!(Pattern::new(r"\bété\b").is_match("en été."));
-        assert!(!Pattern::new(r"\bcaf\b").is_match("café"));
-        assert_eq!(without_word_boundaries(r"\b{start}a\\b\d\>"), r"(?:)a\\b\d(?:)");
+        assert!(Pattern::new(r"\berror\b").is_match("✗ error: é"));
+        assert!(!Pattern::new(r"\berror\b").is_match("0 errors ✓"));
+        assert_eq!(ascii_boundaries(r"\b{start}a\\b\d\>"), r"(?-u:\b{start})a\\b\d(?-u:\>)");
     }
 
     #[test]

@@ -141,7 +141,7 @@ fn first_matching_line(pattern: &Pattern, plain: &[u8]) -> Option<Range<usize>> 
     let mut from = 0;
     if pattern.compiled().searches_blocks {
         // The candidate may span lines, so it only says where the line-by-line search can begin.
-        let candidate = pattern.candidate(plain)?.start;
+        let candidate = pattern.candidate(plain)?;
         from = memrchr2(b'\n', b'\r', &plain[..candidate]).map_or(0, |at| at + 1);
     }
     lines(plain, from).find(|line| is_match(pattern, &plain[line.clone()]))
@@ -163,7 +163,7 @@ fn quote(pattern: &Pattern, line: &[u8]) -> String {
     if text.len() <= QUOTED {
         return text.into_owned();
     }
-    let at = pattern.candidate(text.as_bytes()).map_or(0, |found| found.start);
+    let at = pattern.candidate(text.as_bytes()).unwrap_or(0);
     let rest = &text[text.floor_char_boundary(at.saturating_sub(60))..];
     rest[..rest.floor_char_boundary(QUOTED)].to_owned()
 }

@@ -20,12 +20,18 @@ const BATCH: usize = 256;
 const RECOVER_EVERY: Duration = Duration::from_secs(2);
 const COLLECT_EVERY: Duration = Duration::from_secs(60);
 
+/// Which tasks a collection removes. Summing all owners' counts is too slow for every start-up.
+enum Over {
+    Age,
+    AnyLimit,
+}
+
 impl Engine {
     /// What opening a shared store does: recovery, and one step of expiry.
     pub async fn tidy(&self) -> Result<()> {
         self.recover().await?;
-        if self.collect_batch(1, None, &mut Totals::default()).await?.tasks > 0 {
-            self.collect_batch(BATCH, None, &mut Totals::default()).await?;
+        if self.collect_batch(1, None, Over::Age).await?.tasks > 0 {
+            self.collect_batch(BATCH, None, Over::Age).await?;
         }
         Ok(())
     }
@@ -91,10 +97,9 @@ impl Engine {
 
     /// Removes finished tasks, oldest first, while they are too old or too many.
     pub(crate) async fn collect_old(&self, older_than: Option<Duration>) -> Result<Collected> {
-        let mut totals = self.parts().store.totals().await?;
         let (mut all, mut size) = (Collected::default(), 1);
         loop {
-            let batch = self.collect_batch(size, older_than, &mut totals).await?;
+            let batch = self.collect_batch(size, older_than, Over::AnyLimit).await?;
             all.tasks += batch.tasks;
             all.log_bytes += batch.log_bytes;
             if batch.tasks < size {
@@ -108,13 +113,19 @@ impl Engine {
         &self,
         size: usize,
         older_than: Option<Duration>,
-        totals: &mut Totals,
+        over: Over,
     ) -> Result<Collected> {
         let limits = self.limits();
         let age = older_than.map_or(limits.keep_for, |age| age.min(limits.keep_for));
         let cutoff = now().saturating_sub(millis(age));
         let (mut collected, mut doomed) = (Collected::default(), BTreeMap::<Owner, Vec<_>>::new());
-        for record in self.parts().store.scan(Scan::Oldest(size)).await? {
+        let oldest = self.parts().store.scan(Scan::Oldest(size)).await?;
+        // Read second, so that two collectors at once choose the same tasks and not twice as many.
+        let mut totals = match over {
+            Over::Age => Totals::default(),
+            Over::AnyLimit => self.parts().store.totals().await?,
+        };
+        for record in oldest {
             if record.rank / 1000 > cutoff
                 && totals.finished <= limits.keep_total as u64
                 && totals.log_bytes <= limits.max_total_log_bytes
