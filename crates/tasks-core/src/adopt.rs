@@ -44,19 +44,24 @@ impl Adopted {
     }
 
     /// A future whose text becomes the task's output. To stop the task, `stop` is called, and the
-    /// future is awaited for the grace period and then dropped.
+    /// future is awaited for the grace period and then dropped. `stop` is also called if the task
+    /// is refused, or is cancelled before it begins.
     pub fn future<E: Into<BoxError> + Send>(
         kind: Kind,
         label: impl Into<String>,
         future: impl Future<Output = Result<String, E>> + Send + 'static,
         stop: impl FnOnce() + Send + 'static,
     ) -> Self {
+        let mut stop = StopOnDrop(Some(stop));
         Self::new(kind, label, |cx| async move {
             let mut future = std::pin::pin!(future);
             let text = tokio::select! {
-                result = &mut future => result.map_err(Into::into)?,
+                result = &mut future => {
+                    stop.disarm();
+                    result.map_err(Into::into)?
+                }
                 order = cx.stopped() => {
-                    stop();
+                    drop(stop);
                     match tokio::time::timeout(order.grace, future).await {
                         Ok(Ok(text)) => text,
                         _ => return Ok(Outcome::stopped()),
@@ -66,5 +71,34 @@ impl Adopted {
             cx.write(text).await;
             Ok(Outcome::success())
         })
+    }
+}
+
+struct StopOnDrop<F: FnOnce()>(Option<F>);
+
+impl<F: FnOnce()> StopOnDrop<F> {
+    fn disarm(&mut self) {
+        self.0 = None;
+    }
+}
+
+impl<F: FnOnce()> Drop for StopOnDrop<F> {
+    fn drop(&mut self) {
+        if let Some(stop) = self.0.take() {
+            stop();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_that_never_becomes_a_task_is_stopped() {
+        let (stop, stopped) = std::sync::mpsc::channel();
+        let call = std::future::pending::<Result<String, BoxError>>();
+        drop(Adopted::future(Kind::BASH, "call", call, move || stop.send(()).unwrap()));
+        assert_eq!(stopped.try_recv(), Ok(()));
     }
 }

@@ -17,7 +17,7 @@ const QUOTED: usize = 2 << 10;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Line {
-    /// Up to 2 KiB of it around the match, without escapes or line end.
+    /// About 2 KiB of it around the match, without escapes or line end. `…` marks a cut.
     pub text: String,
     /// The cursor of its first byte.
     pub start: u64,
@@ -164,8 +164,10 @@ fn quote(pattern: &Pattern, line: &[u8]) -> String {
         return text.into_owned();
     }
     let at = pattern.candidate(text.as_bytes()).unwrap_or(0);
-    let rest = &text[text.floor_char_boundary(at.saturating_sub(60))..];
-    rest[..rest.floor_char_boundary(QUOTED)].to_owned()
+    let start = text.floor_char_boundary(at.saturating_sub(60).min(text.len() - QUOTED));
+    let end = text.ceil_char_boundary(start + QUOTED + 3);
+    let mark = |is_cut| if is_cut { "…" } else { "" };
+    format!("{}{}{}", mark(start > 0), &text[start..end], mark(end < text.len()))
 }
 
 #[cfg(test)]
@@ -207,7 +209,8 @@ mod tests {
             assert_eq!(scanner.feed(&[b'x'; 50_000]), None);
             assert!(scanner.partial.len() <= 2 * WINDOW);
         }
-        assert!(scanner.feed(b"needle\n").unwrap().text.ends_with("xneedle"));
+        let text = scanner.feed(b"needle\n").unwrap().text;
+        assert!(text.starts_with("…x") && text.ends_with("xneedle") && text.len() > QUOTED);
     }
 
     proptest! {

@@ -75,7 +75,7 @@ impl Operator for Engine {
     }
 
     async fn collect(&self, older_than: Option<Duration>) -> Result<Collected> {
-        self.recover().await?;
+        self.try_recover().await;
         self.collect_old(older_than).await
     }
 }

@@ -16,7 +16,7 @@ use std::{
     path::PathBuf,
 };
 
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
+use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketType};
 use tasks_engine::create_private_folder;
 
 /// The longest socket path that every Unix takes.
@@ -68,7 +68,9 @@ impl Presence {
         let connect = || {
             let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
             rustix::io::ioctl_fionbio(&socket, true)?;
-            rustix::net::connect(socket, &SocketAddrUnix::new(self.socket(name))?)
+            rustix::net::connect(&socket, &SocketAddrUnix::new(self.socket(name))?)?;
+            // Closing is not enough, if a process that is being spawned has inherited it.
+            rustix::net::shutdown(socket, Shutdown::Both)
         };
         let _ = connect();
     }

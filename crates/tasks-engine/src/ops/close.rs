@@ -46,23 +46,31 @@ impl Engine {
     }
 
     async fn end_tasks(&self, by: &Owner, patience: Duration, stop_time: Duration) -> Result<()> {
-        let mut result = Ok(());
-        for record in self.undetached_after(by, patience).await? {
-            let reason = Some("its owner was closed".to_owned());
-            result = result.and(self.stop(&record, reason, self.grace()).await);
-        }
-        let left = self.undetached_after(by, stop_time).await?;
-        result.and(all_stopped(left.into_iter().map(|record| record.id)))
+        self.await_undetached(by, patience, false).await?;
+        let left = self.await_undetached(by, stop_time, true).await?;
+        all_stopped(left.into_iter().map(|record| record.id))
     }
 
     /// Waits for an owner's undetached tasks to end, and returns those that are still live.
-    async fn undetached_after(&self, by: &Owner, wait: Duration) -> Result<Vec<Record>> {
+    async fn await_undetached(
+        &self,
+        by: &Owner,
+        wait: Duration,
+        stop: bool,
+    ) -> Result<Vec<Record>> {
         let deadline = self.deadline(wait);
         let mut changes = self.subscribe(by, wait).await;
         loop {
             changes.take();
             let mut live = self.read(by, Select::live()).await?.records;
             live.retain(|record| !record.detached);
+            // On every round, since a task that was being parked has not heard the first stop.
+            for record in live.iter().filter(|record| stop && record.halt.is_none()) {
+                let reason = Some("its owner was closed".to_owned());
+                if let Err(error) = self.stop(record, reason, self.grace()).await {
+                    tracing::debug!(task = %record.id, %error, "could not stop it");
+                }
+            }
             let is_last = live.is_empty() || tokio::time::Instant::now() >= deadline;
             if is_last || timeout_at(deadline, changes.changed()).await.is_err() {
                 return Ok(live);

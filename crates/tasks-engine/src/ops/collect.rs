@@ -59,15 +59,15 @@ impl Engine {
     }
 
     async fn sweep(&self, collect: bool) -> Result<()> {
-        self.recover().await?;
-        self.tend_parked().await?;
+        self.try_recover().await;
+        let tended = self.tend_parked().await;
         if collect {
             self.forget_absent();
             // A process that died between a write and its signal has woken nobody.
             self.parts().signals.all_changed();
             self.collect_old(None).await?;
         }
-        Ok(())
+        tended
     }
 
     /// Keeps the limits after a task has finished.

@@ -23,7 +23,7 @@ impl Engine {
     }
 
     pub(crate) async fn list_all(&self, query: ListQuery) -> Result<Page> {
-        self.recover().await?;
+        self.try_recover().await;
         let window = Window { since: 0, ..Window::of(&query) };
         self.page(self.parts().store.scan(Scan::Page(window)).await?, &query, now()).await
     }

@@ -5,7 +5,7 @@
 use std::{future::pending, time::Duration};
 
 use tasks_core::{Error, Match, Observation, Observe, Owner, Result, TaskId, Watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::{
     Command, Engine, Millis, Record, Reply,
@@ -45,6 +45,7 @@ impl Engine {
         let (record, now) = self.load(by, id).await?;
         let mut wait = Wait::new(record, now, &query);
         let follows_output = !wait.searches.is_empty() || query.until_output.is_some();
+        let mut promised = None;
         let timed_out = loop {
             // A runner stores the marks of an echo before it logs the echo. So the length is read
             // first, and then the marks are at least as new.
@@ -54,16 +55,25 @@ impl Engine {
             }
             wait.grow(len);
             self.search(&mut wait, Instant::now() >= deadline).await?;
-            self.probe(&mut wait).await;
+            // A runner that does not answer must not make the wait overrun.
+            let patience = deadline.max(Instant::now() + Duration::from_secs(2));
+            let _ = timeout_at(patience, self.probe(&mut wait)).await;
             if wait.is_over(&query) {
                 break false;
             } else if Instant::now() >= deadline {
                 break true;
             }
             let alarm = wait.alarm().map_or(deadline, |alarm| alarm.min(deadline));
+            let output = async {
+                // A log that someone deleted is shorter than its runner says, at every asking.
+                if promised == Some(wait.len) {
+                    sleep(Duration::from_millis(50)).await;
+                }
+                self.output_beyond(&wait.record, wait.len).await;
+            };
             tokio::select! {
                 () = changes.changed() => {}
-                () = self.output_beyond(&wait.record, wait.len), if follows_output => {}
+                () = output, if follows_output => promised = Some(wait.len),
                 () = sleep_until(alarm) => {}
             }
         };

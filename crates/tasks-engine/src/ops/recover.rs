@@ -87,6 +87,13 @@ impl Engine {
         Ok(())
     }
 
+    /// Recovery must write. On a full disk it fails, and must not keep room from being made.
+    pub(crate) async fn try_recover(&self) {
+        if let Err(error) = self.recover().await {
+            tracing::debug!(%error, "could not recover dead runners' tasks");
+        }
+    }
+
     /// Its processes are not signalled: a stored pid may be someone else's by now.
     async fn orphan(&self, record: &Record) -> Result<()> {
         let len = self.parts().logs.lengths(vec![record.log()]).await?.pop().unwrap_or(0);

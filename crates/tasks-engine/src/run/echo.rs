@@ -10,8 +10,11 @@ use tasks_core::backend::strip_escapes;
 
 use crate::state::Marks;
 
-/// The most typed lines that are looked for, and the most echoes that are marked.
-const LINES: usize = 256;
+/// The most typed lines that are remembered, and how many of the oldest the next echo may be.
+const LINES: usize = 1 << 16;
+const NEXT: usize = 16;
+/// The most separate echoes that are marked.
+const ECHOES: usize = 256;
 /// How much output beyond the size of the input may pass before its echo is given up on.
 const PATIENCE: usize = 64 << 10;
 /// How much of the unfinished line before an input is kept as its prompt.
@@ -22,6 +25,9 @@ pub(super) struct Echo {
     marks: Marks,
     /// Typed lines whose echo has not come, squeezed.
     expected: VecDeque<Vec<u8>>,
+    /// Lines that were typed with no prompt showing, and have been echoed. A line editor that starts
+    /// later shows them again, after its prompt.
+    ahead: VecDeque<Vec<u8>>,
     prompt: Vec<u8>,
     /// Whether this input has been seen to echo.
     confirmed: bool,
@@ -45,6 +51,7 @@ impl Echo {
         self.marks = Marks { from: cursor, ..Marks::default() };
         self.prompt = squeeze(&std::mem::take(&mut self.line));
         self.confirmed = false;
+        self.ahead.drain(..self.ahead.len().saturating_sub(NEXT));
         let lines = echoed.split(['\r', '\n']).map(|line| squeeze(line.as_bytes()));
         self.expected.extend(lines.filter(|line| !line.is_empty()).take(LINES));
         self.expected.drain(..self.expected.len().saturating_sub(LINES));
@@ -53,14 +60,14 @@ impl Echo {
 
     /// Takes the output that begins at `cursor`.
     pub(super) fn feed(&mut self, mut cursor: u64, mut bytes: &[u8]) {
-        while !self.expected.is_empty() && !bytes.is_empty() {
+        while self.is_expecting() && !bytes.is_empty() {
             let len = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
             self.line.extend_from_slice(&bytes[..len]);
             (cursor, bytes) = (cursor + len as u64, &bytes[len..]);
             self.patience = self.patience.saturating_sub(len);
             self.judge(cursor);
         }
-        if self.expected.is_empty() {
+        if !self.is_expecting() {
             if let Some(at) = memrchr(b'\n', bytes) {
                 self.line.clear();
                 bytes = &bytes[at + 1..];
@@ -74,20 +81,44 @@ impl Echo {
     fn judge(&mut self, end: u64) {
         let (start, text) = (end - self.line.len() as u64, squeeze(&self.line));
         self.marks.hold = None;
-        if let Some(index) = self.expected.iter().position(|typed| self.is_echo(&text, typed)) {
-            self.expected.drain(..=index);
+        let is_repeat = |typed: &Vec<u8>| after_prompts(&text).any(|rest| rest == typed);
+        if let Some(index) = self.next().position(|typed| self.is_echo(&text, typed)) {
+            let typed = self.expected.drain(..=index).next_back();
+            self.ahead.extend(typed.filter(|typed| self.prompt.is_empty() && *typed == text));
             self.confirmed = true;
-            self.marks.echoes.push((start, end));
-            self.line.clear();
+            self.mark(start, end);
+        } else if let Some(index) = self.ahead.iter().take(NEXT).position(is_repeat) {
+            self.ahead.drain(..=index);
+            self.mark(start, end);
         } else if self.line.ends_with(b"\n") {
+            if text.is_empty() && self.marks.echoes.last().is_some_and(|echo| echo.1 == start) {
+                self.mark(start, end);
+            }
             self.line.clear();
-        } else if self.expected.iter().any(|typed| self.may_become_echo(&text, typed)) {
+        } else if self.may_become_echo(&text) {
             self.marks.hold = Some(start);
         }
-        if self.patience == 0 || self.marks.echoes.len() >= LINES {
+        if self.patience == 0 || self.marks.echoes.len() >= ECHOES {
             self.expected.clear();
+            self.ahead.clear();
             self.marks.hold = None;
         }
+    }
+
+    fn is_expecting(&self) -> bool {
+        !self.expected.is_empty() || !self.ahead.is_empty()
+    }
+
+    fn next(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.expected.iter().take(NEXT)
+    }
+
+    fn mark(&mut self, start: u64, end: u64) {
+        match self.marks.echoes.last_mut() {
+            Some(last) if last.1 == start => last.1 = end,
+            _ => self.marks.echoes.push((start, end)),
+        }
+        self.line.clear();
     }
 
     /// The typed text alone, after a redrawn prompt or, for a later line, after any prompt.
@@ -99,14 +130,20 @@ impl Echo {
         })
     }
 
-    fn may_become_echo(&self, text: &[u8], typed: &[u8]) -> bool {
-        let after_prompt =
-            memmem::rfind(text, &self.prompt).map(|at| &text[at + self.prompt.len()..]);
-        [Some(text), after_prompt]
-            .iter()
-            .flatten()
-            .any(|it| !it.is_empty() && typed.starts_with(it))
+    fn may_become_echo(&self, text: &[u8]) -> bool {
+        let begins = |typed: &Vec<u8>, part: &[u8]| !part.is_empty() && typed.starts_with(part);
+        let redrawn =
+            memmem::rfind(text, &self.prompt).map_or(text, |at| &text[at + self.prompt.len()..]);
+        let mut ahead = self.ahead.iter().take(NEXT);
+        self.next().any(|typed| begins(typed, text) || begins(typed, redrawn))
+            || ahead.any(|typed| after_prompts(text).any(|rest| begins(typed, rest)))
     }
+}
+
+/// What follows each character with which a shell's, a REPL's or a debugger's prompt may end.
+fn after_prompts(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let ends = text.iter().take(PROMPT).enumerate().filter(|(_, byte)| b">$#%)".contains(byte));
+    ends.map(|(at, _)| &text[at + 1..])
 }
 
 fn squeeze(raw: &[u8]) -> Vec<u8> {
@@ -158,6 +195,17 @@ mod tests {
     #[test]
     fn responses_between_the_lines_of_one_input_are_seen() {
         assert_eq!(visible(">>> ", "1+1\n2+2", "1+1\r\n2\r\n>>> 2+2\r\n4\r\n>>> "), "2 4 >>>");
+    }
+
+    #[test]
+    fn a_line_typed_ahead_is_echoed_twice() {
+        assert_eq!(visible("", "f()", "f()\r\nbanner\r\n>>> f()\r\n7\r\n>>> "), "banner 7 >>>");
+    }
+
+    #[test]
+    fn a_long_paste_is_all_echo() {
+        let paste: String = (0..400).map(|number| format!("line {number}\r\n")).collect();
+        assert_eq!(visible("", &paste, &format!("{paste}ok")), "ok");
     }
 
     #[test]

@@ -77,9 +77,11 @@ impl Running {
     /// The first reason stands, and the shortest grace.
     pub(crate) fn halt(&self, halt: Halt, grace: Duration) {
         let force_at = Instant::now() + grace.min(Duration::from_secs(24 * 60 * 60));
-        self.order.send_modify(|order| {
+        self.order.send_if_modified(|order| {
+            let is_news = order.as_ref().is_none_or(|order| force_at < order.force_at);
             let order = order.get_or_insert(Order { halt, force_at });
             order.force_at = order.force_at.min(force_at);
+            is_news
         });
         self.pass_on_stop();
     }

@@ -24,9 +24,9 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Whether the owner has no tasks, so that a store can drop its row.
+    /// Whether the owner has no tasks and is not being closed, so that a store can drop its row.
     pub fn is_empty(&self) -> bool {
-        self.live == 0 && self.finished == 0
+        self.live == 0 && self.finished == 0 && self.closing.is_empty()
     }
 
     pub(crate) fn is_closing(&self, now: Millis) -> bool {

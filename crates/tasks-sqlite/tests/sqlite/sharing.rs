@@ -116,3 +116,19 @@ async fn a_worker_that_cannot_start_says_why() {
     let error = registry.start(&"me".into(), Script::new().detach()).await.unwrap_err();
     assert!(error.to_string().contains("no licence"), "{error}");
 }
+
+#[tokio::test]
+async fn a_runner_that_was_given_up_for_dead_stops_and_changes_nothing() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+    let runner = open(folder.path(), &scripts).await.unwrap();
+    let script = Script::new().gate("go").tick("late").idle();
+    let id = runner.start(&"me".into(), script.into()).await.unwrap().id;
+    fs::remove_dir_all(folder.path().join("run")).unwrap();
+    let other = tasks(folder.path(), &scripts).await;
+    assert_eq!(other.handle(id).snapshot().await.unwrap().status, Status::Lost);
+
+    scripts.open("go");
+    scripts.until_running(0).await;
+    runner.shutdown().await.unwrap();
+    assert_eq!(other.claim(Claim::default()).await.unwrap().notices().len(), 1);
+}

@@ -75,6 +75,8 @@ pub async fn adopted_work_is_a_task_like_any_other<B: Backend>(backend: &B) -> C
     let (answer, call) = oneshot::channel();
     let stop = move || drop(answer.send("half".to_owned()));
     let task = tasks.adopt(Adopted::future(kind, "query", call, stop)).await?;
+    // A request, though refused, is answered only once the work has begun.
+    task.signal(tasks_core::Signal::Int).await.expect_err("it takes no signals");
     assert_eq!(task.cancel().await?.status, Status::Cancelled);
     assert_eq!(task.output().await?, "half");
     Ok(())
