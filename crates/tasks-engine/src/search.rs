@@ -1,6 +1,6 @@
 //! A pattern search that keeps to the [`Marks`]: it starts at the last input and skips its echo.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tasks_core::{Line, Match, Pattern, Result, Scanner, Watch};
 
@@ -9,19 +9,21 @@ use crate::{offload, state::Marks};
 /// How long output must be quiet before an unfinished line counts as ending where it does.
 pub(crate) const QUIET: Duration = Duration::from_millis(30);
 
-/// Less output than this is searched sooner than another thread could be woken.
-const INLINE: usize = 8 << 10;
+/// A search that should take less than this is not worth the trip to another thread.
+const INLINE: Duration = Duration::from_micros(500);
 
 /// One pattern's progress through one log.
 #[derive(Debug)]
 pub(crate) struct Search {
     scanner: Scanner,
     found: Option<Line>,
+    /// Seconds for each byte: at first those of a slow pattern, and then as last measured.
+    pace: f64,
 }
 
 impl Search {
     pub(crate) fn new(pattern: Pattern, cursor: u64) -> Self {
-        Self { scanner: Scanner::new(pattern, cursor), found: None }
+        Self { scanner: Scanner::new(pattern, cursor), found: None, pace: 50e-9 }
     }
 
     pub(crate) fn cursor(&self) -> u64 {
@@ -69,13 +71,19 @@ impl Search {
     }
 }
 
-/// Does `feed` to each search, off the runtime if it involves many bytes.
+/// Does `feed` to each search, off the runtime if that many bytes would take long.
 pub(crate) async fn feed_all(
     searches: &mut Vec<Search>,
     bytes: usize,
     feed: impl Fn(&mut Search) + Send + 'static,
 ) -> Result<()> {
-    if bytes <= INLINE || searches.is_empty() {
+    let feed = move |search: &mut Search| {
+        let began = Instant::now();
+        feed(search);
+        search.pace = began.elapsed().as_secs_f64() / bytes.max(1) as f64;
+    };
+    if searches.iter().map(|search| search.pace * bytes as f64).sum::<f64>() <= INLINE.as_secs_f64()
+    {
         searches.iter_mut().for_each(feed);
     } else {
         let mut moved = std::mem::take(searches);

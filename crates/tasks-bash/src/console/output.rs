@@ -20,7 +20,7 @@ const SMALLEST_READ: usize = 4 << 10;
 const FLOOD: usize = 32 << 10;
 const LARGEST_READ: usize = 256 << 10;
 /// How long a flooding pipe is left to fill. The runtime's timers are too coarse for it.
-const FILL: Duration = Duration::from_micros(250);
+const FILL: Duration = Duration::from_micros(500);
 
 /// The reading end of a pipe or a terminal.
 pub(crate) struct Output {
@@ -102,6 +102,7 @@ impl Output {
             // A terminal is shared with its writer, and so stays watched.
             Source::Watched(fd) if size >= FLOOD && Arc::strong_count(fd) == 1 && grow(fd) => {
                 let pipe = fd.as_fd().try_clone_to_owned()?;
+                keep_freed_buffers();
                 self.source = Source::Flooding { pipe, drained: false };
             }
             Source::Watched(_) => {}
@@ -116,6 +117,13 @@ impl Output {
         }
         Ok(())
     }
+}
+
+/// glibc gives freed memory back to the system once it exceeds twice the largest block that it has
+/// seen freed. A flood's buffers would then be faulted in anew all the time, which costs a third of
+/// its speed. Freeing one larger block, which is never touched, moves that threshold past them.
+fn keep_freed_buffers() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 * LARGEST_READ)));
 }
 
 /// Makes a pipe large enough to be left alone for a moment, if the system allows that.

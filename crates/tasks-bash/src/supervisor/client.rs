@@ -62,6 +62,9 @@ async fn hand_over(
     let sent = handover::send(&channel, launch, &stdio.fds.each_ref().map(AsFd::as_fd))?;
     let mut channel = tokio::net::UnixStream::from_std(channel)?;
     channel.write_all(&launch[sent..]).await?;
+    // Once this launch is through, so that forking the next spare does not compete with it.
+    let _ = timeout(PATIENCE, channel.readable()).await;
+    SPAWNERS.lock().await.get_mut(program).map(Spawner::ask);
     Ok(channel)
 }
 
@@ -113,7 +116,7 @@ impl Spawner {
         Ok(Self { pid, control, asked: true })
     }
 
-    /// Takes the spare, and asks for the next. Cancel-safe.
+    /// Takes the spare. Cancel-safe.
     async fn spare(&mut self) -> io::Result<UnixStream> {
         self.ask()?;
         let spare = loop {
@@ -126,7 +129,6 @@ impl Spawner {
             }
         };
         self.asked = false;
-        self.ask()?;
         spare
     }
 

@@ -82,7 +82,8 @@ impl Echo {
         let (start, text) = (end - self.line.len() as u64, squeeze(&self.line));
         self.marks.hold = None;
         let is_repeat = |typed: &Vec<u8>| after_prompts(&text).any(|rest| rest == typed);
-        if let Some(index) = self.next().position(|typed| self.is_echo(&text, typed)) {
+        let echoed = self.next().position(|typed| self.is_echo(&text, typed));
+        if let Some(index) = echoed {
             let typed = self.expected.drain(..=index).next_back();
             self.ahead.extend(typed.filter(|typed| self.prompt.is_empty() && *typed == text));
             self.confirmed = true;
