@@ -13,11 +13,12 @@ const IN_FLIGHT: usize = 8;
 const TERMINAL: [&str; 4] = ["completed", "failed", "cancelled", "lost"];
 
 /// The refusals that random calls earn. Any other is a fault.
-const EXPECTED: [&str; 7] = [
+const EXPECTED: &[&str] = &[
     "the limit of",
     "there is no task",
     "has ended",
     "takes no input",
+    "does not take that signal",
     "stdin",
     "pending",
     "input was",
