@@ -16,7 +16,7 @@ pub(crate) struct Args {
     /// Leave out Desktop Commander, pueue and tmux
     #[arg(long)]
     no_peers: bool,
-    /// Rewrite the tables and the chart in docs/performance
+    /// Rewrite the tables and the chart of docs/performance.md
     #[arg(long, conflicts_with_all = ["groups", "no_peers"])]
     write: bool,
 }
@@ -28,7 +28,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         bench.arg("--peers").arg(tools::install("extra/bench")?);
     }
     if args.write {
-        bench.arg("--write").arg(process::root().join("docs/performance"));
+        bench.arg("--write").arg(process::root().join("docs"));
     }
     process::run(&mut bench)
 }

@@ -122,7 +122,7 @@ impl Launcher {
         let mut file = locate(&words[0], folders)?;
 
         // A supervisor sets the limit itself, and `posix_spawn` has no way to.
-        let limit = open_files::for_tasks();
+        let limit = open_files::open_file_limit_for_tasks();
         if self.supervisor().is_none() && limit != open_files::current() {
             words[0] = file.into();
             words.splice(..0, shell_prelude(format!("ulimit -S -n {limit}; ")));

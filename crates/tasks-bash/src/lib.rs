@@ -42,6 +42,7 @@ mod tree;
 
 pub use bash::Bash;
 pub use containment::{Containment, init};
-pub use open_files::raise_open_file_limit;
+pub use open_files::{open_file_limit_for_tasks, raise_open_file_limit};
 pub use process::{Process, Program};
 pub use producer::BashProducer;
+pub use sys::withhold_inherited_descriptors;

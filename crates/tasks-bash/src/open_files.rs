@@ -20,8 +20,8 @@ pub fn raise_open_file_limit() -> io::Result<u64> {
     Ok(raised)
 }
 
-/// The soft limit that a task starts with.
-pub(crate) fn for_tasks() -> u64 {
+/// The soft limit that a task starts with: the one that this process had before it raised its own.
+pub fn open_file_limit_for_tasks() -> u64 {
     ORIGINAL.get().copied().unwrap_or_else(current)
 }
 

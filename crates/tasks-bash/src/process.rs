@@ -1,6 +1,11 @@
 //! A contained program that is not a task: an agent or a server that speaks on its stdio.
 
-use std::{ffi::OsString, io, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use tasks_core::{Outcome, Result};
 use tokio::net::unix::pipe::{Receiver, Sender};
@@ -73,6 +78,7 @@ pub struct Process {
     pub stdout: Option<Receiver>,
     /// Its stderr. Read it: a program blocks once the pipe is full.
     pub stderr: Option<Receiver>,
+    cwd: PathBuf,
     tree: Tree,
 }
 
@@ -80,13 +86,19 @@ impl Process {
     pub(crate) async fn spawn(launcher: &Launcher, program: Program) -> Result<Self> {
         let (stdin, stdout, stderr, stdio) =
             pipes().map_err(|error| cannot_start(&program.words[0].to_string_lossy(), &error))?;
+        let cwd = launcher.resolve(&program.cwd)?;
         let tree = launcher.launch(program, &[], stdio).await?;
-        Ok(Self { stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr), tree })
+        Ok(Self { stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr), cwd, tree })
     }
 
     /// Its process id, or that of the sandbox program around it.
     pub fn id(&self) -> u32 {
         self.tree.scope().leader.unsigned_abs()
+    }
+
+    /// The folder that it started in, as an absolute path.
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
     }
 
     /// Waits until the program itself exits; its children may go on. Cancel-safe.

@@ -97,7 +97,7 @@ impl BashProducer {
 
     /// Sets where commands run, and where a relative `cwd` starts: the host's working folder.
     #[must_use]
-    pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
+    pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Self {
         self.launcher.folder = folder.into();
         self
     }

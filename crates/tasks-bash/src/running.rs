@@ -73,7 +73,7 @@ impl Running<'_> {
 
     async fn show(&mut self, bytes: Vec<u8>) {
         self.console.display(&bytes);
-        self.detector.output();
+        self.detector.output(&bytes);
         self.cx.write(bytes).await;
     }
 
@@ -127,10 +127,12 @@ impl Running<'_> {
                 Err(error) => request.refuse(error),
             },
             (&Action::Signal(signal), _) => self.signal(signal, request).await,
-            (&Action::Resize { rows, cols }, Some(terminal)) => match terminal.resize(rows, cols) {
-                Ok(()) => request.accept().await,
-                Err(error) => request.refuse(error),
-            },
+            (&Action::Resize { rows, cols, .. }, Some(terminal)) => {
+                match terminal.resize(rows, cols) {
+                    Ok(()) => request.accept().await,
+                    Err(error) => request.refuse(error),
+                }
+            }
             (Action::Screen, Some(terminal)) => request.show(terminal.screen.text()),
             (Action::Resize { .. } | Action::Screen, None) => request.refuse(Error::unsupported(
                 "this task has no terminal; start it with pty to give it one",
@@ -164,11 +166,13 @@ impl Running<'_> {
     }
 
     async fn type_in(&mut self, typed: Typed, request: Request) {
+        if let Action::Input(input) = request.action() {
+            self.console.answered(&input.text);
+        }
         match &self.console.terminal {
-            Some(terminal) if !terminal.hides_input() => request.accept_echoed().await,
+            Some(terminal) if terminal.echoes() => request.accept_echoed().await,
             _ => request.accept().await,
         }
-        self.console.answered();
         self.detector.input();
         if let Some(feed) = &mut self.console.feed {
             feed.send(&typed.bytes, typed.eof);

@@ -106,6 +106,17 @@ fn signal_set(full: bool) -> libc::sigset_t {
     }
 }
 
+/// Keeps the descriptors that this process inherited, above 2, from the programs that it starts.
+///
+/// Tasks never get them. This is for a host that starts a long-lived process by other means, which
+/// would otherwise hold its caller's pipes and locks.
+pub fn withhold_inherited_descriptors() {
+    for fd in descriptors() {
+        // SAFETY: it only sets a flag, and is harmless on a number that is not open.
+        unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
+}
+
 /// This process's open descriptors above 2.
 fn descriptors() -> Vec<RawFd> {
     let entries = fs::read_dir("/dev/fd").into_iter().flatten().flatten();

@@ -5,7 +5,7 @@ use std::{hint::black_box, sync::Arc, time::Duration};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use tasks_bash::{Bash, BashProducer};
-use tasks_core::{Limits, ListQuery, Notify, Producers, Registry, Scanner, Start, Tasks};
+use tasks_core::{Limits, ListQuery, Notify, Producers, Registry, Start, Tasks, scan::Scanner};
 use tasks_local::LocalRegistry;
 use tasks_sqlite::SqliteRegistry;
 use tasks_testkit::{Script, ScriptProducer};

@@ -12,9 +12,12 @@ mod report;
 mod soak;
 mod subjects;
 
-use std::path::PathBuf;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 
 use crate::{lab::Lab, report::Report};
@@ -37,7 +40,7 @@ enum Verb {
         /// The folder in which the peers are installed; without it they are left out
         #[arg(long)]
         peers: Option<PathBuf>,
-        /// Write the tables and the chart into this folder
+        /// Write the tables and the chart into this folder of docs
         #[arg(long)]
         write: Option<PathBuf>,
     },
@@ -69,7 +72,7 @@ fn main() -> Result<()> {
         Verb::Bench { groups, peers, write } => (groups, peers, write),
     };
     if let Some(unknown) = groups.iter().find(|name| GROUPS.iter().all(|group| group.0 != *name)) {
-        anyhow::bail!("there is no group {unknown}; see --help");
+        bail!("there is no group {unknown}; see --help");
     }
     let mut report = Report::default();
     for (name, group) in GROUPS {
@@ -79,9 +82,17 @@ fn main() -> Result<()> {
         }
     }
     print!("{}", report.markdown()?);
-    if let Some(folder) = write {
-        std::fs::write(folder.join("figures.md"), report.markdown()?)?;
-        std::fs::write(folder.join("chart.svg"), chart::draw(&report))?;
-    }
-    Ok(())
+    write.map_or(Ok(()), |docs| publish(&report, &docs))
+}
+
+/// Replaces the chart, and what stands between the two markers of the page.
+fn publish(report: &Report, docs: &Path) -> Result<()> {
+    const MARKER: &str = "<!-- figures -->\n";
+    let page = docs.join("performance.md");
+    let text = fs::read_to_string(&page)?;
+    let [before, _, after] = text.split(MARKER).collect::<Vec<_>>()[..] else {
+        bail!("{} must have the line {MARKER:?} twice", page.display());
+    };
+    fs::write(page, [before, &format!("\n{}\n", report.markdown()?), after].join(MARKER))?;
+    Ok(fs::write(docs.join("images/performance.svg"), chart::draw(report))?)
 }

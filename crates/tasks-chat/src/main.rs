@@ -15,7 +15,7 @@ use clap::Parser;
 use tasks_bash::BashProducer;
 use tasks_core::{Limits, Producers, Registry, Tasks};
 use tasks_local::LocalRegistry;
-use tasks_subagent::Subagents;
+use tasks_subagent::SubagentProducer;
 use tasks_timer::TimerProducer;
 use tokio::sync::mpsc;
 use tool_tasks::{AllowAll, Approval, Inbox, Settings, Tools};
@@ -66,7 +66,7 @@ async fn host(args: Args) -> Result<()> {
     let mut limits = Limits::default();
     limits.wake_refill = Duration::from_millis(args.wake_refill_ms);
 
-    let subagents = Subagents::new(approval.clone())
+    let subagents = SubagentProducer::new(approval.clone())
         .tool_settings(settings.clone())
         .agent("helper", model.clone());
     // A command has no business with a model's key.

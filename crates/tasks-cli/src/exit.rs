@@ -36,7 +36,9 @@ pub(crate) fn code(task: &Snapshot) -> u8 {
     }
     let signal = SIGNALS.iter().find(|(name, _)| task.signal.as_deref() == Some(name));
     let exited = task.exit_code.and_then(|code| u8::try_from(code).ok()).filter(|&code| code != 0);
-    exited.or(signal.map(|&(_, signal)| of_signal(signal))).unwrap_or(1)
+    // A signal with no common name goes by its number.
+    let numbered = || task.signal.as_ref()?.parse::<u8>().ok()?.checked_add(128);
+    exited.or(signal.map(|&(_, signal)| of_signal(signal))).or_else(numbered).unwrap_or(1)
 }
 
 pub(crate) fn of_signal(signal: Signal) -> u8 {

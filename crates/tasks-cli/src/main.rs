@@ -64,7 +64,13 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
-    let settings = Settings::load(cli.flags)?;
+    let settings = match Settings::load(cli.flags) {
+        Err(error) if !cli.command.uses_settings() => {
+            output::remark(format_args!("{error:#}"));
+            Settings::default()
+        }
+        loaded => loaded?,
+    };
     // rmcp logs every error that it answers with, which would fill a stderr that nobody reads.
     let rmcp = if settings.log >= LevelFilter::DEBUG { settings.log } else { LevelFilter::OFF };
     let targets = Targets::new().with_default(settings.log).with_target("rmcp", rmcp);

@@ -54,7 +54,7 @@ async fn show(tasks: &Tasks, id: &TaskId) -> Result<Snapshot> {
     let cut = first_line.filter(|_| earlier.start > 0).map_or(0, |end| end + 1);
     let mut cursor = earlier.start + cut as u64;
     loop {
-        let mut query = Observe::within(Duration::MAX).read(Span::From { cursor, max: 64 << 10 });
+        let mut query = Observe::within(Duration::MAX).read(Span::at(cursor, 64 << 10));
         query.until_output = Some(cursor);
         let seen = tasks.observe(id, query).await?;
         output::print(&seen.output.bytes)?;
@@ -76,7 +76,7 @@ async fn feed(terminal: &mut Terminal, tasks: &Tasks, id: &TaskId, sized: bool) 
             Happening::Left => return Ok(()),
             Happening::Resized if sized => {
                 let (rows, cols) = terminal.size();
-                send(tasks, id, Control::Resize { rows, cols }).await;
+                send(tasks, id, Control::resize(rows, cols)).await;
             }
             Happening::Resized => {}
             Happening::Typed(bytes) => {

@@ -82,6 +82,6 @@ impl Scope {
     pub(crate) async fn cancel(&self, task: &Snapshot, why: Option<&str>) -> Result<Snapshot> {
         let who = if self.confined_to.is_some() { "by another task" } else { "by a person" };
         let reason = why.map_or(who.into(), |why| format!("{who}: {why}"));
-        Ok(self.tasks(&task.owner).control(&task.id, Control::Cancel(Some(reason))).await?)
+        Ok(self.tasks(&task.owner).control(&task.id, Control::cancel(Some(reason))).await?)
     }
 }

@@ -85,10 +85,15 @@ pub(crate) fn postgres(
 /// The store in the state folder.
 pub(crate) async fn sqlite(settings: &Settings, role: Role) -> Result<SqliteRegistry> {
     let program = env::current_exe().context("cannot find this program's own file")?;
-    let worker_args = ["detached".into()].into_iter().chain(settings.flags.to_args());
+    // A worker gets none of our descriptors, and the limit on open files that its task should have.
+    tasks_bash::withhold_inherited_descriptors();
+    let script = format!(r#"ulimit -S -n {}; exec "$@""#, tasks_bash::open_file_limit_for_tasks());
+    let words =
+        ["-c".into(), script.into(), "sh".into(), program.into_os_string(), "detached".into()];
+    let worker_args = words.into_iter().chain(settings.flags.to_args());
     let builder = SqliteRegistry::builder(&settings.home, producers(settings)?)
         .limits(settings.limits.clone())
-        .detach_with(program, worker_args);
+        .detach_with("/bin/sh", worker_args);
     let builder = if role == Role::Visitor { builder.passive() } else { builder };
     builder.open().await.map_err(|error| anyhow!("{error} (TASKS_HOME sets the state folder)"))
 }

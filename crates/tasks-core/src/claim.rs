@@ -55,7 +55,7 @@ impl Claim {
 #[non_exhaustive]
 pub struct Shown {
     /// The task.
-    pub task: TaskId,
+    pub task_id: TaskId,
     /// The [`Notice::number`] of each notice that it tells.
     pub notices: Vec<u64>,
     /// The model's read position moves forward to here.
@@ -66,8 +66,8 @@ pub struct Shown {
 
 impl Shown {
     /// Nothing yet, about this task.
-    pub fn new(task: TaskId) -> Self {
-        Self { task, notices: Vec::new(), read_to: 0, matched: None }
+    pub fn new(task_id: TaskId) -> Self {
+        Self { task_id, notices: Vec::new(), read_to: 0, matched: None }
     }
 }
 

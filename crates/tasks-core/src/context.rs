@@ -149,6 +149,7 @@ pub enum Action {
     /// Take this signal. Accepting `Stop` or `Cont` pauses or resumes the task.
     Signal(Signal),
     /// Resize the terminal. A zero keeps that dimension.
+    #[non_exhaustive]
     Resize {
         /// The height.
         rows: u16,
@@ -157,6 +158,13 @@ pub enum Action {
     },
     /// Answer with [`Request::show`].
     Screen,
+}
+
+impl Action {
+    /// A [`Resize`](Self::Resize).
+    pub fn resize(rows: u16, cols: u16) -> Self {
+        Self::Resize { rows, cols }
+    }
 }
 
 /// Something that the owner asks of a running task. Dropping it refuses it as unsupported.

@@ -11,19 +11,36 @@ use crate::{Key, Signal};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Control {
-    /// Stop the task, or what a finished task left running. The text is the reason.
-    Cancel(Option<String>),
+    /// Stop the task, or what a finished task left running.
+    #[non_exhaustive]
+    Cancel {
+        /// Why, for the task's detail.
+        reason: Option<String>,
+    },
     /// Type into it.
     Input(Input),
     /// Signal it. [`Signal::Stop`] and [`Signal::Cont`] pause and resume it.
     Signal(Signal),
     /// Resize its terminal. A zero keeps that dimension.
+    #[non_exhaustive]
     Resize {
         /// The height.
         rows: u16,
         /// The width.
         cols: u16,
     },
+}
+
+impl Control {
+    /// A [`Cancel`](Self::Cancel).
+    pub fn cancel(reason: Option<String>) -> Self {
+        Self::Cancel { reason }
+    }
+
+    /// A [`Resize`](Self::Resize).
+    pub fn resize(rows: u16, cols: u16) -> Self {
+        Self::Resize { rows, cols }
+    }
 }
 
 /// What to type: the text, then Enter, then the keys, then the end of input.

@@ -37,7 +37,9 @@ pub enum ErrorKind {
     Closed,
     /// The approval policy said no.
     Denied,
-    /// Storage or another process failed. A retry may work.
+    /// Storage or another process failed. A retry may work. A kind that only a newer release knows
+    /// reads as this one.
+    #[serde(other)]
     Unavailable,
 }
 

@@ -2,16 +2,23 @@
 
 const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
+/// "Shift in", which many terminals add to a colour reset.
+const SI: u8 = 0x0f;
 
-/// Appends `raw` to `plain` without its escape sequences, an unfinished last one included.
+/// Appends `raw` to `plain` without its bells and escape sequences, even an unfinished last one.
 ///
 /// No sequence swallows a CR or LF, so both texts have the same lines.
 pub fn strip_escapes(mut raw: &[u8], plain: &mut Vec<u8>) {
-    while let Some(at) = memchr::memchr(ESC, raw) {
+    while let Some(at) = first_escape(raw) {
         plain.extend_from_slice(&raw[..at]);
-        raw = after_sequence(&raw[at + 1..]);
+        raw = if raw[at] == ESC { after_sequence(&raw[at + 1..]) } else { &raw[at + 1..] };
     }
     plain.extend_from_slice(raw);
+}
+
+/// The offset of the first byte that [`strip_escapes`] removes.
+pub(crate) fn first_escape(raw: &[u8]) -> Option<usize> {
+    memchr::memchr3(ESC, BEL, SI, raw)
 }
 
 /// What follows the sequence whose ESC came just before `rest`.
@@ -53,7 +60,8 @@ mod tests {
 
     #[test]
     fn every_class_of_sequence_goes() {
-        let raw = "\x1b[1;32ma\x1b[?25l\x1b]0;title\x07b\x1b]8;;url\x1b\\c\x1b(B\x1b=\té\x1b[3";
+        let raw =
+            "\x1b[1;32ma\x1b[?25l\x1b]0;title\x07b\x1b]8;;url\x1b\\c\x1b(B\x1b=\x0f\x07\té\x1b[3";
         assert_eq!(stripped(raw), "abc\té");
     }
 

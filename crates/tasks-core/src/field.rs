@@ -14,7 +14,8 @@ pub struct Field {
     pub aliases: Vec<String>,
     /// Whether giving it shows which kind is meant.
     pub telltale: bool,
-    /// Whether it must stay out of storage.
+    /// Whether it stays out of storage, except while the task waits for a worker on another
+    /// machine. So a resumed task does not get it.
     pub secret: bool,
 }
 
@@ -87,6 +88,11 @@ impl Field {
     pub fn secret(mut self) -> Self {
         self.secret = true;
         self
+    }
+
+    /// A name without what differs between `task_id`, `taskId` and `task-id`.
+    pub fn fold(name: &str) -> String {
+        name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase()).collect()
     }
 
     /// Its name and its aliases.

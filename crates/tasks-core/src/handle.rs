@@ -66,7 +66,7 @@ impl TaskHandle {
 
     /// Stops it, and returns once nothing of it runs.
     pub async fn cancel(&self) -> Result<Snapshot> {
-        self.tasks.control(&self.id, Control::Cancel(None)).await
+        self.tasks.control(&self.id, Control::cancel(None)).await
     }
 
     /// Ties the task to a scope.

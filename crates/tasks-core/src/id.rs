@@ -113,6 +113,9 @@ impl FromStr for TaskId {
 pub struct Owner(String);
 
 impl Owner {
+    /// A slash alone would not do: the last part of `repo/fix-parser` reads as a task's id.
+    const BELOW: &str = "/task:";
+
     /// The owner of this name. The host chooses it; a model's arguments never should.
     pub fn new(name: impl Into<String>) -> Self {
         Self(name.into())
@@ -123,15 +126,15 @@ impl Owner {
         &self.0
     }
 
-    /// The owner of the tasks that this owner's task `id` starts: `<owner>/<id>`.
+    /// The owner of the tasks that this owner's task `id` starts: `<owner>/task:<id>`.
     pub fn child(&self, id: &TaskId) -> Self {
-        Self(format!("{self}/{id}"))
+        Self(format!("{self}{}{id}", Self::BELOW))
     }
 
     /// The tasks that this owner descends from by [`child`](Self::child), nearest first.
     pub fn ancestors(&self) -> impl Iterator<Item = TaskId> {
-        let below_root = self.0.split_once('/').map_or("", |(_, rest)| rest);
-        below_root.rsplit('/').map_while(|part| part.parse().ok())
+        let below_root = self.0.split_once(Self::BELOW).map_or("", |(_, rest)| rest);
+        below_root.rsplit(Self::BELOW).map_while(|part| part.parse().ok())
     }
 }
 
@@ -196,8 +199,8 @@ mod tests {
     #[test]
     fn an_owner_knows_the_tasks_above_it() {
         let [first, second] = [1, 2].map(|number| TaskId::new(&Kind::AGENT, number));
-        let owner = Owner::new("team/my-branch/x").child(&first).child(&second);
+        let owner = Owner::new("team/my-branch").child(&first).child(&second);
         assert_eq!(owner.ancestors().collect::<Vec<_>>(), [second, first]);
-        assert_eq!(Owner::new("my-branch").ancestors().count(), 0);
+        assert_eq!(Owner::new("repo/fix-parser").ancestors().count(), 0);
     }
 }

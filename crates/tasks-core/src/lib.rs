@@ -91,8 +91,7 @@ pub use outcome::Outcome;
 pub use pattern::Pattern;
 pub use producer::{Label, Producer, ProducerInfo};
 pub use producers::Producers;
-pub use registry::{Capabilities, Collected, Operator, Registry};
-pub use scanner::{Line, Scanner};
+pub use registry::{Capabilities, Collect, Collected, Operator, Registry};
 pub use signal::Signal;
 pub use snapshot::Snapshot;
 pub use spec::{Start, TaskSpec, Watch};
@@ -101,7 +100,12 @@ pub use tasks::{Claimed, Tasks};
 
 /// What only the author of a [`Registry`] needs: the runner's side of a [`TaskContext`].
 pub mod backend {
-    pub use crate::escapes::strip_escapes;
     pub use crate::link::{Accepted, Controller, Job, Link, Report};
     pub use crate::producers::Prepared;
+}
+
+/// Searching raw output as watches do, for backends and for producers that read their own.
+pub mod scan {
+    pub use crate::escapes::strip_escapes;
+    pub use crate::scanner::{Line, Scanner};
 }

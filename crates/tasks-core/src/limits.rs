@@ -37,7 +37,7 @@ pub struct Limits {
     /// The same, when the host is leaving: 1 s.
     pub leaving_grace: Duration,
     /// How long a claim holds its notices without a commit: 60 s.
-    pub lease: Duration,
+    pub notice_lease: Duration,
     /// Wakes in a full budget: 3.
     pub max_wakes: u32,
     /// The time in which the budget regains one wake: 60 s.
@@ -61,7 +61,7 @@ impl Default for Limits {
             max_wait: DAY,
             grace: Duration::from_secs(3),
             leaving_grace: Duration::from_secs(1),
-            lease: Duration::from_secs(60),
+            notice_lease: Duration::from_secs(60),
             max_wakes: 3,
             wake_refill: Duration::from_secs(60),
         }

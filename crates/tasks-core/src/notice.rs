@@ -79,10 +79,18 @@ pub enum Cause {
     /// It asks this question. The notice is withdrawn if the task moves on first.
     Asked(String),
     /// It ticked. Unread ticks merge into one notice.
+    #[non_exhaustive]
     Tick {
         /// The message of the latest tick.
         message: String,
         /// How many ticks this notice stands for.
         count: u64,
     },
+}
+
+impl Cause {
+    /// A [`Tick`](Self::Tick).
+    pub fn tick(message: impl Into<String>, count: u64) -> Self {
+        Self::Tick { message: message.into(), count }
+    }
 }

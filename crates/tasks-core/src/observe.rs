@@ -17,14 +17,15 @@ pub struct Observe {
     /// A pattern is searched from the task's start, its last input or the last reported match of
     /// that pattern, whichever is latest. The echo of the input is skipped.
     pub watches: Vec<Watch>,
-    /// End the wait at a question that the model has not been told.
+    /// End the wait at a question that the model has not been told or, if there are no watches,
+    /// whose prompt it has not read.
     pub until_question: bool,
     /// End the wait at a tick, or a match of the task's own watches, that it has not been told.
     pub until_news: bool,
     /// End the wait once the output is longer than this.
     pub until_output: Option<u64>,
     /// Wait past the outcome, until the task is no longer [`live`](Snapshot::live).
-    pub leftovers: bool,
+    pub until_settled: bool,
     /// The output to read when the wait is over.
     pub read: Option<Span>,
     /// How many of the latest events to bring.
@@ -59,6 +60,7 @@ impl Observe {
 #[non_exhaustive]
 pub enum Span {
     /// Bytes from a cursor on.
+    #[non_exhaustive]
     From {
         /// How many of the bytes that the task wrote come before the span.
         cursor: u64,
@@ -74,6 +76,11 @@ pub enum Span {
 impl Span {
     /// The most bytes in one read.
     pub const MAX: usize = 1 << 20;
+
+    /// Up to `max` bytes [from](Self::From) `cursor` on.
+    pub fn at(cursor: u64, max: usize) -> Self {
+        Self::From { cursor, max }
+    }
 }
 
 /// A run of raw output. It never spans the gap in a capped log, so it may be shorter than asked.

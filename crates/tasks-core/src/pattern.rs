@@ -26,6 +26,7 @@ pub(crate) struct Compiled {
     /// There is none if even the literal text is too big to compile.
     regex: Option<Regex>,
     is_regex: bool,
+    has_wildcards: bool,
     /// Whether a search of many lines at once finds every line that matches.
     pub(crate) searches_blocks: bool,
 }
@@ -48,7 +49,16 @@ impl Pattern {
 
     /// Whether it matches in this line, which has no escapes and no line end.
     pub fn is_match(&self, line: impl AsRef<[u8]>) -> bool {
-        self.compiled().regex.as_ref().is_some_and(|regex| regex.is_match(line.as_ref()))
+        let (line, Some(regex)) = (line.as_ref(), &self.compiled().regex) else { return false };
+        match self.needs_repair(line) {
+            true => regex.is_match(String::from_utf8_lossy(line).as_bytes()),
+            false => regex.is_match(line),
+        }
+    }
+
+    /// Whether `text` has invalid UTF-8 for a wildcard to cross, which it does only once replaced.
+    pub(crate) fn needs_repair(&self, text: &[u8]) -> bool {
+        self.compiled().has_wildcards && str::from_utf8(text).is_err()
     }
 
     /// Where the first match in these lines begins. It may span lines, but no earlier line matches.
@@ -70,6 +80,7 @@ fn compile(text: &str) -> Compiled {
     Compiled {
         is_regex: regex.is_some() || text == literal,
         regex: regex.or_else(|| build(&literal)),
+        has_wildcards: [".", "[^", r"\S", r"\W", r"\D"].iter().any(|it| text.contains(it)),
         searches_blocks: ![r"\A", r"\z", "(?-", "-m", "-R"].iter().any(|it| text.contains(it)),
     }
 }

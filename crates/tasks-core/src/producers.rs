@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, Kind, Label, Producer, ProducerInfo, Result, backend::Job};
+use crate::{Error, Field, Kind, Label, Producer, ProducerInfo, Result, backend::Job};
 
 /// The names that `start_task` uses for the fields common to all kinds.
 const RESERVED: &[&str] = &[
@@ -15,6 +15,7 @@ const RESERVED: &[&str] = &[
     "wait_for",
     "wait_for_port",
     "yield_ms",
+    "yield_time_ms",
     "timeout_ms",
     "notify",
     "after",
@@ -47,7 +48,9 @@ impl Producers {
     ///
     /// # Errors
     /// If its kind is taken, or one of its field names is. All kinds share one flat tool schema,
-    /// so two may use a name only for the very same [`Field`](crate::Field).
+    /// so two may use a name only for the very same [`Field`]. Names that differ only in letter
+    /// case, `_` or `-` are the same name. Later releases may add fields, but none that starts
+    /// with `x_`.
     pub fn with(mut self, producer: impl Producer) -> Result<Self> {
         let info = producer.info();
         let kind = &info.kind;
@@ -55,12 +58,10 @@ impl Producers {
             return Err(Error::invalid(format!("the kind {kind} has a producer already")));
         }
         for field in &info.fields {
-            let others = || self.entries.iter().flat_map(|(other, _)| &other.fields);
-            let taken = |name: &&str| {
-                RESERVED.contains(name)
-                    || others().any(|other| other != field && other.names().any(|n| n == *name))
-            };
-            if let Some(name) = field.names().find(taken) {
+            let all = self.entries.iter().flat_map(|(other, _)| &other.fields).chain(&info.fields);
+            let others = all.filter(|other| *other != field).flat_map(Field::names);
+            let taken: Vec<_> = others.chain(RESERVED.iter().copied()).map(Field::fold).collect();
+            if let Some(name) = field.names().find(|name| taken.contains(&Field::fold(name))) {
                 return Err(Error::invalid(format!(
                     "the field name {name:?} of the kind {kind} is taken; rename it"
                 )));
@@ -137,7 +138,7 @@ fn read<P: Producer>(args: &Value) -> Result<P::Args> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{BoxError, Field, Outcome, TaskContext};
+    use crate::{BoxError, Outcome, TaskContext};
 
     struct Described(&'static str, Field);
 
@@ -167,6 +168,7 @@ mod tests {
         assert!(add("post", Field::flag("url", "")).is_err());
         assert!(add("post", Field::text("address", "").alias("url")).is_err());
         assert!(add("post", Field::text("label", "")).is_err());
+        assert!(add("post", Field::integer("timeoutMs", "")).is_err());
         assert!(add("post", url).is_ok());
     }
 }

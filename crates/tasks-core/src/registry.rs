@@ -1,5 +1,7 @@
 //! The trait that backends implement.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 use crate::{
@@ -93,9 +95,23 @@ pub trait Operator: Send + Sync + 'static {
     /// Up to 20 tasks whose ids start with `prefix`.
     async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>>;
 
-    /// Marks dead runners' tasks `lost`, and removes what the limits no longer keep. With
-    /// `older_than`, it also removes finished tasks of that age.
-    async fn collect(&self, older_than: Option<std::time::Duration>) -> Result<Collected>;
+    /// Marks dead runners' tasks `lost`, and removes what the limits no longer keep.
+    async fn collect(&self, query: Collect) -> Result<Collected>;
+}
+
+/// What [`Operator::collect`] should remove besides. The default is nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Collect {
+    /// Finished tasks of this age.
+    pub older_than: Option<Duration>,
+}
+
+impl Collect {
+    /// Sets [`older_than`](Self::older_than).
+    pub fn older_than(age: Duration) -> Self {
+        Self { older_than: Some(age) }
+    }
 }
 
 /// What [`Operator::collect`] removed.

@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memchr2_iter, memrchr2};
+use memchr::{memchr2, memchr2_iter, memrchr2};
 
-use crate::{Pattern, escapes::strip_escapes};
+use crate::{
+    Pattern,
+    escapes::{first_escape, strip_escapes},
+};
 
 /// How much is searched at once. It fits a core's cache, and a longer line is searched in
 /// overlapping windows of at least this size.
@@ -30,7 +33,7 @@ pub struct Line {
 /// Lines end at LF or CR, and are matched without escape sequences. Empty ones never match.
 ///
 /// ```
-/// use tasks_core::Scanner;
+/// use tasks_core::scan::Scanner;
 ///
 /// let mut scanner = Scanner::new("listening on".into(), 0);
 /// assert_eq!(scanner.feed(b"starting\n\x1b[32mlisten"), None);
@@ -116,7 +119,7 @@ impl Scanner {
 
     /// Searches finished lines.
     fn search(&mut self, raw: &[u8]) -> Option<Line> {
-        let plain = if memchr(0x1b, raw).is_some() {
+        let plain = if first_escape(raw).is_some() {
             self.plain.clear();
             strip_escapes(raw, &mut self.plain);
             &self.plain
@@ -139,7 +142,7 @@ impl Scanner {
 
 fn first_matching_line(pattern: &Pattern, plain: &[u8]) -> Option<Range<usize>> {
     let mut from = 0;
-    if pattern.compiled().searches_blocks {
+    if pattern.compiled().searches_blocks && !pattern.needs_repair(plain) {
         // The candidate may span lines, so it only says where the line-by-line search can begin.
         let candidate = pattern.candidate(plain)?;
         from = memrchr2(b'\n', b'\r', &plain[..candidate]).map_or(0, |at| at + 1);
@@ -195,6 +198,12 @@ mod tests {
     #[test]
     fn anchors_ignore_colour_and_the_cr_of_crlf() {
         assert_eq!(texts("^ok$", "not ok\r\n\x1b[32mok\x1b[0m\r\nokay\r\n"), ["ok"]);
+    }
+
+    #[test]
+    fn a_wildcard_matches_an_invalid_byte() {
+        let found = scan("error.*failed", [&b"ok\nerror in caf\xe9.c: failed\n"[..]].into_iter());
+        assert_eq!(found[0].text, "error in caf\u{fffd}.c: failed");
     }
 
     #[test]

@@ -38,6 +38,9 @@ pub struct TaskSpec {
     pub after: Vec<TaskId>,
     /// Whether it outlives its host.
     pub detach: bool,
+    /// Whether its owner never returns to another host. It then ends with this one, even if its
+    /// kind is [`resumable`](crate::ProducerInfo::resumable).
+    pub transient: bool,
     /// Each sends one notice when it first matches.
     pub watches: Vec<Watch>,
     /// The host's id for the tool call that asks for it.
@@ -57,6 +60,7 @@ impl TaskSpec {
             notify: Notify::default(),
             after: Vec::new(),
             detach: false,
+            transient: false,
             watches: Vec::new(),
             call_id: None,
             key: None,

@@ -131,7 +131,7 @@ impl Claimed {
     pub fn truncate(&mut self, count: usize) {
         for notice in self.notices.drain(count.min(self.notices.len())..) {
             self.more += 1;
-            for shown in self.receipt.covers.iter_mut().filter(|it| it.task == notice.task.id) {
+            for shown in self.receipt.covers.iter_mut().filter(|it| it.task_id == notice.task.id) {
                 shown.notices.retain(|&number| number != notice.number);
             }
         }

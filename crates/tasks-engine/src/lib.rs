@@ -13,6 +13,7 @@
 #![forbid(unsafe_code)]
 
 mod engine;
+mod file_logs;
 mod log_file;
 mod logs;
 mod offload;
@@ -26,7 +27,8 @@ mod state;
 mod store;
 
 pub use engine::{Engine, IdSource, Parts, WeakEngine};
-pub use log_file::{FileLogs, create_private_folder};
+pub use file_logs::FileLogs;
+pub use log_file::create_private_folder;
 pub use logs::{Batch, Log, LogWriter, Logs};
 pub use offload::offload;
 pub use peers::{Command, Peers, Placement, Reply};

@@ -1,4 +1,4 @@
-//! Logs as plain files.
+//! The format of one log's file.
 //!
 //! A log holds the raw output until it reaches its cap. Then it is rewritten as its head (an
 //! eighth of the cap), one line that counts the dropped bytes, and its tail (a quarter), and grows
@@ -13,10 +13,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use async_trait::async_trait;
-use tasks_core::{Chunk, Error, Result, TaskId};
+use tasks_core::Chunk;
 
-use crate::{Batch, Log, LogWriter, Logs, offload};
+use crate::Log;
 
 /// How much of a disk is left to records, and to logs that are shorter than [`SHORT_LOG`].
 const RESERVE: u64 = 8 << 20;
@@ -27,86 +26,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Logs in one folder, each named `<id>.log`.
-#[derive(Clone, Debug)]
-pub struct FileLogs {
-    folder: PathBuf,
-}
-
-impl FileLogs {
-    /// Logs in this folder, which is created when it is missing.
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder }
-    }
-
-    fn file(&self, id: &TaskId) -> PathBuf {
-        self.folder.join(format!("{id}.log"))
-    }
-}
-
-#[async_trait]
-impl Logs for FileLogs {
-    async fn open(&self, log: Log) -> Result<Box<dyn LogWriter>> {
-        let path = self.file(&log.id);
-        let file = offload(move || LogFile::create(path, log)).await?.map_err(failure)?;
-        Ok(Box::new(Writer { end: file.end(), file: Some(file) }))
-    }
-
-    async fn read(&self, log: Log, cursor: u64, max: usize) -> Result<Chunk> {
-        let path = self.file(&log.id);
-        let read = move || match LogFile::open(path, log)? {
-            Some(file) => file.read(cursor, max),
-            None => Ok(Chunk::new(cursor, Vec::new(), 0)),
-        };
-        offload(read).await?.map_err(failure)
-    }
-
-    async fn lengths(&self, logs: Vec<Log>) -> Result<Vec<u64>> {
-        let this = self.clone();
-        let length = move |log: Log| {
-            LogFile::open(this.file(&log.id), log).ok().flatten().map_or(0, |file| file.end())
-        };
-        offload(move || logs.into_iter().map(length).collect()).await
-    }
-
-    async fn remove(&self, ids: Vec<TaskId>) -> Result<()> {
-        let paths: Vec<_> = ids.iter().map(|id| self.file(id)).collect();
-        let remove = |path: PathBuf| match fs::remove_file(path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failure(error)),
-            _ => Ok(()),
-        };
-        let with_drafts = paths.into_iter().flat_map(|path| [draft_of(&path), path]);
-        offload(move || { with_drafts }.try_for_each(remove)).await?
-    }
-
-    fn path(&self, id: &TaskId) -> Option<PathBuf> {
-        Some(self.file(id))
-    }
-}
-
-struct Writer {
-    end: u64,
-    /// Away while a blocking thread writes to it.
-    file: Option<LogFile>,
-}
-
-#[async_trait]
-impl LogWriter for Writer {
-    fn end(&self) -> u64 {
-        self.end
-    }
-
-    async fn append(&mut self, batch: Batch) -> Result<()> {
-        let mut file = self.file.take().ok_or_else(|| Error::unavailable("the log is closed"))?;
-        let (result, file) =
-            offload(move || (batch.iter().try_for_each(|bytes| file.append(bytes)), file)).await?;
-        self.end = file.end();
-        self.file = Some(file);
-        result.map_err(failure)
-    }
-}
-
-struct LogFile {
+pub(crate) struct LogFile {
     path: PathBuf,
     log: Log,
     file: File,
@@ -116,11 +36,11 @@ struct LogFile {
 }
 
 impl LogFile {
-    fn create(path: PathBuf, log: Log) -> io::Result<Self> {
+    pub(crate) fn create(path: PathBuf, log: Log) -> io::Result<Self> {
         Self::of(open_private(&path)?, path, log)
     }
 
-    fn open(path: PathBuf, log: Log) -> io::Result<Option<Self>> {
+    pub(crate) fn open(path: PathBuf, log: Log) -> io::Result<Option<Self>> {
         match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             file => Self::of(file?, path, log).map(Some),
@@ -154,11 +74,11 @@ impl LogFile {
         self.head() + if self.dropped > 0 { self.marker(0).len() as u64 } else { 0 }
     }
 
-    fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.size + self.head() + self.dropped - self.tail()
     }
 
-    fn read(&self, cursor: u64, max: usize) -> io::Result<Chunk> {
+    pub(crate) fn read(&self, cursor: u64, max: usize) -> io::Result<Chunk> {
         let (start, offset, stop) = if self.dropped == 0 {
             (cursor, cursor, self.size)
         } else if cursor < self.head() {
@@ -172,7 +92,7 @@ impl LogFile {
         Ok(Chunk::new(start, bytes, start - cursor))
     }
 
-    fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         if self.file.metadata()?.nlink() == 0 {
             // Someone deleted it. Writing on would fill the disk with what nobody can read.
             self.rewrite(|old, new| old.copy(0, old.size, new))?;
@@ -246,23 +166,14 @@ fn open_private(path: &Path) -> io::Result<File> {
     open().or_else(|_| path.parent().map_or(Ok(()), create_private_folder).and_then(|()| open()))
 }
 
-fn draft_of(path: &Path) -> PathBuf {
+pub(crate) fn draft_of(path: &Path) -> PathBuf {
     path.with_extension("new")
-}
-
-fn failure(error: io::Error) -> Error {
-    Error::unavailable(match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            format!("the disk is full: {error}")
-        }
-        _ => format!("the log file failed: {error}"),
-    })
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
-    use tasks_core::Kind;
+    use tasks_core::{Kind, TaskId};
 
     use super::*;
 

@@ -1,11 +1,10 @@
 //! The engine as a [`Registry`] and an [`Operator`], and the macro that lends both to a backend.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use tasks_core::{
-    Capabilities, Claim, Close, Collected, Control, Delivery, ListQuery, Observation, Observe,
-    Operator, Owner, Page, Receipt, Registry, Result, Snapshot, TaskId, TaskSpec, backend::Job,
+    Capabilities, Claim, Close, Collect, Collected, Control, Delivery, ListQuery, Observation,
+    Observe, Operator, Owner, Page, Receipt, Registry, Result, Snapshot, TaskId, TaskSpec,
+    backend::Job,
 };
 
 use crate::{Engine, Scan, now};
@@ -74,9 +73,9 @@ impl Operator for Engine {
         self.snapshots(&records, now()).await
     }
 
-    async fn collect(&self, older_than: Option<Duration>) -> Result<Collected> {
+    async fn collect(&self, query: Collect) -> Result<Collected> {
         self.try_recover().await;
-        self.collect_old(older_than).await
+        self.collect_old(query.older_than).await
     }
 }
 
@@ -149,11 +148,8 @@ macro_rules! backend {
                 async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>> {
                     ENGINE(self).find(prefix).await
                 }
-                async fn collect(
-                    &self,
-                    older_than: Option<::std::time::Duration>,
-                ) -> Result<Collected> {
-                    ENGINE(self).collect(older_than).await
+                async fn collect(&self, query: Collect) -> Result<Collected> {
+                    ENGINE(self).collect(query).await
                 }
             }
 

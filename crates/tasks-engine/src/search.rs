@@ -2,7 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use tasks_core::{Line, Match, Pattern, Result, Scanner, Watch};
+use tasks_core::{
+    Match, Pattern, Result, Watch,
+    scan::{Line, Scanner},
+};
 
 use crate::{offload, state::Marks};
 

@@ -57,6 +57,8 @@ impl Remote {
 
     /// A connection that the host holds, and whose client handler is `relay` or passes on to it.
     /// All owners share it, and it is never closed or reopened from here.
+    ///
+    /// This and [`Relay`] take types of rmcp 3, so the host must use that version.
     pub fn connected(peer: Peer<RoleClient>, relay: Relay) -> Self {
         Self::new(Route::Held(peer, relay))
     }
@@ -66,8 +68,8 @@ impl Remote {
     /// A tool call may take any time. After this long without progress the server is pinged, and
     /// the task fails if that goes unanswered for as long again.
     #[must_use]
-    pub fn patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { patience: limit, ..self }
     }
 
     fn new(route: Route) -> Self {

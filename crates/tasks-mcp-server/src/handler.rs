@@ -17,7 +17,7 @@ use tasks_core::Owner;
 use tool_tasks::{CallOptions, ToolResult, Tools};
 
 use crate::{
-    Origin, Server,
+    OwnerSource, Server,
     exchange::Exchange,
     extension::{self, Followed},
     message::LISTEN_TO_TASKS,
@@ -45,24 +45,27 @@ impl Handler {
     }
 
     /// Whose request this is. Tool arguments have no say in it.
-    pub(crate) fn owner(&self, context: &Context) -> Answer<(Owner, Origin)> {
+    pub(crate) fn owner(&self, context: &Context) -> Answer<(Owner, OwnerSource)> {
         let default = self.server.default_owner();
         let named = if self.server.pinned {
-            Some((default.as_str(), Origin::Configured))
+            Some((default.as_str(), OwnerSource::Configured))
         } else {
-            conversation(context.meta.get("threadId"))?.map(|id| (id, Origin::Conversation))
+            conversation(context.meta.get("threadId"))?.map(|id| (id, OwnerSource::Conversation))
         };
         #[cfg(feature = "http")]
         if let Some(principal) = Exchange::of(context).principal {
             let (name, origin) = named.unzip();
-            return Ok((crate::http::owner(&principal, name), origin.unwrap_or(Origin::Principal)));
+            return Ok((
+                crate::http::owner(&principal, name),
+                origin.unwrap_or(OwnerSource::Principal),
+            ));
         }
-        let (name, origin) = named.unwrap_or((default.as_str(), Origin::Process));
+        let (name, origin) = named.unwrap_or((default.as_str(), OwnerSource::Process));
         Ok((Owner::new(name), origin))
     }
 
     /// The owner's seat, once its earlier results are committed.
-    pub(crate) async fn seat(&self, owner: &Owner, origin: Option<Origin>) -> Arc<Seat> {
+    pub(crate) async fn seat(&self, owner: &Owner, origin: Option<OwnerSource>) -> Arc<Seat> {
         let seat = self.seats.get(&self.server, owner, origin);
         seat.settled().await;
         seat
@@ -84,6 +87,9 @@ impl Handler {
         let mut options = CallOptions::default();
         if wants_handle {
             options = options.key(secret::random());
+        } else if origin == OwnerSource::Process {
+            // Without a handle, nobody can ask a later server about a made-up owner's task.
+            options = options.transient();
         }
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let result = seat.tools.call_with(&request.name, arguments, options).await;

@@ -8,7 +8,7 @@
 //!
 //! use tasks_core::Producers;
 //! use tasks_local::LocalRegistry;
-//! use tasks_mcp_server::{Origin, Server};
+//! use tasks_mcp_server::{OwnerSource, Server};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> tasks_core::Result<()> {
@@ -34,4 +34,4 @@ mod stream;
 
 #[cfg(feature = "http")]
 pub use http::Http;
-pub use server::{Origin, Server};
+pub use server::{OwnerSource, Server};

@@ -17,6 +17,12 @@ pub(crate) fn adapt(message: &mut Value) -> bool {
     }
     match message.pointer_mut("/params/arguments") {
         Some(arguments @ Value::Null) => *arguments = Value::Object(Default::default()),
+        Some(arguments @ Value::String(_)) => {
+            match serde_json::from_str(arguments.as_str().unwrap_or_default()) {
+                Ok(object) => *arguments = Value::Object(object),
+                Err(_) => return false,
+            }
+        }
         _ => return false,
     }
     true

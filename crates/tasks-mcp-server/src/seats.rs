@@ -14,7 +14,7 @@ use tokio::{
 };
 use tool_tasks::Tools;
 
-use crate::{Origin, Server};
+use crate::{OwnerSource, Server};
 
 /// Past this many owners, those with no call in flight are forgotten.
 const KEPT: usize = 1024;
@@ -28,7 +28,12 @@ pub(crate) struct Seats(Mutex<HashMap<Owner, Arc<Seat>>>);
 
 impl Seats {
     /// `origin` is `None` for an owner that is only visited, through one of its handles.
-    pub(crate) fn get(&self, server: &Server, owner: &Owner, origin: Option<Origin>) -> Arc<Seat> {
+    pub(crate) fn get(
+        &self,
+        server: &Server,
+        owner: &Owner,
+        origin: Option<OwnerSource>,
+    ) -> Arc<Seat> {
         let mut seats = self.lock();
         if let Some(seat) = seats.get(owner) {
             return Arc::clone(seat);

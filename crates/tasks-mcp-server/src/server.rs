@@ -11,12 +11,12 @@ use crate::{handler::Handler, secret, stream};
 /// How the name of an owner that was made for one process begins.
 pub(crate) const MADE_UP: &str = "mcp-";
 
-type OnOwner = dyn Fn(&Owner, Origin) + Send + Sync;
+type OnOwner = dyn Fn(&Owner, OwnerSource) + Send + Sync;
 
 /// What named an owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Origin {
+pub enum OwnerSource {
     /// [`Server::owner`].
     Configured,
     /// The conversation id in a request.
@@ -41,6 +41,7 @@ pub struct Server {
     /// Whether the default owner was given, and so overrides conversation ids.
     pub(crate) pinned: bool,
     settings: Settings,
+    max_wait: Duration,
     approval: Arc<dyn Approval>,
     pub(crate) max_message_bytes: usize,
     pub(crate) on_owner: Arc<OnOwner>,
@@ -52,13 +53,12 @@ impl Server {
 
     /// A server that runs whatever its client asks: over MCP it is the host that asks the user.
     pub fn new(registry: Arc<dyn Registry>) -> Self {
-        let mut settings = Settings::default();
-        settings.max_wait = Self::MAX_WAIT;
         Self {
             registry,
             default_owner: Owner::new(format!("{MADE_UP}{}", &secret::random()[..12])),
             pinned: false,
-            settings,
+            settings: Settings::default(),
+            max_wait: Self::MAX_WAIT,
             approval: Arc::new(AllowAll),
             max_message_bytes: 8 << 20,
             on_owner: Arc::new(|_, _| {}),
@@ -72,11 +72,17 @@ impl Server {
         Self { default_owner: owner.into(), pinned: true, ..self }
     }
 
-    /// Replaces the tools' settings, among them the cap on a wait (see [`Self::MAX_WAIT`]) and
-    /// whether the model is told that it will be woken. Notices ride on results in any case.
+    /// Replaces the tools' settings, among them whether the model is told that it will be woken.
+    /// In any case notices ride on results, and [`max_wait`](Self::max_wait) caps a wait.
     #[must_use]
-    pub fn settings(self, settings: Settings) -> Self {
+    pub fn tool_settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
+    }
+
+    /// Sets the cap on a blocking wait: [`Self::MAX_WAIT`].
+    #[must_use]
+    pub fn max_wait(self, max_wait: Duration) -> Self {
+        Self { max_wait, ..self }
     }
 
     /// Puts starts and input to this policy, after the host's own approval.
@@ -94,7 +100,7 @@ impl Server {
     /// Calls `served` before an owner's first request is served. It must not block, and is called
     /// again for an owner that returns after a thousand others.
     #[must_use]
-    pub fn on_owner(self, served: impl Fn(&Owner, Origin) + Send + Sync + 'static) -> Self {
+    pub fn on_owner(self, served: impl Fn(&Owner, OwnerSource) + Send + Sync + 'static) -> Self {
         Self { on_owner: Arc::new(served), ..self }
     }
 
@@ -145,17 +151,17 @@ impl Server {
     /// Shuts the registry down. A durable one keeps timers for their owner's return, so those of a
     /// made-up owner, who never returns, are cancelled.
     pub async fn shutdown(&self) -> Result<()> {
-        self.registry.shutdown().await?;
+        let stopped = self.registry.shutdown().await;
         if self.pinned {
-            return Ok(());
+            return stopped;
         }
-        self.registry.close(&self.default_owner, Close::Cancel).await
+        stopped.and(self.registry.close(&self.default_owner, Close::Cancel).await)
     }
 
     /// A new set of tools for `owner`.
     pub(crate) fn tools(&self, owner: Owner) -> Tools {
         let mut settings = self.settings.clone();
-        settings.notices_on_results = true;
+        (settings.notices_on_results, settings.max_wait) = (true, self.max_wait);
         let tasks = Tasks::new(Arc::clone(&self.registry), owner);
         Tools::new(tasks, Arc::clone(&self.approval)).with_settings(settings)
     }

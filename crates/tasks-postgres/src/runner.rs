@@ -129,7 +129,7 @@ impl Runner {
             () = poll => {}
             () = tidy => {}
         }
-        let (error, tasks) = (database.lapse(), engine.load_count());
+        let (error, tasks) = (database.lapse(), engine.running_count());
         tracing::warn!(%error, tasks, "the lease has lapsed, so this process kills its tasks");
         engine.abandon();
         database.waiters.wake_all();

@@ -9,7 +9,9 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{
+    Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior, config::DbConfig,
+};
 use tasks_core::{Error, Result};
 use tasks_engine::offload;
 use tokio::sync::Mutex;
@@ -37,9 +39,17 @@ impl Database {
             }
             _ => {}
         }
+        // SQLite takes a file of one byte for an empty one.
+        if path.metadata().is_ok_and(|file| file.len() == 1) {
+            return Err(damaged(&path, "it is not a database of tasks"));
+        }
         let failed = |error| explain(&path, &error);
         let mut writer = connect(&path).map_err(failed)?;
+        // Closing would copy the WAL into a file that we have refused.
+        let leave_alone = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+        writer.set_db_config(leave_alone, true).map_err(failed)?;
         prepare(&mut writer, &path).map_err(failed)??;
+        writer.set_db_config(leave_alone, false).map_err(failed)?;
         let reader = connect(&path).map_err(failed)?;
         let [reader, writer] = [reader, writer].map(|it| Arc::new(Mutex::new(it)));
         Ok(Self { path, reader, writer })

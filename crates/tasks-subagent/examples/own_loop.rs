@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tasks_core::{BoxError, Event, EventType, Producers, Tasks, async_trait};
 use tasks_local::LocalRegistry;
-use tasks_subagent::{Agent, Child, Conversation, Subagent, Subagents};
+use tasks_subagent::{Agent, Child, Conversation, Subagent, SubagentProducer};
 use tool_tasks::AllowAll;
 
 struct Shouter;
@@ -30,7 +30,7 @@ impl Conversation for Shouting {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), BoxError> {
-    let subagents = Subagents::new(AllowAll).agent("shouter", Shouter);
+    let subagents = SubagentProducer::new(AllowAll).agent("shouter", Shouter);
     let registry = LocalRegistry::new(Producers::new().with(subagents)?)?;
     let tasks = Tasks::new(Arc::new(registry), "conversation-1");
 

@@ -16,14 +16,14 @@ const MAX_PROMPT_BYTES: usize = 1 << 20;
 const MAX_NAMES_BYTES: usize = 120;
 
 /// The producer of the kind `agent`. Start one of its tasks with [`Subagent`].
-pub struct Subagents {
+pub struct SubagentProducer {
     agents: BTreeMap<String, Box<dyn Agent>>,
     approval: Arc<dyn Approval>,
     settings: Settings,
     linger: Duration,
 }
 
-impl Subagents {
+impl SubagentProducer {
     /// No agents yet. Pass the policy of the parent's tools: it judges every subagent's tool calls
     /// and permission requests, at any depth.
     pub fn new(approval: impl Approval) -> Self {
@@ -83,7 +83,7 @@ impl Subagents {
 }
 
 #[async_trait]
-impl Producer for Subagents {
+impl Producer for SubagentProducer {
     type Args = Subagent;
 
     fn info(&self) -> ProducerInfo {
@@ -119,7 +119,7 @@ impl Producer for Subagents {
     }
 }
 
-impl fmt::Debug for Subagents {
+impl fmt::Debug for SubagentProducer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.agents.keys()).finish()
     }

@@ -39,6 +39,7 @@ pub enum ApprovalRequest {
     /// `start_task` would start this.
     Start(TaskSpec),
     /// `send_input` would act on a task. Typing into a shell is running a command.
+    #[non_exhaustive]
     Input {
         /// The task.
         task: Snapshot,
@@ -49,12 +50,19 @@ pub enum ApprovalRequest {
     Permission(Permission),
 }
 
+impl ApprovalRequest {
+    /// An [`Input`](Self::Input).
+    pub fn input(task: Snapshot, controls: Vec<Control>) -> Self {
+        Self::Input { task, controls }
+    }
+}
+
 /// A subagent's own request for permission.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Permission {
     /// The subagent's task.
-    pub task: TaskId,
+    pub task_id: TaskId,
     /// The subagent's configured name.
     pub agent: String,
     /// What it wants to do, in its own words. Untrusted text.
@@ -65,8 +73,8 @@ pub struct Permission {
 
 impl Permission {
     /// A request without details.
-    pub fn new(task: TaskId, agent: impl Into<String>, title: impl Into<String>) -> Self {
-        Self { task, agent: agent.into(), title: title.into(), details: Value::Null }
+    pub fn new(task_id: TaskId, agent: impl Into<String>, title: impl Into<String>) -> Self {
+        Self { task_id, agent: agent.into(), title: title.into(), details: Value::Null }
     }
 
     /// Sets [`details`](Self::details).
@@ -136,11 +144,11 @@ impl fmt::Display for ApprovalRequest {
                 let steps: Vec<_> = controls.iter().flat_map(steps).collect();
                 format!("send to {} ({}): {}", task.id, task.label, steps.join(", "))
             }
-            Self::Permission(Permission { task, agent, title, details: Value::Null }) => {
-                format!("let {agent} ({task}): {title}")
+            Self::Permission(Permission { task_id, agent, title, details: Value::Null }) => {
+                format!("let {agent} ({task_id}): {title}")
             }
-            Self::Permission(Permission { task, agent, title, details }) => {
-                format!("let {agent} ({task}): {title} {details}")
+            Self::Permission(Permission { task_id, agent, title, details }) => {
+                format!("let {agent} ({task_id}): {title} {details}")
             }
         };
         f.write_str(&visible(&description))

@@ -45,11 +45,10 @@ pub mod text;
 mod tools;
 
 pub use approval::{AllowAll, Approval, ApprovalRequest, Decision, DenyAll, Permission};
-pub use arguments::parse_task_id;
 pub use definition::Definition;
 pub use flight::Hold;
 pub use inbox::Inbox;
 pub use message::Message;
-pub use result::{Report, ToolResult};
+pub use result::{TaskReport, ToolResult};
 pub use settings::Settings;
 pub use tools::{CallOptions, Tools};

@@ -105,7 +105,7 @@ fn entry(notice: &Notice, bytes: usize) -> String {
             (vec!["asks".to_owned()], question.as_str())
         }
         Cause::Asked(question) => (vec![text::asks(question)], ""),
-        Cause::Tick { message, count } => (vec![text::ticks(*count)], message.as_str()),
+        Cause::Tick { message, count, .. } => (vec![text::ticks(*count)], message.as_str()),
         _ => (text::details(&notice.task), ""),
     };
     let mut carried = indented(&defuse_tags(&clean(carried.as_bytes())));

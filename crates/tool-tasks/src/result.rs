@@ -15,7 +15,7 @@ use crate::{Hold, flight::Flight};
 pub struct ToolResult {
     pub(crate) text: String,
     pub(crate) error: Option<Error>,
-    pub(crate) reports: Vec<Report>,
+    pub(crate) reports: Vec<TaskReport>,
     pub(crate) claimed: Option<Claimed>,
     pub(crate) flight: Arc<Flight>,
     pub(crate) _holds: Vec<Hold>,
@@ -24,7 +24,7 @@ pub struct ToolResult {
 /// What a [`ToolResult`] says about one task, for a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Report {
+pub struct TaskReport {
     /// The task.
     pub task: Snapshot,
     /// The watch that the result reports as matched.
@@ -52,7 +52,7 @@ impl ToolResult {
     }
 
     /// The tasks that it is about, in the order of their lines.
-    pub fn reports(&self) -> &[Report] {
+    pub fn reports(&self) -> &[TaskReport] {
         &self.reports
     }
 

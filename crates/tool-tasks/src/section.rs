@@ -3,7 +3,7 @@
 use tasks_core::{Cause, Match, Notice, Observation, Shown, Snapshot};
 
 use crate::{
-    Report,
+    TaskReport,
     output::Excerpt,
     text::{self, one_line},
 };
@@ -75,9 +75,14 @@ impl Section {
         (moves || !shown.notices.is_empty() || shown.matched.is_some()).then_some(shown)
     }
 
-    pub(crate) fn into_report(self) -> Report {
+    pub(crate) fn into_report(self) -> TaskReport {
         let matched = self.matches().first().copied().cloned();
-        Report { matched, timed_out: self.timed_out, output: self.excerpt.text(), task: self.task }
+        TaskReport {
+            matched,
+            timed_out: self.timed_out,
+            output: self.excerpt.text(),
+            task: self.task,
+        }
     }
 
     fn all_details(&self) -> Vec<String> {
@@ -106,7 +111,7 @@ impl Section {
 
     fn ticks(&self) -> impl Iterator<Item = (&str, u64)> {
         self.news.iter().filter_map(|notice| match &notice.cause {
-            Cause::Tick { message, count } => Some((message.as_str(), *count)),
+            Cause::Tick { message, count, .. } => Some((message.as_str(), *count)),
             _ => None,
         })
     }

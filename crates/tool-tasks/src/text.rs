@@ -97,7 +97,8 @@ pub(crate) fn status_lines(tasks: &[Snapshot], bytes: usize) -> String {
 }
 
 pub(crate) fn asks(question: &str) -> String {
-    match one_line(question, 300) {
+    // The program wrote this, and must not add details of its own to the line.
+    match one_line(question, 300).replace("; ", ", ") {
         question if question.is_empty() => "waits for input".to_owned(),
         question => format!("asks \"{question}\""),
     }

@@ -113,6 +113,7 @@ impl fmt::Debug for Tools {
 pub struct CallOptions {
     pub(crate) call_id: Option<String>,
     pub(crate) key: Option<String>,
+    pub(crate) transient: bool,
 }
 
 impl CallOptions {
@@ -127,5 +128,11 @@ impl CallOptions {
     #[must_use]
     pub fn key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    /// Makes a task that the call starts [`transient`](tasks_core::TaskSpec::transient).
+    #[must_use]
+    pub fn transient(self) -> Self {
+        Self { transient: true, ..self }
     }
 }

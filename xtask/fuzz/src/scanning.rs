@@ -2,7 +2,7 @@
 //! are split.
 #![no_main]
 
-use tasks_core::{Pattern, Scanner, backend::strip_escapes};
+use tasks_core::{Pattern, scan::{Scanner, strip_escapes}};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &str, &[u8])| {
     let (size, text, raw) = input;

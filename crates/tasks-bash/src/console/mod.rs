@@ -15,7 +15,7 @@ use std::{
 use rustix::termios::{
     InputModes, LocalModes, OptionalActions, Winsize, tcgetattr, tcgetpgrp, tcsetattr, tcsetwinsize,
 };
-use tasks_core::{Error, Result, backend::strip_escapes};
+use tasks_core::{Error, Result, scan::strip_escapes};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 pub(crate) use input::Feed;
@@ -44,6 +44,8 @@ pub(crate) struct Terminal {
     /// and later opens `/dev/tty`.
     device: Arc<OwnedFd>,
     pub(crate) screen: Screen,
+    /// The row that the last typed line makes when it is echoed, without white space.
+    answer: String,
 }
 
 impl Console {
@@ -79,7 +81,8 @@ impl Console {
         let fds = [device.try_clone()?, device.try_clone()?, device.try_clone()?];
 
         let output = Output::new(master.clone());
-        let terminal = Box::new(Terminal { master, device, screen: Screen::new() });
+        let terminal =
+            Box::new(Terminal { master, device, screen: Screen::new(), answer: String::new() });
         terminal.announce_size()?;
         let console = Self { output, feed, terminal: Some(terminal), tail: Vec::new() };
         Ok((console, Stdio { fds, terminal: true }))
@@ -97,15 +100,28 @@ impl Console {
         }
     }
 
-    /// Forgets a pipe's prompt once it is answered, since no echo will move past it.
-    pub(crate) fn answered(&mut self) {
+    /// Notes that `text` is about to be typed, so that neither it nor the prompt that it answers
+    /// is taken for the next question.
+    pub(crate) fn answered(&mut self, text: &str) {
         self.tail.clear();
+        let Some(terminal) = &mut self.terminal else { return };
+        let (prompt, mut lines) = (terminal.screen.prompt(), text.trim_end().rsplit(['\r', '\n']));
+        let last = lines.next().unwrap_or_default();
+        if !last.is_empty() {
+            let before =
+                if prompt.unfinished && lines.next().is_none() { &prompt.text } else { "" };
+            terminal.answer = squeezed(before).chain(squeezed(last)).take(TAIL).collect();
+        }
     }
 
     /// What the task shows last.
     pub(crate) fn prompt(&self) -> Prompt {
         if let Some(terminal) = &self.terminal {
-            return Prompt { secret: terminal.hides_input(), ..terminal.screen.prompt() };
+            let mut prompt = Prompt { secret: terminal.hides_input(), ..terminal.screen.prompt() };
+            if squeezed(&prompt.text).take(TAIL).eq(terminal.answer.chars()) && !prompt.unfinished {
+                prompt.text.clear();
+            }
+            return prompt;
         }
         let mut plain = Vec::new();
         strip_escapes(&self.tail, &mut plain);
@@ -128,8 +144,15 @@ impl Console {
 
 impl Terminal {
     /// Whether it is in the mode of a password prompt: whole lines, and no echo.
-    pub(crate) fn hides_input(&self) -> bool {
+    fn hides_input(&self) -> bool {
         self.modes() & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON
+    }
+
+    /// Whether typed text will show: by the terminal's own echo, or a line editor's at its prompt.
+    pub(crate) fn echoes(&self) -> bool {
+        let modes = self.modes();
+        modes.contains(LocalModes::ECHO)
+            || !modes.contains(LocalModes::ICANON) && self.screen.prompt().unfinished
     }
 
     /// Whether Ctrl-C is a signal now, not a key.
@@ -157,4 +180,8 @@ impl Terminal {
     fn modes(&self) -> LocalModes {
         tcgetattr(&self.master).map_or(LocalModes::empty(), |modes| modes.local_modes)
     }
+}
+
+fn squeezed(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| !c.is_whitespace())
 }

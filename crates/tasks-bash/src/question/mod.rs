@@ -54,6 +54,8 @@ pub(crate) struct Detector {
     printed: bool,
     /// The question that stands, and since when the program has seemed not to wait for its answer.
     asked: Option<(Prompt, Option<Instant>)>,
+    /// Whether a line has ended since that question was asked.
+    scrolled: bool,
 }
 
 impl Detector {
@@ -61,11 +63,13 @@ impl Detector {
     pub(crate) fn new(takes_input: bool) -> Self {
         let now = Instant::now();
         let due = takes_input.then(|| now + SOON);
-        Self { stirred: now, delay: SOON, due, looking: None, printed: false, asked: None }
+        let (printed, scrolled) = (false, false);
+        Self { stirred: now, delay: SOON, due, looking: None, printed, asked: None, scrolled }
     }
 
-    pub(crate) fn output(&mut self) {
+    pub(crate) fn output(&mut self, bytes: &[u8]) {
         self.printed = true;
+        self.scrolled |= self.asked.is_some() && bytes.contains(&b'\n');
         let Some(due) = self.due else { return };
         self.stirred = Instant::now();
         let next = self.stirred + self.delay;
@@ -87,6 +91,7 @@ impl Detector {
         *self = Self {
             printed: self.printed,
             asked: self.asked.take(),
+            scrolled: self.scrolled,
             ..Self::new(self.due.is_some())
         };
     }
@@ -129,13 +134,13 @@ impl Detector {
             self.delay = (self.delay * 2).min(CHATTY);
         }
         match &mut self.asked {
-            Some((asked, doubted)) if waits && asked.is_redrawn_as(&prompt) => {
+            Some((asked, doubted)) if waits && asked.is_redrawn_as(&prompt, self.scrolled) => {
                 *doubted = None;
                 None
             }
             _ if waits => {
                 let question = prompt.question();
-                self.asked = Some((prompt, None));
+                (self.asked, self.scrolled) = (Some((prompt, None)), false);
                 Some(News::Asks(question))
             }
             // One look is not enough: a program that waits may wake for a timer.
@@ -167,6 +172,8 @@ mod tests {
         assert_eq!(detector.judge(READS, prompt("Go in 9?")), asks("Go in 9?"));
         assert_eq!(detector.judge(Sight::Busy, prompt("Go in 9?")), None);
         assert_eq!(detector.judge(READS, prompt("Go in 8?")), None);
+        detector.output(b"\n");
+        assert_eq!(detector.judge(READS, prompt("Go in 7?")), asks("Go in 7?"));
         assert_eq!(detector.judge(READS, prompt("Name:")), asks("Name:"));
         detector.input();
         assert_eq!(detector.judge(READS, prompt("Name:")), asks("Name:"));
@@ -178,7 +185,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_old_prompt_is_not_asked_again_at_once() {
         let (mut detector, polls) = (Detector::new(true), Sight::Polls { listens: false });
-        detector.output();
+        detector.output(b"$");
         assert!(detector.judge(polls, prompt("$")).is_some());
         detector.input();
         assert_eq!(detector.judge(polls, prompt("$")), None);

@@ -23,10 +23,12 @@ impl Prompt {
     }
 
     /// Whether `later` is the same question: a countdown, say, or a display that refreshes.
-    pub(super) fn is_redrawn_as(&self, later: &Self) -> bool {
+    /// If the output has `scrolled`, a prompt with other numbers is another question.
+    pub(super) fn is_redrawn_as(&self, later: &Self, scrolled: bool) -> bool {
         let words = |it: &Self| it.text.replace(|c: char| !c.is_alphabetic(), "");
         let painted = |it: &Self| it.full_screen || it.hidden_cursor;
-        words(self) == words(later) || painted(self) && painted(later)
+        let is_new = scrolled && later.unfinished && self.text != later.text;
+        words(self) == words(later) && !is_new || painted(self) && painted(later)
     }
 
     pub(super) fn question(&self) -> String {

@@ -39,7 +39,7 @@ pub(crate) async fn start(
     image: &Image,
     stdio: Stdio,
 ) -> io::Result<tokio::net::UnixStream> {
-    let launch = Launch::encode(image, &stdio, open_files::for_tasks());
+    let launch = Launch::encode(image, &stdio, open_files::open_file_limit_for_tasks());
     // The spawner or its spare may have been killed since the last task. Nothing runs until a
     // launch is whole, so a second try cannot run anything twice.
     match hand_over(program, &launch, &stdio).await {

@@ -114,7 +114,9 @@ impl Spawner {
         let (signals, births) = (self.signals.as_fd(), self.births.1.as_fd());
         let copy = channel.try_clone()?;
         let pid = sys::fork(|| {
-            sys::close_all_except(&mut [copy.as_fd(), signals, births].map(|fd| fd.as_raw_fd()));
+            // With its own reading end, a birth raises no SIGPIPE if this process has been killed.
+            let kept = [copy.as_fd(), signals, births, self.births.0.as_fd()];
+            sys::close_all_except(&mut kept.map(|fd| fd.as_raw_fd()));
             supervise(copy, signals, births);
         })?;
         self.supervisors.insert(pid, Supervisor { channel, leader: None });

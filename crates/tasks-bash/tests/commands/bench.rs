@@ -32,7 +32,7 @@ impl Bench {
     pub(crate) fn with_grace(producer: BashProducer, grace: Duration) -> Self {
         let scratch = TempDir::new().unwrap();
         let dir = scratch.path().canonicalize().unwrap();
-        let producer = producer.folder(&dir);
+        let producer = producer.cwd(&dir);
         let mut limits = Limits::default();
         limits.grace = grace;
         let producers = Producers::new().with(producer.clone()).unwrap();

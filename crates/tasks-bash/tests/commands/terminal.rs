@@ -18,7 +18,7 @@ at_both_levels! {
     async fn a_resize_is_announced_to_the_program(bench) {
         let command = "trap 'stty size; exit' WINCH; echo ready; while :; do sleep 0.05; done";
         let task = bench.ready(pty(command)).await;
-        bench.tasks.control(task.id(), Control::Resize { rows: 0, cols: 80 }).await.unwrap();
+        bench.tasks.control(task.id(), Control::resize(0, 80)).await.unwrap();
         assert_eq!(ended(&task).await.1, "ready\r\n40 80\r\n");
     }
 

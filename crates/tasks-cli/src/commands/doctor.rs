@@ -1,6 +1,9 @@
 //! `tasks doctor`: what is installed, and which routes lead from a task to a model.
 
-use std::{env, fmt::Display, os::unix::fs::PermissionsExt, process::ExitCode, time::Duration};
+use std::{
+    collections::HashSet, env, fmt::Display, os::unix::fs::PermissionsExt, process::ExitCode,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
@@ -83,7 +86,9 @@ impl Report {
         if present.peek().is_none() {
             return self.row("setup", format_args!("none; run `tasks setup {name}`"));
         }
-        for (_, part, standing) in present {
+        // In the home folder, the project's files are the user's.
+        let mut listed = HashSet::new();
+        for (_, part, standing) in present.filter(|it| listed.insert((&it.1.path, it.1.role()))) {
             let path = part.path.display();
             let finding = match standing {
                 Standing::Broken(why) => Err(anyhow!("{path}: {why}; run `tasks setup {name}`")),

@@ -3,6 +3,7 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
+use tasks_core::Collect;
 
 use crate::{
     output,
@@ -24,7 +25,10 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         "gc reaches every owner's tasks, and TASKS_OWNER confines this command to one"
     );
     let store = wiring::open(settings, Role::Visitor).await?;
-    let removed = store.operator.collect(args.older_than).await?;
+    let removed = store
+        .operator
+        .collect(args.older_than.map(Collect::older_than).unwrap_or_default())
+        .await?;
     let (tasks, logs) = (removed.tasks, output::size(removed.log_bytes));
     let plural = if tasks == 1 { "" } else { "s" };
     output::print(format!("removed {tasks} task{plural} and {logs} of logs\n"))?;

@@ -37,7 +37,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let mut closed = pin!(output::closed());
     loop {
         let wait = if args.follow { Duration::MAX } else { Duration::ZERO };
-        let mut query = Observe::within(wait).read(Span::From { cursor, max: Span::MAX });
+        let mut query = Observe::within(wait).read(Span::at(cursor, Span::MAX));
         query.until_output = Some(cursor);
         let seen = tokio::select! {
             seen = tasks.observe(&task.id, query) => seen?,

@@ -54,6 +54,11 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// The others work even while the settings are wrong.
+    pub(crate) fn uses_settings(&self) -> bool {
+        !matches!(self, Self::Setup(_) | Self::Completions(_))
+    }
+
     pub(crate) async fn run(self, settings: &Settings) -> Result<ExitCode> {
         match self {
             Self::Mcp(args) => mcp::run(args, settings).await,

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tasks_core::{Input, Snapshot, TaskHandle};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -33,15 +34,30 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let owner = settings.confined_to.clone().unwrap_or_else(|| "run".into());
     let tools = Tools::new(store.tasks(owner), AllowAll).with_settings(settings.tools.clone());
     let mut interrupts = Interrupts::new()?;
-    let code = tokio::select! {
-        code = follow(&tools, args) => code,
-        code = interrupts.recv() => Ok(code),
+    let mut task = None;
+    let followed = tokio::select! {
+        followed = follow(&tools, args, &mut task) => followed.map(|()| None),
+        code = interrupts.recv() => Ok(Some(code)),
     };
+    if let (Ok(Some(_)), Some(live)) = (&followed, &task) {
+        // For the output that is still unread. A second interrupt gives that up.
+        let cancel = json!({ "task_id": live.id });
+        tokio::select! {
+            _ = tell(&tools, "cancel_task", cancel, &mut task) => {}
+            _ = interrupts.recv() => {}
+        }
+    }
     store.registry.shutdown().await?;
-    Ok(code?.into())
+    let ended = task.filter(|task| task.status.is_terminal()).map(|task| exit::code(&task));
+    let code = match followed {
+        Err(error) if !error.is::<output::Closed>() => return Err(error),
+        followed => followed.ok().flatten().or(ended),
+    };
+    Ok(code.unwrap_or(exit::of_signal(Signal::PIPE)).into())
 }
 
-async fn follow(tools: &Tools, args: Args) -> Result<u8> {
+/// Runs the command to its end, and keeps `task` as it was last seen.
+async fn follow(tools: &Tools, args: Args, task: &mut Option<Snapshot>) -> Result<()> {
     let Args { wait_for, wait_for_port, shell } = args;
     let start = json!({
         "command": shell.command()?,
@@ -52,29 +68,33 @@ async fn follow(tools: &Tools, args: Args) -> Result<u8> {
         "wait_for": wait_for,
         "wait_for_port": wait_for_port,
     });
-    let mut task = tell(tools, "start_task", start).await?;
-    if shell.pty || shell.stdin {
+    tell(tools, "start_task", start, task).await?;
+    if let Some(task) = task.as_ref().filter(|_| shell.pty || shell.stdin) {
         tokio::spawn(type_stdin(tools.tasks().handle(task.id.clone())));
     }
-    while !task.status.is_terminal() {
-        task = tell(tools, "wait_for", json!({ "task_ids": [task.id] })).await?;
+    while let Some(live) = task.as_ref().filter(|task| !task.status.is_terminal()) {
+        tell(tools, "wait_for", json!({ "task_ids": [live.id] }), task).await?;
     }
-    Ok(exit::code(&task))
+    Ok(())
 }
 
 /// Calls a tool and prints its result, unless that only says that a wait passed in silence.
-async fn tell(tools: &Tools, tool: &str, arguments: Value) -> Result<Snapshot> {
+async fn tell(
+    tools: &Tools,
+    tool: &str,
+    arguments: Value,
+    task: &mut Option<Snapshot>,
+) -> Result<()> {
     let result = tools.call(tool, arguments).await;
     if let Some(error) = result.error() {
         bail!("{error}");
     }
     let report = result.reports().first().context("the result names no task")?;
+    *task = Some(report.task.clone());
     if tool == "start_task" || !report.timed_out || !report.output.is_empty() {
         output::print(format!("{}\n", result.text().trim_end()))?;
     }
-    let task = report.task.clone();
-    result.commit().await?;
-    Ok(task)
+    Ok(result.commit().await?)
 }
 
 async fn type_stdin(task: TaskHandle) -> Result<()> {

@@ -26,6 +26,9 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let mut spec = TaskSpec::new(Kind::BASH, bash).detach();
     (spec.deadline, spec.label) = (shell.deadline(), shell.label);
     let task = scope.tasks(&owner).start(spec).await?;
+    if settings.confined_to.is_some() && settings.database_url.is_none() {
+        output::remark("this was started inside a task, so it is stopped along with that task");
+    }
     output::print(format!("{}\n", task.id()))?;
     Ok(ExitCode::SUCCESS)
 }

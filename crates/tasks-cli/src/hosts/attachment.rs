@@ -9,7 +9,7 @@ use std::{
 };
 
 use tasks_core::{Owner, Registry, Tasks};
-use tasks_mcp_server::Origin;
+use tasks_mcp_server::OwnerSource;
 use tokio::task::AbortHandle;
 
 use super::{
@@ -92,13 +92,13 @@ impl Attachment {
     }
 
     /// Notes that the server is about to take a call for `owner`.
-    pub(crate) fn serve(&self, owner: &Owner, origin: Origin) {
+    pub(crate) fn serve(&self, owner: &Owner, origin: OwnerSource) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(State { record, wakers }) = &mut *state else { return };
         if record.owner.as_ref() == Some(owner) || record.named.contains(owner) {
             return;
         }
-        if matches!(origin, Origin::Conversation) {
+        if matches!(origin, OwnerSource::Conversation) {
             if record.named.len() == MAX_CONVERSATIONS {
                 record.named.remove(0);
                 wakers.pop_front().inspect(AbortHandle::abort);

@@ -3,8 +3,8 @@
 use std::io::BufRead;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json, value::RawValue};
 
 use super::Host;
 
@@ -39,9 +39,11 @@ pub(crate) struct Event {
     pub(crate) session_id: Option<String>,
     /// Set when the hook runs in one of the host's own subagents.
     pub(crate) agent_id: Option<String>,
-    prompt: Option<Value>,
+    #[serde(default, deserialize_with = "lossy")]
+    prompt: String,
     /// goose's field for the prompt.
-    message: Option<Value>,
+    #[serde(default, deserialize_with = "lossy")]
+    message: String,
     source: Option<Value>,
     trigger: Option<Value>,
 }
@@ -78,7 +80,7 @@ impl Event {
     /// Whether a person wrote the prompt. Hosts pass our own wakes through the same hook, and a
     /// wake that refilled the budget could repeat for ever.
     pub(crate) fn is_from_user(&self) -> bool {
-        let prompt = text(&self.prompt).or(text(&self.message)).unwrap_or_default().trim_start();
+        let prompt = if self.prompt.is_empty() { &self.message } else { &self.prompt }.trim_start();
         !prompt.starts_with(WAKE_PREFIX)
             && !prompt.starts_with("<task-notification>")
             && !prompt.contains("<task-notices>")
@@ -97,4 +99,12 @@ impl Event {
 
 fn text(field: &Option<Value>) -> Option<&str> {
     field.as_ref()?.as_str()
+}
+
+/// Text, or nothing for any other value. JavaScript writes half of a surrogate pair when it cuts a
+/// string, and that must not cost the hook its input.
+fn lossy<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
+    let raw = Box::<RawValue>::deserialize(field)?;
+    let mended = raw.get().replace("\\ud", "\\u0").replace("\\uD", "\\u0");
+    Ok(serde_json::from_str(&mended).unwrap_or_default())
 }

@@ -75,7 +75,7 @@ pub(crate) const KEYS: &[Key] = keys! {
 
     notice_bytes: Size(tools.notice_bytes) "Notices in one message; the rest are counted and follow";
     notice_batch: Delay(tools.batch) "Notices this close together wake a host once";
-    notice_lease: Time(limits.lease) "How long a notice is held for a deliverer that does not confirm it";
+    notice_lease: Time(limits.notice_lease) "How long a notice is held for a deliverer that does not confirm it";
     max_wakes: Budget(limits.max_wakes) "How often an idle host is woken before its user speaks again";
     wake_refill: Time(limits.wake_refill) "The time in which that budget regains one wake";
 

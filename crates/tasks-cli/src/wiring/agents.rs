@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use tasks_core::Producers;
-use tasks_subagent::{AcpAgent, Subagents};
+use tasks_subagent::{AcpAgent, SubagentProducer};
 use tool_tasks::DenyAll;
 
 use crate::settings::Settings;
@@ -13,12 +13,12 @@ pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers
     if settings.agents.is_empty() {
         return Ok(producers);
     }
-    let mut agents = Subagents::new(DenyAll).tool_settings(settings.tools.clone());
+    let mut agents = SubagentProducer::new(DenyAll).tool_settings(settings.tools.clone());
     for (name, table) in &settings.agents {
         let mut agent = AcpAgent::new(super::bash(settings), &table.command)
             .args(&table.args)
-            .envs(&table.env)
             .allow_permissions(table.allow_permissions);
+        agent = table.env.iter().fold(agent, |agent, (name, value)| agent.env(name, value));
         if let Some(limit) = table.startup_timeout {
             agent = agent.startup_timeout(limit);
         }

@@ -25,7 +25,7 @@ pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers
             Transport::Http { .. } => anyhow::bail!("[servers.{name}] needs a build with `http`"),
         };
         if let Some(patience) = table.timeout {
-            remote = remote.patience(patience);
+            remote = remote.timeout(patience);
         }
         servers = servers.with(name, remote);
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     PROJECT,
-    support::{Lab, alive, eventually, gate},
+    support::{BINARY, Lab, Run, Server, alive, eventually, gate},
 };
 
 #[test]
@@ -101,4 +101,22 @@ fn a_killed_worker_leaves_a_lost_task_and_no_process() {
     rustix::process::kill_process(worker, rustix::process::Signal::KILL).unwrap();
     eventually("nothing left running", || lab.processes().is_empty());
     assert_eq!(lab.status(id.trim()), "lost");
+}
+
+#[test]
+fn a_worker_holds_none_of_its_callers_descriptors() {
+    let lab = Lab::new();
+    let mut shell = lab.program("bash");
+    shell.args(["-c", r#""$0" start -- 'sleep 600' 20>&1 | cat"#, BINARY]);
+    assert_eq!(lab.status(Run::of(shell, "").ok().trim()), "working");
+}
+
+#[test]
+fn a_detached_task_gets_the_original_limit_on_open_files() {
+    let lab = Lab::new();
+    let mut shell = lab.program("bash");
+    shell.args(["-c", r#"ulimit -Sn 200; exec "$0" mcp"#, BINARY]);
+    let mut server = Server::spawn(shell);
+    server.initialize("2025-06-18", json!({}));
+    assert_eq!(server.run_with("ulimit -n", json!({ "detach": true })).output, "200\n");
 }

@@ -123,3 +123,18 @@ fn a_damaged_database_is_refused_and_left_alone() {
         assert_refused(&lab, &path, "damaged");
     }
 }
+
+#[test]
+fn a_refused_database_does_not_even_get_its_own_wal() {
+    let lab = Lab::new();
+    let path = database(&lab);
+    let newer = rusqlite::Connection::open(&path).unwrap();
+    newer
+        .set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+        .unwrap();
+    newer.pragma_update(None, "user_version", 9).unwrap();
+    drop(newer);
+    assert_refused(&lab, &path, "newer");
+    fs::write(&path, "x").unwrap();
+    assert_refused(&lab, &path, "damaged");
+}

@@ -100,3 +100,12 @@ fn a_person_can_cancel_a_timer_whose_owner_is_away() {
     lab.cli(&["cancel", &id]).ok();
     assert_eq!(lab.server(PROJECT).notices_of(&id), ["cancelled"]);
 }
+
+#[test]
+fn a_timer_does_not_wait_for_an_owner_that_was_made_up() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let id = server.call("start_task", json!({ "cron": "@yearly" })).id;
+    server.kill();
+    assert_eq!(lab.status(&id), "lost");
+}

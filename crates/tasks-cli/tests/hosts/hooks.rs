@@ -226,3 +226,11 @@ fn before_any_server_has_run_a_hook_does_nothing() {
     assert_eq!(hook(&lab, "claude", event("s", "Stop")), Value::Null);
     assert!(!lab.state.exists());
 }
+
+#[test]
+fn a_prompt_that_was_cut_inside_a_character_still_gets_its_notices() {
+    let lab = Lab::new();
+    let id = finished(&lab, &mut in_thread(lab.server(&[]), "mine"), json!({}));
+    let input = r#"{"session_id":"mine","hook_event_name":"UserPromptSubmit","prompt":"\ud83d"}"#;
+    assert!(lab.cli_with_input(&["hook", "codex"], input).ok().contains(&id));
+}

@@ -32,7 +32,7 @@ const JSON: &str = r#"// mine
 		]
 	},
 	"size": 1.0e3,
-	"cut": "half \ud83d"
+	"cut": "half \ud83d and \uD83D"
 }
 "#;
 
@@ -259,4 +259,42 @@ fn a_program_on_the_path_is_named_by_its_link_and_quoted_for_the_shell() {
     assert!(help.status.success());
     lab.cli(&["setup", "gemini", "--project"]).ok();
     assert_eq!(data(&lab, "work/.gemini/settings.json")["mcpServers"]["tasks"]["command"], "tasks");
+}
+
+#[test]
+fn a_hook_that_the_user_edited_changes_only_in_its_program() {
+    let lab = Lab::new();
+    let command = |program| format!("A='b c' {program} hook gemini --home $HOME 2>>log || true");
+    let hooks = json!([{ "hooks": [{ "type": "command", "command": command("'/o ld/tasks'") }] }]);
+    write(&lab, GEMINI, json!({ "hooks": { "AfterTool": hooks } }).to_string());
+    lab.cli(&["setup", "gemini"]).ok();
+    let groups = &data(&lab, GEMINI)["hooks"]["AfterTool"];
+    assert_eq!(groups.as_array().unwrap().len(), 1);
+    assert_eq!(groups[0]["hooks"][0]["command"], command(BINARY));
+}
+
+#[test]
+fn a_wrong_host_is_corrected_and_comments_in_lists_stay() {
+    let args = "[\n  \"mcp\", COMMENT mine\n  \"--host\", \"goose\"\n]";
+    let toml = format!("[mcp_servers.tasks]\ncommand = 'tasks'\nargs = {args}\n");
+    let json = format!(r#"{{"mcpServers": {{"tasks": {{"command": "tasks", "args": {args}}}}}}}"#);
+    for (host, path, text, comment) in [("codex", CODEX, toml, "#"), ("gemini", GEMINI, json, "//")]
+    {
+        let lab = Lab::new();
+        write(&lab, path, text.replace("COMMENT", comment));
+        assert!(lab.cli(&["doctor", host]).stdout.contains("does not pass --host"));
+        lab.cli(&["setup", host]).ok();
+        let text = read(&lab, path);
+        assert!(text.contains(" mine\n") && !text.contains("goose"), "{text}");
+    }
+}
+
+#[test]
+fn a_last_comment_stays_with_its_table_even_if_our_own_settings_are_wrong() {
+    let lab = Lab::new();
+    let text = "[mcp_servers.a]\ncommand = 'x'\n# args = ['y']\n";
+    write(&lab, CODEX, text);
+    lab.config("oops = 1");
+    assert_eq!(lab.cli(&["setup", "codex"]).code, Some(0));
+    assert!(read(&lab, CODEX).starts_with(text));
 }

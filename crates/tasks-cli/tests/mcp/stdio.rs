@@ -84,3 +84,20 @@ fn a_task_cannot_serve_as_another_owner() {
     let refused = lab.cli(&["mcp", "--owner", "you"]);
     assert!(refused.code == Some(1) && refused.stderr.contains("TASKS_OWNER"), "{refused:?}");
 }
+
+#[test]
+fn arguments_and_a_list_of_one_may_come_as_json_text() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let id = server.call("start_task", r#"{"command": "true"}"#.into()).id;
+    assert_eq!(server.call("get_task", json!({ "task_id": json!([id]).to_string() })).id, id);
+}
+
+#[test]
+fn grep_shows_a_redrawn_line_as_it_was_left() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let id = server.run(r"printf '\rgot %d%%' $(seq 999); printf '\r\ngot\rnone\ngot all\n'").id;
+    let found = server.call("read_output", json!({ "task_id": id, "grep": "got\n" }));
+    assert_eq!(found.output, "got 999%\ngot all\n");
+}

@@ -56,6 +56,7 @@ fn several_arguments_reach_the_program_as_they_are() {
 fn a_signal_or_a_deadline_is_not_a_success() {
     let lab = Lab::new();
     assert_eq!(lab.cli(&["run", "--", "kill -KILL $$"]).code, Some(137));
+    assert_eq!(lab.cli(&["run", "--", "kill -40 $$"]).code, Some(168));
     let late = lab.cli(&["run", "--deadline", "50ms", "--", "trap 'exit 0' TERM; sleep 600"]);
     assert!(late.code != Some(0) && late.stdout.contains("deadline"), "{late:?}");
 }
@@ -84,4 +85,29 @@ fn an_interrupt_stops_the_command() {
 fn a_refused_command_is_an_error() {
     let error = Lab::new().cli(&["run", "--max-command-bytes=8", "--", "echo too long"]).error();
     assert!(error.contains("command"), "{error}");
+}
+
+#[test]
+fn an_interrupt_prints_what_was_unread() {
+    let lab = Lab::new();
+    let command = format!("{}; echo unread; echo $$ >>pids; sleep 600", gate("go"));
+    let mut run = lab.command(&["run", "--default-yield=0", "--", &command]);
+    let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines().map(Result::unwrap);
+    lines.next();
+    lab.touch("go");
+    lab.pids(1);
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    assert!(lines.any(|line| line == "unread"));
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+}
+
+#[test]
+fn a_closed_stdout_does_not_turn_a_failure_into_a_success() {
+    let lab = Lab::new();
+    for (yield_time, command, code) in [("50s", "exit 3", 3), ("0", "sleep 600", 141)] {
+        let mut run = lab.command(&["run", "--default-yield", yield_time, "--", command]);
+        let (_, closed) = std::io::pipe().unwrap();
+        assert_eq!(run.stdout(closed).status().unwrap().code(), Some(code));
+    }
 }

@@ -59,7 +59,8 @@ impl Engine {
     }
 
     async fn lease(self, owner: Owner, claim: Claim) -> Result<Leased> {
-        let select = Select::Noticed(claim.shown.iter().map(|shown| shown.task.clone()).collect());
+        let select =
+            Select::Noticed(claim.shown.iter().map(|shown| shown.task_id.clone()).collect());
         let engine = self.clone();
         let delivery = self.edit(&owner, select, move |draft| Ok(engine.deliver(draft, &claim)));
         Ok(Leased { delivery: delivery.await?, engine: self, owner })
@@ -71,7 +72,7 @@ impl Engine {
         let lease = Lease {
             token: fastrand::u64(..),
             holder: self.name().to_owned(),
-            until: now + millis(limits.lease),
+            until: now + millis(limits.notice_lease),
         };
         if claim.refill {
             draft.ledger.rested_at = 0;
@@ -102,7 +103,7 @@ impl Engine {
             delivery.notices.push(notice);
         }
         for shown in &claim.shown {
-            let Ok(record) = draft.get(&shown.task) else { continue };
+            let Ok(record) = draft.get(&shown.task_id) else { continue };
             record.lease_shown(shown, &lease, now);
             let mut told = record.clone();
             acknowledge(&mut told, shown);
@@ -118,11 +119,11 @@ impl Engine {
         if receipt.covers.is_empty() {
             return Ok(());
         }
-        let select = Select::ids(receipt.covers.iter().map(|shown| shown.task.clone()));
+        let select = Select::ids(receipt.covers.iter().map(|shown| shown.task_id.clone()));
         let edit = move |draft: &mut Draft| {
             for record in &mut draft.records {
                 let id = record.id.clone();
-                for shown in receipt.covers.iter().filter(|shown| told && shown.task == id) {
+                for shown in receipt.covers.iter().filter(|shown| told && shown.task_id == id) {
                     acknowledge(record, shown);
                 }
                 give_back(record, |lease| lease.token == receipt.lease);

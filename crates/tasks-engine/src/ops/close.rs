@@ -21,7 +21,8 @@ impl Engine {
     ) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> {
         let patience = match how {
             Close::Wait(wait) => wait.min(self.limits().max_wait),
-            _ => Duration::ZERO,
+            Close::Cancel => Duration::ZERO,
+            _ => return Box::pin(async { Err(Error::unsupported("this backend cannot do that")) }),
         };
         Box::pin(to_completion(self.clone().close_after(by.clone(), patience)))
     }
@@ -112,7 +113,7 @@ impl Engine {
     }
 
     /// How many tasks this process runs.
-    pub fn load_count(&self) -> usize {
+    pub fn running_count(&self) -> usize {
         self.0.running.len()
     }
 

@@ -20,7 +20,7 @@ impl Engine {
         let (record, now) = self.load(by, id).await?;
         let max = self.limits().max_input_bytes;
         match control {
-            Control::Cancel(reason) => {
+            Control::Cancel { reason, .. } => {
                 let grace = self.limits().grace;
                 self.stop(&record, reason, grace).await?;
                 return self.settled(by, id, grace.saturating_add(STOP_MARGIN)).await;
@@ -75,7 +75,7 @@ impl Engine {
         wait: Duration,
     ) -> Result<Snapshot> {
         let mut query = Observe::within(wait);
-        query.leftovers = true;
+        query.until_settled = true;
         Ok(self.observe_task(by, id, query).await?.snapshot)
     }
 

@@ -209,8 +209,11 @@ impl Wait {
     fn is_over(&self, query: &Observe) -> bool {
         let Self { record, now, .. } = self;
         let mut untold = record.notices.iter().filter(|it| it.is_free(*now) && !it.is_outcome());
+        // A notice tells a question in passing. Until the prompt is read, it still ends a plain wait.
+        let is_unread = record.question.is_some() && record.read_position < record.output_len;
         self.matched.is_some()
-            || if query.leftovers { !record.live } else { record.ending.is_some() }
+            || (query.until_question && query.watches.is_empty() && is_unread)
+            || if query.until_settled { !record.live } else { record.ending.is_some() }
             || query.until_output.is_some_and(|len| self.len > len)
             || untold
                 .any(|it| if it.is_question() { query.until_question } else { query.until_news })

@@ -8,7 +8,7 @@ impl Engine {
     /// Reads from a log that is known to be `len` long.
     pub(crate) async fn read_span(&self, record: &Record, len: u64, span: Span) -> Result<Chunk> {
         match span {
-            Span::From { cursor, max } => self.read_from(record, len, cursor, max).await,
+            Span::From { cursor, max, .. } => self.read_from(record, len, cursor, max).await,
             Span::Unread(max) => self.read_from(record, len, record.read_position, max).await,
             Span::Last(max) => {
                 let cursor = len.saturating_sub(max.min(Span::MAX) as u64);

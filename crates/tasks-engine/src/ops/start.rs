@@ -37,7 +37,11 @@ impl Engine {
         if spec.detach && !self.parts().detach {
             return Err(cannot_detach("this registry cannot run a task that outlives its host"));
         }
-        let prepared = self.parts().producers.prepare(&spec.kind, &spec.args)?;
+        let prepared = match self.parts().producers.prepare(&spec.kind, &spec.args) {
+            Ok(prepared) => prepared,
+            // What was accepted once may not be now: a timer's moment passes, a folder goes.
+            Err(refusal) => return self.started_before(by, spec.key).await?.ok_or(refusal),
+        };
         let placement = match self.peers() {
             Some(peers) => peers.place(by, &spec).await?,
             None => Placement::Here,
@@ -48,6 +52,7 @@ impl Engine {
         record.resumable = info.resumable && self.peers().is_some();
         let job = match placement {
             Placement::Here => {
+                record.resumable &= spec.detach || !spec.transient;
                 record.args = record.resumable.then(|| without_secrets(spec.args, info));
                 Some(prepared.job)
             }
@@ -61,6 +66,13 @@ impl Engine {
             }
         };
         to_completion(self.clone().admit(record, job, info.interactive)).await
+    }
+
+    async fn started_before(&self, by: &Owner, key: Option<String>) -> Result<Option<Snapshot>> {
+        let Some(key) = key else { return Ok(None) };
+        let select = Select::Named { ids: Vec::new(), key: Some(key) };
+        let book = self.parts().store.read(by, select).await?;
+        Ok(book.records.first().map(|record| self.snapshot(record, book.now())))
     }
 
     pub(crate) async fn adopt_job(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use memchr::{memmem, memrchr};
-use tasks_core::backend::strip_escapes;
+use tasks_core::scan::strip_escapes;
 
 use crate::state::Marks;
 
@@ -31,6 +31,8 @@ pub(super) struct Echo {
     prompt: Vec<u8>,
     /// Whether this input has been seen to echo.
     confirmed: bool,
+    /// Whether it was typed at a prompt. If a bare line end follows, the program hides its input.
+    echo_comes_first: bool,
     patience: usize,
     /// The unfinished line, raw. While an echo is expected it is whole, back to the input.
     line: Vec<u8>,
@@ -51,6 +53,8 @@ impl Echo {
         self.marks = Marks { from: cursor, ..Marks::default() };
         self.prompt = squeeze(&std::mem::take(&mut self.line));
         self.confirmed = false;
+        let first_line = echoed.split(['\r', '\n']).next().unwrap_or_default();
+        self.echo_comes_first = !self.prompt.is_empty() && !first_line.trim().is_empty();
         self.ahead.drain(..self.ahead.len().saturating_sub(NEXT));
         let lines = echoed.split(['\r', '\n']).map(|line| squeeze(line.as_bytes()));
         self.expected.extend(lines.filter(|line| !line.is_empty()).take(LINES));
@@ -94,6 +98,8 @@ impl Echo {
         } else if self.line.ends_with(b"\n") {
             if text.is_empty() && self.marks.echoes.last().is_some_and(|echo| echo.1 == start) {
                 self.mark(start, end);
+            } else if text.is_empty() && self.echo_comes_first && start == self.marks.from {
+                self.expected.clear();
             }
             self.line.clear();
         } else if self.may_become_echo(&text) {
@@ -212,6 +218,11 @@ mod tests {
     #[test]
     fn a_redrawn_line_is_echo() {
         assert_eq!(visible("> ", "ab", "\r> a\r\x1b[K> \x1b[1mab\r\nok"), "ok");
+    }
+
+    #[test]
+    fn a_key_that_the_program_hides_has_no_echo() {
+        assert_eq!(visible("Pick: ", "y", "\r\ny\r\n"), "y");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The runner: one tokio task that drives one producer and is the only one to speak for it.
 
 mod chain;
+mod deadline;
 mod echo;
 mod journal;
 mod output;

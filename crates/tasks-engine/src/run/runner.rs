@@ -14,6 +14,7 @@ use tokio::{
 
 use super::{
     Running, Slot, chain,
+    deadline::Deadline,
     journal::Journal,
     output::Output,
     port::{Ports, probe_delay},
@@ -94,10 +95,7 @@ async fn produce(slot: &Slot, journal: &mut Journal, job: Job, interactive: bool
     let children = Tasks::new(Arc::new(engine.clone()), record.owner.child(&record.id));
     let Link { cx, reports, controller, .. } =
         Link::new(engine.snapshot(record, now), children, record.checkpoint.clone());
-    let deadline = match record.time_left(now) {
-        Some(left) if record.paused_at.is_some() => Deadline::Paused(left),
-        left => Deadline::after(left),
-    };
+    let deadline = Deadline::of(record, now);
     let work = tokio::spawn(job.run(cx));
     slot.running.producing(Producer { controller, interactive, ports: Arc::clone(&ports) });
     // The log is opened while the producer starts up.
@@ -215,11 +213,10 @@ impl Runner<'_> {
                 }
             }
             Action::Signal(signal) => {
-                self.deadline = match (self.deadline, signal) {
-                    (Deadline::At(due), Signal::Stop) => Deadline::Paused(due - Instant::now()),
-                    (Deadline::Paused(left), Signal::Cont) => Deadline::after(Some(left)),
-                    (unchanged, _) => unchanged,
-                };
+                if !matches!(signal, Signal::Stop | Signal::Cont | Signal::Winch) {
+                    self.output.input("", self.journal);
+                }
+                self.deadline = self.deadline.signalled(*signal);
                 self.journal.push(Change::Signalled(*signal));
             }
             _ => {}
@@ -243,24 +240,6 @@ impl Runner<'_> {
 
     fn next_probe(&self) -> Option<Instant> {
         (!self.watched.is_empty()).then(|| Instant::now() + probe_delay(self.began.elapsed()))
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Deadline {
-    None,
-    At(Instant),
-    /// With this much time left.
-    Paused(Duration),
-}
-
-impl Deadline {
-    fn after(left: Option<Duration>) -> Self {
-        left.and_then(|left| Instant::now().checked_add(left)).map_or(Self::None, Self::At)
-    }
-
-    fn due(self) -> Option<Instant> {
-        if let Self::At(due) = self { Some(due) } else { None }
     }
 }
 

@@ -100,7 +100,7 @@ impl Running {
             Command::Screen => Action::Screen,
             Command::Control(Control::Input(input)) => Action::Input(input),
             Command::Control(Control::Signal(signal)) => Action::Signal(signal),
-            Command::Control(Control::Resize { rows, cols }) => Action::Resize { rows, cols },
+            Command::Control(Control::Resize { rows, cols, .. }) => Action::resize(rows, cols),
             Command::Control(_) => return Err(Error::unsupported("this backend cannot do that")),
         };
         let producer = self.producer().await?;

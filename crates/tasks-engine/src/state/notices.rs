@@ -54,7 +54,7 @@ impl Pending {
             Reason::Ended => Cause::Ended,
             Reason::Matched { watch, line, end } => Cause::Matched(Match::new(watch, line, end)),
             Reason::Asked(question) => Cause::Asked(question),
-            Reason::Tick { message, count } => Cause::Tick { message, count },
+            Reason::Tick { message, count } => Cause::tick(message, count),
         };
         let mut notice = Notice::new(self.number, cause, task);
         (notice.at, notice.status) = (time(self.at), self.status);
@@ -87,7 +87,7 @@ pub(crate) fn due(records: &[Record], claim: &Claim, now: Millis) -> Vec<(usize,
         if !record.is_noticed() || claim.except.contains(&record.id) {
             continue;
         }
-        let shown = claim.shown.iter().filter(|shown| shown.task == record.id);
+        let shown = claim.shown.iter().filter(|shown| shown.task_id == record.id);
         let is_shown = |notice: &Pending| shown.clone().any(|shown| tells(shown, notice));
         let free =
             record.notices.iter().enumerate().filter(|(_, n)| n.is_free(now) && !is_shown(n));

@@ -241,7 +241,7 @@ impl Record {
         } else if let Some(pool) = &self.pool {
             Some(format!("waits for a worker of the pool {pool:?} that runs {} tasks", self.kind))
         } else {
-            Some("waits for its owner to return".to_owned())
+            Some("goes on at its owner's next call to a task tool".to_owned())
         }
     }
 

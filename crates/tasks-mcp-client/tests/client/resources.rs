@@ -28,7 +28,7 @@ fn updated(meta: Value) -> Value {
 async fn assert_one_notice_of(changes: u64, host: &Host) {
     let claimed = host.tasks.claim(Claim::default()).await.unwrap();
     let causes: Vec<_> = claimed.notices().iter().map(|notice| notice.cause.clone()).collect();
-    assert_eq!(causes, [Cause::Tick { message: format!("{URI} changed"), count: changes }]);
+    assert_eq!(causes, [Cause::tick(format!("{URI} changed"), changes)]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -19,7 +19,7 @@ use super::{
     state::{self, Reply},
 };
 use crate::{
-    Origin,
+    OwnerSource,
     handler::{Answer, Context, Handler, from_json, internal, to_mcp},
     seats::Seat,
 };
@@ -38,7 +38,7 @@ impl Followed {
         require_extension(context)?;
         let handle = Handle::parse(handle).ok_or_else(unknown)?;
         let seat = match (handler.owner(context)?, &handle.made_up_owner) {
-            ((own, Origin::Process), Some(earlier)) if own != *earlier => {
+            ((own, OwnerSource::Process), Some(earlier)) if own != *earlier => {
                 handler.seat(earlier, None).await
             }
             ((owner, origin), _) => handler.seat(&owner, Some(origin)).await,
@@ -104,7 +104,7 @@ impl Followed {
     }
 
     pub(crate) async fn cancel(&self, reason: Option<&str>) -> Answer<()> {
-        let control = Control::Cancel(reason.map(str::to_owned));
+        let control = Control::cancel(reason.map(str::to_owned));
         self.tasks().control(&self.id, control).await.map(drop).map_err(refusal)
     }
 

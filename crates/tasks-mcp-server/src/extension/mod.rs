@@ -6,7 +6,7 @@ mod listen;
 mod state;
 
 use rmcp::model::CreateTaskResult;
-use tool_tasks::Report;
+use tool_tasks::TaskReport;
 
 pub(crate) use followed::Followed;
 pub(crate) use listen::listen;
@@ -19,7 +19,7 @@ pub(crate) fn is_declared(context: &Context) -> bool {
 }
 
 /// The answer to a start that leaves the task to be followed by its handle.
-pub(crate) fn created(report: &Report) -> CreateTaskResult {
+pub(crate) fn created(report: &TaskReport) -> CreateTaskResult {
     let mut task = state::summary(&report.task, report.task.created_at, &report.output);
     // A question comes with its request in `tasks/get`, which this result has no room for.
     task.status = rmcp::model::TaskStatus::Working;

@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn no_choice_of_names_reaches_another_owner() {
-        let names = ["", "a", "b", "a:b", "a%3Ab", ":", "a:", "a/agent-000001"];
+        let names = ["", "a", "b", "a:b", "a%3Ab", ":", "a:", "a/task:agent-000001"];
         let mut seen = HashSet::new();
         for principal in names {
             for conversation in names.map(Some).into_iter().chain([None]) {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use tasks_mcp_server::{Origin, Server};
+use tasks_mcp_server::{OwnerSource, Server};
 
 use crate::client::{Client, registry};
 
@@ -60,10 +60,10 @@ async fn each_conversation_has_its_own_tasks() {
         client.meta["threadId"] = thread;
         assert_eq!(client.result("get_task", json!({ "task_id": id })).await["isError"], is_error);
     }
-    let named = |name: &str| (name.into(), Origin::Conversation);
+    let named = |name: &str| (name.into(), OwnerSource::Conversation);
     assert_eq!(
         *served.lock().unwrap(),
-        [named("first"), named("second"), (made_up, Origin::Process)]
+        [named("first"), named("second"), (made_up, OwnerSource::Process)]
     );
 }
 

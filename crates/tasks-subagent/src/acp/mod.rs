@@ -22,16 +22,15 @@ use crate::{Agent, Child, Conversation};
 ///
 /// ```
 /// use tasks_bash::BashProducer;
-/// use tasks_subagent::{AcpAgent, Subagents};
+/// use tasks_subagent::{AcpAgent, SubagentProducer};
 ///
 /// let opencode = AcpAgent::new(BashProducer::new(), "opencode").args(["acp"]);
-/// let subagents = Subagents::new(tool_tasks::DenyAll).agent("opencode", opencode);
+/// let subagents = SubagentProducer::new(tool_tasks::DenyAll).agent("opencode", opencode);
 /// ```
 #[derive(Clone)]
 pub struct AcpAgent {
     launcher: BashProducer,
     program: Program,
-    cwd: PathBuf,
     terms: Terms,
 }
 
@@ -52,7 +51,7 @@ impl AcpAgent {
             startup: Duration::from_secs(30),
             silence: Duration::from_secs(10 * 60),
         };
-        Self { launcher, program: Program::new(command), cwd: ".".into(), terms }
+        Self { launcher, program: Program::new(command), terms }
     }
 
     /// Adds arguments.
@@ -61,20 +60,16 @@ impl AcpAgent {
         Self { program: self.program.args(args), ..self }
     }
 
-    /// Sets environment variables.
+    /// Sets a variable.
     #[must_use]
-    pub fn envs(
-        self,
-        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
-    ) -> Self {
-        let set = |program: Program, (name, value)| program.env(name, value);
-        Self { program: variables.into_iter().fold(self.program, set), ..self }
+    pub fn env(self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        Self { program: self.program.env(name, value), ..self }
     }
 
-    /// Sets the folder that it works in. The default is the host's.
+    /// Sets the folder that it works in. A relative one starts from the launcher's folder.
     #[must_use]
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cwd: folder.into(), ..self }
+        Self { program: self.program.cwd(folder), ..self }
     }
 
     /// With `true`, its permission requests are granted without asking the policy.
@@ -103,10 +98,10 @@ impl AcpAgent {
 #[async_trait]
 impl Agent for AcpAgent {
     async fn open(&self, child: Child) -> Result<Box<dyn Conversation>, BoxError> {
-        let cwd = std::path::absolute(&self.cwd)?;
         let owner = child.tools().tasks().owner().as_str();
-        let program = self.program.clone().cwd(&cwd).env("TASKS_OWNER", owner);
+        let program = self.program.clone().env("TASKS_OWNER", owner);
         let process = self.launcher.spawn(program).await?;
+        let cwd = process.cwd().to_owned();
         Ok(Box::new(Session::new(process, child, cwd, self.terms)?))
     }
 }

@@ -2,7 +2,7 @@
 
 use tasks_bash::BashProducer;
 use tasks_core::{Owner, Status, async_trait};
-use tasks_subagent::{AcpAgent, Subagent, Subagents};
+use tasks_subagent::{AcpAgent, Subagent, SubagentProducer};
 use tokio::sync::{mpsc, oneshot};
 use tool_tasks::{Approval, ApprovalRequest, Decision};
 
@@ -25,10 +25,11 @@ impl Approval for Person {
 }
 
 fn stage() -> (Stage, mpsc::Receiver<Question>) {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/scripted-agent.sh");
-    let agent = AcpAgent::new(BashProducer::new(), "bash").args([script]).silence_timeout(PATIENCE);
+    let launcher = BashProducer::new().cwd(env!("CARGO_MANIFEST_DIR"));
+    let agent = AcpAgent::new(launcher, "bash").cwd("tests").args(["scripted-agent.sh"]);
+    let agent = agent.silence_timeout(PATIENCE);
     let (ask, questions) = mpsc::channel(1);
-    (Stage::with(|_| Subagents::new(Person(ask)).agent("scripted", agent)), questions)
+    (Stage::with(|_| SubagentProducer::new(Person(ask)).agent("scripted", agent)), questions)
 }
 
 #[tokio::test]

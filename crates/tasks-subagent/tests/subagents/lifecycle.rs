@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tasks_core::{Claim, ErrorKind, Event, EventType, Input, Notify, Observe, Start, Status};
-use tasks_subagent::{Subagent, Subagents};
+use tasks_subagent::{Subagent, SubagentProducer};
 use tool_tasks::{AllowAll, Decision, DenyAll};
 
 use crate::puppet::{Stage, ending};
@@ -70,8 +70,9 @@ async fn upkeep_work_tells_the_parent_nothing() {
 
 #[tokio::test]
 async fn a_bad_request_says_what_would_do() {
-    let mut stage =
-        Stage::with(|it| Subagents::new(AllowAll).agent("coder", it.clone()).agent("critic", it));
+    let mut stage = Stage::with(|it| {
+        SubagentProducer::new(AllowAll).agent("coder", it.clone()).agent("critic", it)
+    });
     for (request, expected) in [
         (Subagent::new("go").agent("poet"), "unknown agent \"poet\"; use one of: coder, critic"),
         (Subagent::new("go"), "`agent` is missing; use one of: coder, critic"),
@@ -95,7 +96,7 @@ async fn only_a_teammate_takes_input() {
 
 #[tokio::test]
 async fn a_child_is_under_the_parents_policy_and_cannot_reach_its_tasks() {
-    let mut stage = Stage::with(|puppet| Subagents::new(DenyAll).agent("puppet", puppet));
+    let mut stage = Stage::with(|puppet| SubagentProducer::new(DenyAll).agent("puppet", puppet));
     let (task, turn) = stage.start(Subagent::new("go")).await;
     let tools = turn.child.tools();
     let start = tools.call("start_task", json!({ "prompt": "help" })).await;

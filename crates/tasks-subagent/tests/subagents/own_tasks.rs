@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tasks_core::{Claim, Notify, Status};
-use tasks_subagent::{Subagent, Subagents};
+use tasks_subagent::{Subagent, SubagentProducer};
 use tool_tasks::AllowAll;
 
 use crate::puppet::{Stage, ending};
@@ -61,7 +61,8 @@ async fn tasks_that_would_not_wake_it_are_stopped_and_the_parent_is_told() {
 #[tokio::test]
 async fn a_forgotten_server_holds_a_child_only_so_long() {
     let linger = Duration::from_millis(50);
-    let mut stage = Stage::with(|it| Subagents::new(AllowAll).linger(linger).agent("puppet", it));
+    let mut stage =
+        Stage::with(|it| SubagentProducer::new(AllowAll).linger(linger).agent("puppet", it));
     let (task, turn) = stage.start(Subagent::new("go")).await;
     let _server = turn.work(Notify::Wake).await;
     turn.answer("Done.").await;

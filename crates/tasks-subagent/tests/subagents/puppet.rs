@@ -7,7 +7,7 @@ use tasks_core::{
     Tasks, async_trait,
 };
 use tasks_local::LocalRegistry;
-use tasks_subagent::{Agent, Child, Conversation, Subagent, Subagents};
+use tasks_subagent::{Agent, Child, Conversation, Subagent, SubagentProducer};
 use tokio::sync::{mpsc, oneshot};
 use tool_tasks::{AllowAll, Settings};
 
@@ -69,10 +69,10 @@ pub(crate) struct Stage {
 
 impl Stage {
     pub(crate) fn new() -> Self {
-        Self::with(|puppet| Subagents::new(AllowAll).agent("puppet", puppet))
+        Self::with(|puppet| SubagentProducer::new(AllowAll).agent("puppet", puppet))
     }
 
-    pub(crate) fn with(subagents: impl FnOnce(Puppet) -> Subagents) -> Self {
+    pub(crate) fn with(subagents: impl FnOnce(Puppet) -> SubagentProducer) -> Self {
         let (sender, turns) = mpsc::unbounded_channel();
         let mut settings = Settings::default();
         settings.batch = Duration::ZERO;

@@ -1,6 +1,6 @@
 //! Everything is bounded, and nothing blocks the runtime.
 
-use tasks_core::{ErrorKind, EventType, Input, ListQuery, Operator, Start, Status};
+use tasks_core::{Collect, ErrorKind, EventType, Input, ListQuery, Operator, Start, Status};
 
 use super::*;
 use crate::Script;
@@ -46,7 +46,7 @@ pub async fn absent_owners_tasks_are_collected<B: Backend>(backend: &B) -> Check
     finish("e", 700).await?;
     eventually(async || kept(&["me", "e", "d"]).await).await?;
     tokio::time::sleep(BRIEF).await;
-    let collected = registry.collect(Some(Duration::ZERO)).await?;
+    let collected = registry.collect(Collect::older_than(Duration::ZERO)).await?;
     assert_eq!((collected.tasks, collected.log_bytes), (2, 1000));
     assert!(kept(&["me"]).await?);
     Ok(())

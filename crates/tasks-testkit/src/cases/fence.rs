@@ -14,7 +14,7 @@ pub async fn another_owners_id_looks_unknown<B: Backend>(backend: &B) -> Checked
     let (id, unknown) = (task.id(), Err(Error::not_found(task.id())));
 
     assert_eq!(other.handle(id.clone()).snapshot().await, unknown);
-    assert_eq!(other.control(id, Control::Cancel(None)).await, unknown);
+    assert_eq!(other.control(id, Control::cancel(None)).await, unknown);
     assert_eq!(other.control(id, Control::Input(Input::line("x"))).await, unknown);
     assert_eq!(other.start(Script::new().after(id)).await.err(), unknown.err());
     assert_eq!(task.snapshot().await?.status, Status::Working);

@@ -72,7 +72,7 @@ async fn told(tasks: &Tasks, wait: Duration) -> Result<Vec<Notice>> {
 /// Waits until nothing of a task runs.
 async fn settled(tasks: &Tasks, task: &TaskHandle) -> Result<Snapshot> {
     let mut query = Observe::within(LONG);
-    query.leftovers = true;
+    query.until_settled = true;
     Ok(tasks.observe(task.id(), query).await?.snapshot)
 }
 

@@ -33,7 +33,7 @@ pub async fn a_notice_stays_until_it_is_committed<B: Backend>(backend: &B) -> Ch
 }
 
 pub async fn a_lease_runs_out<B: Backend>(backend: &B) -> Checked {
-    let Rig { registry, tasks, .. } = limited(backend, |limits| limits.lease = BRIEF).await;
+    let Rig { registry, tasks, .. } = limited(backend, |limits| limits.notice_lease = BRIEF).await;
     tasks.start(Script::new()).await?;
     let abandoned = registry.claim(tasks.owner(), Claim::within(LONG)).await?;
     assert_eq!(told(&tasks, LONG).await?, abandoned.notices);
@@ -94,7 +94,7 @@ pub async fn unread_ticks_merge<B: Backend>(backend: &B) -> Checked {
     let Rig { tasks, .. } = rig(backend).await;
     tasks.start(Script::new().tick("a").tick("b").tick("c")).await?.wait(LONG).await?;
     let causes: Vec<_> = told(&tasks, LONG).await?.into_iter().map(|notice| notice.cause).collect();
-    assert_eq!(causes, [Cause::Tick { message: "c".into(), count: 3 }, Cause::Ended]);
+    assert_eq!(causes, [Cause::tick("c", 3), Cause::Ended]);
     Ok(())
 }
 
@@ -159,7 +159,7 @@ pub async fn notices_over_the_limit_follow<B: Backend>(backend: &B) -> Checked {
 }
 
 pub async fn dropped_waits_lose_nothing<B: Backend>(backend: &B) -> Checked {
-    let Rig { tasks, .. } = limited(backend, |limits| limits.lease = 100 * LONG).await;
+    let Rig { tasks, .. } = limited(backend, |limits| limits.notice_lease = 100 * LONG).await;
     for round in 0..ROUNDS {
         let task = tasks.start(Script::new()).await?;
         // The number of turns sweeps the moment of the drop across the task's end.

@@ -25,7 +25,7 @@ pub async fn the_first_outcome_wins<B: Backend>(backend: &B) -> Checked {
 
     let task = tasks.start(Script::new().idle()).await?;
     for reason in ["first", "second"] {
-        let end = tasks.control(task.id(), Control::Cancel(Some(reason.into()))).await?;
+        let end = tasks.control(task.id(), Control::cancel(Some(reason.into()))).await?;
         assert_eq!((end.status, end.detail.as_deref()), (Status::Cancelled, Some("first")));
     }
     assert_eq!(told(&tasks, LONG).await?.len(), 2);

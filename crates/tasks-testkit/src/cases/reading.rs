@@ -21,9 +21,9 @@ pub async fn readers_do_not_disturb_each_other<B: Backend>(backend: &B) -> Check
     let before = task.wait(LONG).await?;
     for _ in 0..2 {
         assert_eq!(task.read(Span::Unread(99)).await?.bytes, b"one\ntwo\n");
-        assert_eq!(task.read(Span::From { cursor: 2, max: 4 }).await?.bytes, b"e\ntw");
+        assert_eq!(task.read(Span::at(2, 4)).await?.bytes, b"e\ntw");
         assert_eq!(task.read(Span::Last(3)).await?.start, 5);
-        assert_eq!(task.read(Span::From { cursor: u64::MAX, max: 4 }).await?.end(), 8);
+        assert_eq!(task.read(Span::at(u64::MAX, 4)).await?.end(), 8);
     }
     assert_eq!(task.snapshot().await?, before);
     Ok(())
@@ -47,7 +47,7 @@ pub async fn bytes_dropped_by_the_cap_are_reported<B: Backend>(backend: &B) -> C
 
     let (mut kept, mut skipped, mut cursor) = (Vec::new(), 0, 0);
     while cursor < len {
-        let chunk = task.read(Span::From { cursor, max: 100_000 }).await?;
+        let chunk = task.read(Span::at(cursor, 100_000)).await?;
         (skipped, cursor) = (skipped + chunk.skipped, chunk.end());
         kept.extend(chunk.bytes);
     }

@@ -57,6 +57,9 @@ pub async fn a_key_makes_a_retry_safe<B: Backend>(backend: &B) -> Checked {
     scripts.open("go");
     first.wait(LONG).await?;
     assert_eq!(tasks.start(spec.clone()).await?.id(), first.id());
+    let mut stale = spec.clone();
+    stale.args = "what the producer now refuses".into();
+    assert_eq!(tasks.start(stale).await?.id(), first.id());
     assert_eq!(scripts.started(), 1);
     assert_ne!(Tasks::new(registry, "other").start(spec).await?.id(), first.id());
     Ok(())

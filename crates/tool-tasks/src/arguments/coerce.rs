@@ -34,6 +34,12 @@ pub(super) fn coerce(field: &Field, value: Value) -> Result<Option<Value>> {
                 _ => Value::String(text),
             }
         }
+        // No id or status begins with a bracket, so this is a list of one.
+        (FieldType::Text, Value::String(text))
+            if matches!(&*field.name, "task_id" | "status") && text.starts_with('[') =>
+        {
+            serde_json::from_str(&text).unwrap_or(Value::String(text))
+        }
         (_, value) => value,
     };
     if is_blank(&value) {

@@ -11,17 +11,9 @@ use tasks_core::{Error, ErrorKind, Field, Result, TaskId};
 use self::coerce::{coerce, is_unset};
 use crate::text::one_line;
 
-/// Reads a task's id as the tools do: in any letter case, with spaces around it, and with the
-/// `.suffix` of an MCP task handle.
-///
-/// ```
-/// assert_eq!(tool_tasks::parse_task_id(" BASH-k3f9x2.9f86d0 ")?.as_str(), "bash-k3f9x2");
-/// # Ok::<(), tasks_core::Error>(())
-/// ```
-///
-/// # Errors
-/// [`ErrorKind::NotFound`], since no task has such an id.
-pub fn parse_task_id(text: &str) -> Result<TaskId> {
+/// Reads a task's id, also from an MCP task handle. No task has a malformed one, so that is
+/// [`ErrorKind::NotFound`].
+fn parse_task_id(text: &str) -> Result<TaskId> {
     let id = text.split_once('.').map_or(text, |(id, _)| id);
     id.parse().map_err(|error: Error| Error::new(ErrorKind::NotFound, error.to_string()))
 }
@@ -39,11 +31,13 @@ impl Arguments {
         let (mut arguments, mut unknown) = (Self::default(), Vec::new());
         let names: Vec<_> = fields
             .iter()
-            .map(|field| (letters(&field.name), field))
-            .chain(fields.iter().flat_map(|it| it.aliases.iter().map(move |a| (letters(a), it))))
+            .map(|field| (Field::fold(&field.name), field))
+            .chain(
+                fields.iter().flat_map(|it| it.aliases.iter().map(move |a| (Field::fold(a), it))),
+            )
             .collect();
         for (key, value) in object(given)? {
-            let spelling = letters(&key);
+            let spelling = Field::fold(&key);
             if let Some((_, field)) = names.iter().find(|(name, _)| *name == spelling) {
                 arguments.set(field, &key, value)?;
             } else if let Some(meant) = in_milliseconds(fields, &spelling)
@@ -168,18 +162,14 @@ fn object(given: Value) -> Result<Map<String, Value>> {
     }
 }
 
-/// A name without what differs between `task_id`, `taskId` and `task-id`.
-fn letters(name: &str) -> String {
-    name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase()).collect()
-}
-
 /// The field that was meant by a duration in no unit, or in another one.
 fn in_milliseconds<'a>(fields: &'a [Field], spelling: &str) -> Option<&'a str> {
     const UNITS: [&str; 10] =
         ["", "s", "sec", "secs", "seconds", "m", "min", "mins", "minutes", "hours"];
     let spells = |stem: &str| spelling.strip_prefix(stem).is_some_and(|unit| UNITS.contains(&unit));
     let names = || fields.iter().map(|field| field.name.as_str());
-    let same_stem = |name: &&str| name.strip_suffix("_ms").is_some_and(|it| spells(&letters(it)));
+    let same_stem =
+        |name: &&str| name.strip_suffix("_ms").is_some_and(|it| spells(&Field::fold(it)));
     // Where there is no `timeout_ms`, a timeout can only be that of the call's own wait.
     names().find(same_stem).or_else(|| names().find(|&it| it == "yield_ms" && spells("timeout")))
 }

@@ -9,7 +9,7 @@ impl Call<'_> {
     pub(super) async fn cancel_task(&mut self) -> Result<()> {
         let id = self.subject().await?;
         let reason = self.args.text("reason").map(|reason| one_line(reason, 200));
-        self.tools.tasks.control(&id, Control::Cancel(reason)).await?;
+        self.tools.tasks.control(&id, Control::cancel(reason)).await?;
         self.sections.push(self.watch(&id, Observe::default()).await?);
         Ok(())
     }

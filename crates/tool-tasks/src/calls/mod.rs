@@ -167,7 +167,11 @@ impl<'a> Call<'a> {
             let fault = format!("{name} is over the limit of {max} bytes; use a shorter pattern");
             return Err(Error::new(ErrorKind::Limit, fault));
         }
-        let pattern = Pattern::new(text);
+        let line = text.strip_suffix('\n').filter(|line| !line.is_empty()).unwrap_or(text);
+        let pattern = Pattern::new(line);
+        if line.contains('\n') || line.ends_with(r"\n") {
+            self.args.notes.push(format!("{name} sees one line at a time, without its line end"));
+        }
         if !pattern.is_regex() {
             self.args.notes.push(format!("{name} is not a valid regex, so it is taken literally"));
         }

@@ -21,7 +21,7 @@ impl Call<'_> {
         query.read = match (cursor, tail_lines) {
             _ if query.screen || grep.is_some() => None,
             (_, Some(_)) => Some(Span::Last(budget.tail_window())),
-            (Some(cursor), None) => Some(Span::From { cursor, max: budget.window() }),
+            (Some(cursor), None) => Some(Span::at(cursor, budget.window())),
             (None, None) => Some(Span::Unread(budget.window())),
         };
         let mut seen = self.tools.tasks.observe(&id, query).await?;
@@ -52,7 +52,7 @@ impl Call<'_> {
     pub(crate) async fn outcome(&mut self, id: &TaskId) -> Result<()> {
         self.hold(std::slice::from_ref(id)).await;
         let budget = self.budget();
-        let query = Observe::default().read(Span::From { cursor: 0, max: budget.window() });
+        let query = Observe::default().read(Span::at(0, budget.window()));
         let seen = self.tools.tasks.observe(id, query).await?;
         self.sections.push(self.section(seen, budget).await?);
         Ok(())

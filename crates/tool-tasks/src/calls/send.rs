@@ -40,7 +40,7 @@ impl Call<'_> {
         input.keys = self.args.list("keys").map(str::parse).collect::<Result<_>>()?;
         input.eof = self.args.is_on("eof");
 
-        let resize = (rows > 0 || cols > 0).then_some(Control::Resize { rows, cols });
+        let resize = (rows > 0 || cols > 0).then_some(Control::resize(rows, cols));
         let input = (input != Input::default()).then_some(Control::Input(input));
         let signal = self.args.choice("signal")?.map(Control::Signal);
         Ok([resize, input, signal].into_iter().flatten().collect())
@@ -53,7 +53,7 @@ impl Call<'_> {
             // Nobody should be asked to approve what cannot happen.
             return Err(Error::new(ErrorKind::Finished, "it has ended"));
         }
-        self.approve(ApprovalRequest::Input { task, controls: controls.clone() }).await?;
+        self.approve(ApprovalRequest::input(task, controls.clone())).await?;
         for control in controls {
             tasks.control(id, control).await?;
         }

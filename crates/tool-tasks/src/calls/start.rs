@@ -22,7 +22,7 @@ impl Call<'_> {
         spec.detach = self.args.is_on("detach");
         spec.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));
         spec.watches.extend(self.args.port("wait_for_port")?.map(Watch::Port));
-        (spec.call_id, spec.key) = (options.call_id, options.key);
+        CallOptions { call_id: spec.call_id, key: spec.key, transient: spec.transient } = options;
         let wait = if immediate { Duration::ZERO } else { self.yield_time() };
 
         self.approve(ApprovalRequest::Start(spec.clone())).await?;

@@ -66,12 +66,11 @@ impl Call<'_> {
 
     async fn several(&mut self, ids: &[TaskId], query: Observe, all: bool) -> Result<()> {
         let mut met = Met::new();
-        let interruption = tokio::select! {
+        let (is_over, interruption) = tokio::select! {
             biased;
-            waited = self.until_met(ids, &query, all, &mut met) => waited.map(|()| None)?,
-            why = self.interruption() => Some(why),
+            is_over = self.until_met(ids, &query, all, &mut met) => (is_over?, None),
+            why = self.interruption() => (false, Some(why)),
         };
-        let is_over = if all { met.len() == ids.len() } else { !met.is_empty() };
 
         // Each task is looked at again, since the first may have moved on while the last was awaited.
         let mut look = query;
@@ -90,25 +89,28 @@ impl Call<'_> {
         self.share_output().await
     }
 
+    /// Returns false if the time ran out. A question ends even a wait for all, since the others may
+    /// depend on its answer.
     async fn until_met(
         &self,
         ids: &[TaskId],
         query: &Observe,
         all: bool,
         met: &mut Met,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut waits: FuturesUnordered<_> =
             ids.iter().map(|id| self.tools.tasks.observe(id, query.clone())).collect();
         while let Some(seen) = waits.next().await {
             let Observation { snapshot, matched, timed_out, .. } = seen?;
             if !timed_out {
+                let asks = snapshot.status == Status::InputRequired && matched.is_none();
                 met.insert(snapshot.id, matched);
-                if !all {
-                    break;
+                if !all || asks {
+                    return Ok(true);
                 }
             }
         }
-        Ok(())
+        Ok(met.len() == ids.len())
     }
 
     /// Divides the budget among the tasks with unread output, the ones in trouble first.

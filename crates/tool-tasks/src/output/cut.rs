@@ -1,6 +1,6 @@
 //! Choosing the start or the end of a window of output that fits a budget.
 
-use super::render::{Line, render};
+use super::render::{Line, render, render_from};
 use crate::text::fence;
 
 /// A line shorter than this is shown whole or not at all, unless it is the first.
@@ -85,7 +85,7 @@ impl Window {
 
     /// The first whole lines that fit, or the start of a first line that alone does not.
     pub(super) fn head(&self, budget: Budget) -> Cut {
-        let rendering = render(&self.raw, self.edge == Edge::End);
+        let rendering = render_from(self.start, &self.raw, self.edge == Edge::End);
         let lines = &rendering.lines;
         let mut taken = budget.take(lines.iter());
         let exhausted = taken.len() == lines.len();
@@ -120,7 +120,7 @@ impl Window {
 
     /// The last whole lines that fit, or the end of a last line that alone does not.
     pub(super) fn tail(&self, budget: Budget) -> Cut {
-        let rendering = render(&self.raw, self.edge == Edge::End);
+        let rendering = render_from(self.start, &self.raw, self.edge == Edge::End);
         let lines = &rendering.lines;
         let mut taken = budget.take(lines.iter().rev());
         taken.reverse();

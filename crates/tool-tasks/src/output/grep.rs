@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
-use tasks_core::{Chunk, Line, Pattern, Result, Scanner, Span};
+use tasks_core::{
+    Chunk, Pattern, Result, Span,
+    scan::{Line, Scanner},
+};
 use tokio::time::Instant;
 
 use super::{Budget, Excerpt, Log, compute, cut::shown};
@@ -26,7 +29,7 @@ impl Log<'_> {
         let mut search = Search::new(Scanner::new(pattern, cursor), budget, last);
         while search.scanner.cursor() < self.task.output_len && search.stopped_at.is_none() {
             let cursor = search.scanner.cursor();
-            let chunk = self.read(Span::From { cursor, max: Span::MAX }).await?;
+            let chunk = self.read(Span::at(cursor, Span::MAX)).await?;
             if chunk.end() <= cursor {
                 break;
             }
@@ -74,11 +77,28 @@ impl Search {
         }
         while self.scanner.cursor() < chunk.end() && self.stopped_at.is_none() {
             let rest = &chunk.bytes[(self.scanner.cursor() - chunk.start) as usize..];
-            if let Some(line) = self.scanner.feed(&rest[..rest.len().min(PIECE)]) {
+            let found = self.scanner.feed(&rest[..rest.len().min(PIECE)]);
+            if let Some(line) = found.and_then(|line| self.as_redrawn(line, chunk)) {
                 self.keep(&line);
             }
         }
         self
+    }
+
+    /// A scanner finds each frame of a progress bar. This gives the row as it was left, if that
+    /// still matches, and moves the scanner past it.
+    fn as_redrawn(&mut self, mut line: Line, chunk: &Chunk) -> Option<Line> {
+        let (bytes, is_lf) = (&chunk.bytes, |byte: &u8| *byte == b'\n');
+        let at = line.start.saturating_sub(chunk.start) as usize;
+        let start = bytes[..at].iter().rposition(is_lf).map_or(0, |lf| lf + 1);
+        let end = bytes[at..].iter().position(is_lf).map_or(bytes.len(), |lf| at + lf + 1);
+        if !bytes[start..end].trim_ascii_end().contains(&b'\r') {
+            return Some(line);
+        }
+        self.scanner.skip_to(chunk.start + end as u64);
+        line.start = chunk.start + start as u64;
+        line.text = clean(&bytes[start..end]).trim_end_matches('\n').to_owned();
+        self.scanner.pattern().is_match(&line.text).then_some(line)
     }
 
     fn keep(&mut self, line: &Line) {

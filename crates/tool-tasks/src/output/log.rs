@@ -113,7 +113,7 @@ impl Log<'_> {
                 return Ok((window, cut));
             }
             size = grown(size);
-            chunk = self.read(Span::From { cursor, max: size }).await?;
+            chunk = self.read(Span::at(cursor, size)).await?;
         }
     }
 

@@ -30,7 +30,13 @@ pub(crate) struct Line {
 
 /// Renders `raw`. Unless it is `complete`, a character or sequence that it cuts short is left out.
 pub(crate) fn render(raw: &[u8], complete: bool) -> Rendering {
-    let mut page = Page { rows: vec![Row::default()], padding: PADDING, ..Page::default() };
+    render_from(0, raw, complete)
+}
+
+/// The same, for bytes that begin at this cursor of a log.
+pub(super) fn render_from(cursor: u64, raw: &[u8], complete: bool) -> Rendering {
+    let (rows, has_earlier) = (vec![Row::default()], cursor > 0);
+    let mut page = Page { rows, has_earlier, padding: PADDING, ..Page::default() };
     while let Some((token, length)) = token::next(&raw[page.offset..]) {
         page.offset += length;
         match token {
@@ -53,6 +59,8 @@ pub(crate) fn render(raw: &[u8], complete: bool) -> Rendering {
 #[derive(Default)]
 struct Page {
     rows: Vec<Row>,
+    /// Whether the log has rows above these.
+    has_earlier: bool,
     row: usize,
     column: usize,
     saved: Option<(usize, usize)>,
@@ -95,6 +103,8 @@ impl Page {
     fn control(&mut self, action: u8, first: usize, second: usize) {
         let (count, last_row) = (first.max(1), self.rows.len() - 1);
         match action {
+            // What redraws a row out of sight goes last, and not over a row that it never touched.
+            b'A' | b'F' if count > self.row && self.has_earlier => self.fresh_line(0),
             b'A' => self.row = self.row.saturating_sub(count),
             b'B' => self.row = (self.row + count).min(last_row),
             b'C' => self.column = self.column.saturating_add(count),
@@ -201,6 +211,13 @@ mod tests {
         let raw = "\x1b[1;32ma\x1b[?25l\x1b]0;title\x07b\x1b]8;;url\x1b\\c\x1b(B\x1b=\té \n\n>>> ";
         assert_eq!(clean(raw.as_bytes()), "abc\té \n\n>>> ");
         assert_eq!(clean(b"a\x1b]0;never ended\nb\x1b[1\nc\x1b"), "a\nb\nc");
+    }
+
+    #[test]
+    fn redrawing_a_row_above_the_window_loses_none_in_it() {
+        let lines = render_from(14, b"line 3\nline 4\n\x1b[4A\x1b[2KFAILED 1\n", true).lines;
+        let texts: Vec<_> = lines.iter().map(|line| &line.text).collect();
+        assert_eq!(texts, ["line 3", "line 4", "FAILED 1"]);
     }
 
     #[test]

@@ -166,7 +166,7 @@ impl Puppet {
     pub(crate) async fn exit(self, code: i32) -> TaskId {
         self.end.send(Outcome::exited(code)).unwrap();
         let mut query = Observe::within(PATIENCE);
-        query.leftovers = true;
+        query.until_settled = true;
         assert!(!self.tasks.observe(&self.id, query).await.unwrap().timed_out);
         self.id
     }

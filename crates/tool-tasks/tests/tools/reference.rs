@@ -6,7 +6,7 @@ use tasks_bash::{BashProducer, Program};
 use tasks_core::{BoxError, Producers, Result, Tasks, async_trait};
 use tasks_mcp_client::{McpResourceProducer, McpToolProducer, Remote, Servers};
 use tasks_sqlite::SqliteRegistry;
-use tasks_subagent::{Agent, Child, Conversation, Subagents};
+use tasks_subagent::{Agent, Child, Conversation, SubagentProducer};
 use tasks_timer::TimerProducer;
 use tool_tasks::{Definition, DenyAll, Tools};
 
@@ -30,7 +30,7 @@ pub(crate) async fn every_definition() -> Result<Vec<Definition>> {
     let producers = Producers::new()
         .with(BashProducer::new())?
         .with(TimerProducer::new())?
-        .with(Subagents::new(DenyAll).agent("my-agent", Absent))?
+        .with(SubagentProducer::new(DenyAll).agent("my-agent", Absent))?
         .with(McpToolProducer::new(servers.clone()))?
         .with(McpResourceProducer::new(servers))?;
     let folder = tempfile::tempdir().unwrap();

@@ -72,10 +72,10 @@ fn server(
     wakes: bool,
 ) -> Server {
     let mut tools = settings.tools.clone();
-    tools.max_wait = settings.max_mcp_wait.unwrap_or(max_wait);
     tools.wakes = wakes;
     let server = Server::new(store.registry.clone())
-        .settings(tools)
+        .tool_settings(tools)
+        .max_wait(settings.max_mcp_wait.unwrap_or(max_wait))
         .max_message_bytes(settings.max_message_bytes);
     owner.into_iter().fold(server, Server::owner)
 }

@@ -1,7 +1,10 @@
 //! Our hooks in a host's JSON, where all hosts use one shape:
 //! `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Format, Standing, format::table, is_ours, json};
@@ -48,12 +51,12 @@ impl Hook {
         };
         // It keeps its place, by which Codex remembers what the user trusts, and the user's flags.
         let handler = &mut data["hooks"][self.event][group]["hooks"][at];
-        let (mut command, own) = (words(handler), words(&self.handler));
-        if command[0] == own[0] {
+        let own = words(&self.handler).remove(0);
+        if words(handler)[0] == own {
             return Ok(text.into());
         }
-        command[0].clone_from(&own[0]);
-        handler["command"] = shlex::try_join(command.iter().map(String::as_str))?.into();
+        let [assignments, _, rest] = around_program(handler);
+        handler["command"] = [assignments, &shlex::try_quote(&own)?, rest].concat().into();
         let edited = json::edit(text, |root| {
             let groups = root.object_value("hooks")?.array_value(self.event)?.elements();
             let handlers = groups.get(group)?.as_object()?.array_value("hooks")?.elements();
@@ -111,7 +114,17 @@ pub(super) fn standing(hooks: &[Hook], text: &str) -> Result<Standing> {
     Ok(standings.find(|it| *it != Standing::Installed).unwrap_or(Standing::Installed))
 }
 
-/// The words of a handler's command.
+/// The words of a handler's command, from its program on.
 fn words(handler: &Value) -> Vec<String> {
-    shlex::split(handler["command"].as_str().unwrap_or_default()).unwrap_or_default()
+    shlex::split(&around_program(handler)[1..].concat()).unwrap_or_default()
+}
+
+/// A handler's shell text in three parts: the `NAME=value` words, the program, and all the rest.
+fn around_program(handler: &Value) -> [&str; 3] {
+    const WORD: &str = r#"(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")"#;
+    static PARTS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"(?s)^(\s*(?:\w+={WORD}*\s+)*)({WORD}*)(.*)")).expect("it is valid")
+    });
+    let parts = PARTS.captures(handler["command"].as_str().unwrap_or_default());
+    parts.map(|parts| parts.extract().1).unwrap_or_default()
 }

@@ -23,11 +23,12 @@ const OPTIONS: ParseOptions = ParseOptions {
 
 /// JavaScript writes half of a surrogate pair when it cuts a string, and the parser refuses that.
 /// So while a file is parsed, each such escape is swapped for other text.
-const SURROGATE: &str = "\\ud";
-const STAND_IN: &str = "\\/\u{f8ff}";
+const STAND_INS: [(&str, &str); 2] = [("\\ud", "\\/\u{f8ff}"), ("\\uD", "\\/\u{f8fe}")];
 
 fn tree(text: &str) -> Result<CstRootNode> {
-    Ok(CstRootNode::parse(&text.replace(SURROGATE, STAND_IN), &OPTIONS)?)
+    let text =
+        STAND_INS.iter().fold(text.to_owned(), |text, (real, other)| text.replace(real, other));
+    Ok(CstRootNode::parse(&text, &OPTIONS)?)
 }
 
 pub(super) fn parse(text: &str) -> Result<Value> {
@@ -38,12 +39,24 @@ pub(super) fn parse(text: &str) -> Result<Value> {
 pub(super) fn edit(text: &str, change: impl FnOnce(CstObject) -> Option<()>) -> Option<String> {
     let root = tree(text).ok()?;
     change(root.object_value_or_set())?;
-    Some(root.to_string().replace(STAND_IN, SURROGATE))
+    Some(STAND_INS.iter().fold(root.to_string(), |text, (real, other)| text.replace(other, real)))
 }
 
 pub(super) fn set(text: &str, tables: &[&str], key: &str, value: &Value) -> Option<String> {
     edit(text, |root| {
         let table = tables.iter().fold(root, |table, name| table.object_value_or_set(name));
+        if let (Some(old), Some(new)) = (table.array_value(key), value.as_array()) {
+            // Item by item, which keeps the comments between them.
+            let items = old.elements();
+            for (at, new) in new.iter().enumerate() {
+                match items.get(at) {
+                    Some(same) if same.to_serde_value().as_ref() == Some(new) => {}
+                    Some(other) => drop(other.as_string_lit()?.replace_with(input(new))),
+                    None => drop(old.append(input(new))),
+                }
+            }
+            return Some(());
+        }
         match table.get(key) {
             Some(member) => member.set_value(input(value)),
             None => drop(table.append(key, input(value))),

@@ -41,12 +41,14 @@ impl Server {
 
     pub(super) fn standing(&self, text: &str) -> Result<Standing> {
         let entry = self.entry_in(text)?;
-        let words = command_line(&entry);
+        let (words, own) = (command_line(&entry), host(&command_line(&self.entry)));
         Ok(match words.first() {
             Some(program) if self.is_ours(&entry) => match entry["enabled"] == false {
                 true => Standing::Disabled,
-                false if words.iter().any(|it| names_host(it)) => Standing::running(program),
-                false => Standing::Broken("it does not pass --host".into()),
+                false if host(&words) == own => Standing::running(program),
+                false => {
+                    Standing::Broken(format!("it does not pass --host {}", own.unwrap_or_default()))
+                }
             },
             _ => Standing::Absent,
         })
@@ -71,8 +73,14 @@ fn command_line(entry: &Value) -> Vec<&str> {
     values.filter_map(Value::as_str).collect()
 }
 
-fn names_host(word: &str) -> bool {
-    word == "--host" || word.starts_with("--host=")
+/// The value of `--host`.
+fn host(words: &[&str]) -> Option<String> {
+    let mut words = words.iter().flat_map(|word| word.splitn(2, '='));
+    words.find(|&word| word == "--host").and(words.next()).map(str::to_lowercase)
+}
+
+fn texts(words: &[Value]) -> Vec<&str> {
+    words.iter().filter_map(Value::as_str).collect()
 }
 
 /// What the field `key` becomes when it is `old` and a new entry would have `wanted`.
@@ -83,8 +91,15 @@ fn merged(key: &str, old: &Value, wanted: &Value) -> Value {
             if key == "command" && !words.is_empty() {
                 words[0] = wanted[0].clone();
             }
-            if !words.iter().filter_map(Value::as_str).any(names_host) {
-                words.extend_from_slice(&wanted[wanted.len() - 2..]);
+            let is_flag =
+                |it: &Value| it.as_str().and_then(|it| it.split('=').next()) == Some("--host");
+            let flag = match words.iter().position(is_flag) {
+                Some(at) if words[at] == "--host" => at..words.len().min(at + 2),
+                Some(at) => at..at + 1,
+                None => words.len()..words.len(),
+            };
+            if host(&texts(&words)) != host(&texts(wanted)) {
+                words.splice(flag, wanted[wanted.len() - 2..].iter().cloned());
             }
             words.into()
         }

@@ -10,9 +10,9 @@ pub(super) fn parse(text: &str) -> Result<Value> {
 
 pub(super) fn set(text: &str, tables: &[&str], key: &str, value: &Value) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
-    // Comments at the end of the file stay under the table that they were under.
+    // A new table goes last, and comments at the end of the file stay above it.
     let mut tail = None;
-    if value.is_object() && document.get(tables[0]).is_none() {
+    if value.is_object() && !document.get(tables[0]).is_some_and(Item::is_inline_table) {
         tail = document.trailing().as_str().filter(|it| !it.is_empty()).map(String::from);
         document.set_trailing("");
     }
@@ -25,12 +25,24 @@ pub(super) fn set(text: &str, tables: &[&str], key: &str, value: &Value) -> Opti
     let (mut item, inline) = (Item::Value(convert(value)?), table.is_inline_table());
     if value.is_object() && !inline {
         let mut section = item.into_table().ok()?;
+        section.set_position(Some(isize::MAX));
         if let Some(tail) = tail {
             section.decor_mut().set_prefix(tail + "\n");
         }
         item = Item::Table(section);
     }
     let slot = table.as_table_like_mut()?.entry(key).or_insert(Item::None);
+    if let (Some(old), Some(new)) = (slot.as_array_mut(), item.as_array()) {
+        // Item by item, which keeps the comments between them.
+        for (at, new) in new.iter().enumerate() {
+            match old.get(at) {
+                Some(same) if same.as_str() == new.as_str() => {}
+                Some(_) => drop(old.replace(at, new.clone())),
+                None => old.push(new.clone()),
+            }
+        }
+        return Some(document.to_string());
+    }
     if let (Some(old), Some(new)) = (slot.as_value(), item.as_value_mut()) {
         *new.decor_mut() = old.decor().clone();
     }
