@@ -1,4 +1,4 @@
-//! From a program and the host's settings to what is executed: its file, words, folder and variables.
+//! From a program and the settings to what is executed: its file, words, folder and variables.
 
 use std::{
     collections::BTreeMap,

@@ -173,9 +173,13 @@ impl Producer for BashProducer {
         let program = program.env("TASKS_OWNER", cx.task().owner.as_str());
         let defaults = [DEFAULTS, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
 
-        let opened = if bash.pty { Console::terminal() } else { Console::pipes(bash.stdin) };
-        let what = if bash.pty { "a terminal" } else { "the command" };
-        let (console, stdio) = opened.map_err(|error| cannot_start(what, &error))?;
+        let (console, stdio) = if bash.pty {
+            Console::terminal().map_err(|error| {
+                format!("{}; or start it without pty", cannot_start("a terminal", &error))
+            })?
+        } else {
+            Console::pipes(bash.stdin).map_err(|error| cannot_start("the command", &error))?
+        };
         let tree = self.launcher.launch(program, &defaults, stdio).await?;
         drop((bash, defaults));
         Ok(running::attend(tree, console, self.launcher.wrapper_name(), &cx).await)

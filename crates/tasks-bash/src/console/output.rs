@@ -16,7 +16,7 @@ use rustix::{buffer::spare_capacity, io::retry_on_intr};
 use tokio::{net::unix::pipe::Receiver, task::spawn_blocking};
 
 const SMALLEST_READ: usize = 4 << 10;
-/// A read this large shows a flood. Pipe memory is a per-user budget, so only those pipes are grown.
+/// A read this large shows a flood. Pipe memory is a per-user budget, so only those pipes grow.
 const FLOOD: usize = 32 << 10;
 const LARGEST_READ: usize = 256 << 10;
 /// How long a flooding pipe is left to fill. The runtime's timers are too coarse for it.

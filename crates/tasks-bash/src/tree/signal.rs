@@ -1,4 +1,4 @@
-//! Sending signals. Every one goes through here, so that none can reach init, everyone or ourselves.
+//! Sending signals. All go through here, so that none can reach init, everyone or ourselves.
 
 use rustix::process::{Pid, kill_process, kill_process_group};
 

@@ -37,7 +37,7 @@ fn a_subagents_command_is_put_to_the_user() {
     user.sees_last("allow? [y/n]");
     user.types("y\r");
     model.asked().start(json!({ "command": "touch ran" }));
-    user.sees("[chat/agent-");
+    user.sees("[chat/task:agent-");
     user.types("n\r");
     assert_eq!(model.asked().told("the user said no").prompt(), "clean up");
     assert!(!user.has("ran"));

@@ -70,7 +70,7 @@ impl Event {
         let &(_, moment) = host.events().iter().find(|(name, _)| Some(*name) == self.name())?;
         let matters = match moment {
             Moment::SessionStart => text(&self.source) != Some("startup"),
-            // Gemini CLI announces an automatic one before every request, whether it follows or not.
+            // Gemini CLI announces an automatic one before every request, even if none follows.
             Moment::Compaction => text(&self.trigger) != Some("auto"),
             _ => true,
         };

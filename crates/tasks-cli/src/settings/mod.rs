@@ -22,7 +22,7 @@ pub(crate) use units::duration;
 
 const HTTP_TOKEN: &str = "TASKS_HTTP_TOKEN";
 
-/// Everything that can be set. [`KEYS`] describes each field. It holds secrets, so it has no `Debug`.
+/// Everything that can be set, as [`KEYS`] describes it. It holds secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) home: PathBuf,

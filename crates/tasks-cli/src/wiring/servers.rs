@@ -1,4 +1,4 @@
-//! The other MCP servers that `[servers.NAME]` tables name. None is contacted before a task needs it.
+//! The MCP servers that `[servers.NAME]` tables name. None is contacted before a task needs it.
 
 use anyhow::Result;
 use tasks_bash::Program;

@@ -41,7 +41,7 @@ fn an_agent_gets_its_variables_the_servers_folder_and_an_owner_of_its_own() {
     let (mut server, lab) = scripted("", "env = { MOOD = 'calm' }");
     let reply = run(&mut server, "say $MOOD $PWD $TASKS_OWNER");
     assert!(reply.output.starts_with(&format!("calm {} ", lab.dir.display())), "{}", reply.output);
-    assert!(reply.output.ends_with(&format!("/{}\n", reply.id)), "{}", reply.output);
+    assert!(reply.output.ends_with(&format!("/task:{}\n", reply.id)), "{}", reply.output);
 }
 
 #[test]

@@ -12,7 +12,9 @@ fn inside_a_task_only_its_owners_tasks_exist() {
     let lab = Lab::new();
     let other = start(&lab, &["--owner", "bob", "--", "sleep 600"]);
     let mut server = lab.server(&["--owner", "alice"]);
-    let inner = server.run(&format!("'{BINARY}' start -- true")).output;
+    let said = server.run(&format!("'{BINARY}' start -- true")).output;
+    let (remark, inner) = said.split_once('\n').unwrap();
+    assert!(remark.contains("stopped along with that task"), "{said}");
     let listed = server.run(&format!("'{BINARY}' ls")).output;
     assert!(listed.contains(inner.trim()) && !listed.contains(&other), "{listed}");
     assert_eq!(server.run(&format!("'{BINARY}' cancel {other}")).status, "failed");
