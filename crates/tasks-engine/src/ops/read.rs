@@ -37,6 +37,9 @@ impl Engine {
         if max == 0 {
             return Ok(Chunk::new(cursor, Vec::new(), 0));
         }
+        if let Some(bytes) = self.running(&record.id).and_then(|it| it.latest(cursor, max)) {
+            return Ok(Chunk::new(cursor, bytes, 0));
+        }
         let chunk = self.parts().logs.read(record.log(), cursor, max).await?;
         // A log that someone deleted or emptied reads as skipped, so that every reader gets on.
         Ok(if chunk.bytes.is_empty() { Chunk::new(len, Vec::new(), len - cursor) } else { chunk })

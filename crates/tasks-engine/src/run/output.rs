@@ -12,6 +12,9 @@ use crate::{
     state::Change,
 };
 
+/// The longest write that is kept in memory for waiters.
+const SHORT_WRITE: u64 = 1 << 10;
+
 pub(super) struct Output {
     running: Arc<Running>,
     /// `None` once the log has failed. The task and its watches go on.
@@ -34,7 +37,7 @@ impl Output {
         let writer =
             writer.map_err(|error| journal.push(Change::LogFailed(error.to_string()))).ok();
         let cursor = writer.as_ref().map_or(0, |writer| writer.end());
-        running.logged(cursor);
+        running.logged(cursor, Vec::new());
         let search = |watch: &Watch| match watch {
             Watch::Pattern(pattern) => Some(Search::new(pattern.clone(), cursor)),
             _ => None,
@@ -76,8 +79,9 @@ impl Output {
             });
         let logging = async {
             let Some(writer) = &mut self.writer else { return Ok(()) };
-            let result = writer.append(batch).await;
-            self.running.logged(writer.end());
+            let result = writer.append(Arc::clone(&batch)).await;
+            let is_kept = result.is_ok() && self.cursor - start <= SHORT_WRITE;
+            self.running.logged(writer.end(), if is_kept { batch.concat() } else { Vec::new() });
             result
         };
         if let (Err(error), _) = tokio::join!(logging, searching) {

@@ -38,9 +38,11 @@ pub(super) struct Order {
     pub(super) force_at: Instant,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Debug, Default)]
 struct Progress {
     output_len: u64,
+    /// The end of the log, if its last write was short. Waiters read it without a trip to the log.
+    latest: Vec<u8>,
     phase: Phase,
 }
 
@@ -63,6 +65,13 @@ pub(super) struct Producer {
 impl Running {
     pub(crate) fn output_len(&self) -> u64 {
         self.progress.borrow().output_len
+    }
+
+    /// `len` bytes from the cursor on, if they are all in the last write.
+    pub(crate) fn latest(&self, cursor: u64, len: usize) -> Option<Vec<u8>> {
+        let now = self.progress.borrow();
+        let offset = (cursor + now.latest.len() as u64).checked_sub(now.output_len)?;
+        Some(now.latest.get(offset as usize..)?.get(..len)?.to_vec())
     }
 
     pub(crate) async fn output_beyond(&self, len: u64) {
@@ -149,8 +158,8 @@ impl Running {
         self.enter(Phase::Producing);
     }
 
-    pub(super) fn logged(&self, output_len: u64) {
-        self.progress.send_modify(|now| now.output_len = output_len);
+    pub(super) fn logged(&self, output_len: u64, latest: Vec<u8>) {
+        self.progress.send_modify(|now| (now.output_len, now.latest) = (output_len, latest));
     }
 
     fn enter(&self, phase: Phase) {
