@@ -39,10 +39,10 @@ async fn read(tools: &Tools, raw: Vec<u8>, max_bytes: usize) {
         let arguments = json!({ "task_id": task.id(), "max_bytes": max_bytes, field: value });
         let text = tools.call("read_output", arguments).await.text().to_owned();
         assert_printable(&text);
-        assert!(
-            text.matches("</output>").count() <= 1 && !text.contains("<task-notices>"),
-            "{text}"
-        );
+        // A result that was cut has two blocks, with the gap between them.
+        let blocks = 1 + usize::from(text.contains("</output>\n[gap of "));
+        assert!(text.matches("</output>").count() <= blocks, "{text}");
+        assert!(!text.contains("<task-notices>"), "{text}");
         text
     };
     call("max_lines", json!(4)).await;
