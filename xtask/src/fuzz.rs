@@ -30,6 +30,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
             "--codegen-units=16",
         ]);
         fuzz.args([&target, "--", "-dict=xtask/fuzz/words.dict", "-timeout=10"]);
+        // By default inputs grow so slowly that five minutes reach only a few bytes.
+        fuzz.args(["-len_control=0", "-max_len=1024"]);
         process::run(fuzz.arg(format!("-max_total_time={}", args.seconds)))?;
     }
     Ok(())

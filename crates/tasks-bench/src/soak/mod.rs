@@ -37,13 +37,19 @@ pub(crate) struct Args {
 pub(crate) fn run(lab: &Lab, args: &Args) -> Result<()> {
     let mut traffic = Traffic::new(Client::tasks(lab, LIMITS)?, args.seed);
     let (server, began) = (traffic.client.pid(), Instant::now());
-    let mut samples = Vec::new();
+    let (mut samples, mut at_half) = (Vec::new(), 0);
     for number in 1..=SAMPLES {
         while began.elapsed() < Duration::from_secs(args.minutes * 60) * number / SAMPLES {
             traffic.step()?;
         }
         samples.push(Sample::take(server, &lab.dir().join("state"))?);
+        if number == SAMPLES / 2 {
+            at_half = traffic.started;
+        }
     }
+    // Owners that are stuck at their limit would level off too, and prove nothing.
+    let later = traffic.started - at_half;
+    ensure!(later > at_half / 3, "{at_half} tasks started in the first half, but then {later}");
 
     let (calls, started) = traffic.wind_down()?;
     // The server, the spawner and its one spare supervisor.

@@ -40,13 +40,13 @@ const COMMANDS: [&str; 10] = [
 pub(super) struct Traffic {
     pub(super) client: Client,
     rng: Rng,
-    /// For each owner, the tasks whose end it has not been told.
+    /// For each owner, the tasks that still count against its limit, as far as it was told.
     open: Vec<Vec<String>>,
     /// The owner and tool of each call in flight.
     flights: HashMap<u64, (usize, &'static str)>,
     announced: HashSet<(usize, String)>,
     calls: u64,
-    started: u64,
+    pub(super) started: u64,
 }
 
 impl Traffic {
@@ -172,19 +172,25 @@ impl Traffic {
                 self.started += 1;
                 self.open[owner].push(id.to_owned());
             }
-            self.open[owner].retain(|open| open != id || !TERMINAL.contains(&status));
+            self.open[owner].retain(|open| open != id || is_live(first));
         }
-        let lines =
-            notices.lines().filter(|line| !line.contains("; matched")).filter_map(task_line);
-        for (id, _) in lines.filter(|(_, status)| TERMINAL.contains(status)) {
+        for line in notices.lines().filter(|line| !line.contains("; matched")) {
+            let Some((id, _)) = task_line(line).filter(|it| TERMINAL.contains(&it.1)) else {
+                continue;
+            };
             ensure!(
                 self.announced.insert((owner, id.to_owned())),
                 "the end of {id} was told twice"
             );
-            self.open[owner].retain(|open| open != id);
+            self.open[owner].retain(|open| open != id || is_live(line));
         }
         Ok(())
     }
+}
+
+/// Whether a task's line shows that it runs, or that something it started does.
+fn is_live(line: &str) -> bool {
+    task_line(line).is_some_and(|it| !TERMINAL.contains(&it.1)) || line.contains(" still running")
 }
 
 /// The id and status that begin a task's line.
