@@ -36,7 +36,9 @@ fn disk(path: &Path) -> u64 {
 }
 
 /// Prints each quarter's median, and fails if the last is above the second.
-pub(super) fn judge(samples: &[Sample]) -> Result<()> {
+pub(super) fn judge(samples: &[Sample], minutes: u64) -> Result<()> {
+    // The allocator's arenas take about five minutes to fill, so a short run sees only a fast leak.
+    let leeway = if minutes < 10 { 3.0 } else { 1.0 };
     println!("| Median in quarter | 1 | 2 | 3 | 4 |\n|---|--:|--:|--:|--:|");
     let mut growing = Vec::new();
     for (index, (name, slack)) in GAUGES.into_iter().enumerate() {
@@ -45,7 +47,7 @@ pub(super) fn judge(samples: &[Sample]) -> Result<()> {
         let medians: Vec<_> = samples.chunks(samples.len() / 4).map(median).collect();
         let cells: Vec<_> = medians.iter().map(|median| format!("{median:.0}")).collect();
         println!("| {name} | {} |", cells.join(" | "));
-        growing.extend((medians[3] > medians[1] * 1.1 + slack).then_some(name));
+        growing.extend((medians[3] > medians[1] * 1.1 + slack * leeway).then_some(name));
     }
     ensure!(growing.is_empty(), "these did not level off: {growing:?}");
     Ok(())
@@ -58,7 +60,8 @@ mod tests {
     #[test]
     fn a_leak_fails_and_a_warm_up_does_not() {
         let run = |memory: fn(f64) -> f64| {
-            judge(&(0..60).map(|n| Sample([memory(n.into()), 9.0, 9.0, 9.0])).collect::<Vec<_>>())
+            let samples = (0..60).map(|n| Sample([memory(n.into()), 9.0, 9.0, 9.0]));
+            judge(&samples.collect::<Vec<_>>(), 20)
         };
         assert!(run(|time| 20.0 + time.min(10.0)).is_ok());
         assert!(run(|time| 20.0 + time / 2.0).is_err());

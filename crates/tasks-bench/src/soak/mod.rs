@@ -68,5 +68,5 @@ pub(crate) fn run(lab: &Lab, args: &Args) -> Result<()> {
     println!(
         "no zombie and no survivor was left, and {descriptors} descriptors were open at rest\n"
     );
-    gauge::judge(&samples)
+    gauge::judge(&samples, args.minutes)
 }
