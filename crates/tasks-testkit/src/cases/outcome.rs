@@ -33,8 +33,9 @@ pub async fn the_first_outcome_wins<B: Backend>(backend: &B) -> Checked {
 }
 
 pub async fn an_error_or_a_panic_fails_one_task<B: Backend>(backend: &B) -> Checked {
-    let Rig { tasks, .. } = rig(backend).await;
+    let Rig { tasks, scripts, .. } = rig(backend).await;
     let bystander = tasks.start(Script::new().idle()).await?;
+    scripts.until_running(1).await;
     let before = || Script::new().write("before\n");
     for script in [before().fail("broken"), before().panic("broken")] {
         let task = tasks.start(script).await?;
