@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{BINARY, Lab, Server, eventually};
+use crate::support::{BINARY, Lab, Server, descriptors, eventually};
 
 /// A server that a shell starts after running `setup`.
 fn server_after(lab: &Lab, setup: &str) -> Server {
@@ -19,13 +19,9 @@ fn server_after(lab: &Lab, setup: &str) -> Server {
 fn descriptors_and_supervisors_are_returned() {
     let lab = Lab::new();
     let mut server = lab.server(&[]);
-    let spawner = server.run("cut -d' ' -f4 /proc/$PPID/stat").output.trim().to_owned();
-    let pids = [server.pid().to_string(), spawner.clone()];
-    let open = || {
-        pids.iter()
-            .map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count())
-            .sum::<usize>()
-    };
+    let spawner: u32 = server.run("cut -d' ' -f4 /proc/$PPID/stat").output.trim().parse().unwrap();
+    let host = server.pid();
+    let open = || descriptors(host) + descriptors(spawner);
     let before = open();
     for _ in 0..40 {
         let id = server.start_with("sleep 600", json!({ "pty": true })).id;

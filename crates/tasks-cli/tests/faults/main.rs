@@ -12,7 +12,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use support::{BINARY, Lab, Server, alive, eventually, gate};
+use support::{BINARY, Lab, Server, alive, descriptors, eventually, gate};
 
 /// A server that the shell text `prepare` has been run for, under the program `wrapper`.
 fn server_after(lab: &Lab, wrapper: &[&str], prepare: &str) -> Server {
@@ -132,13 +132,19 @@ fn a_deleted_state_folder_leaves_the_server_working() {
 fn running_out_of_descriptors_fails_only_new_tasks() {
     let lab = Lab::new();
     let mut server = server_after(&lab, &[], "ulimit -n 64");
-    let (ids, complaint) = exhaust(&mut server, false);
-    assert!(complaint.contains("open files"), "{complaint}");
-    for id in &ids {
-        assert_eq!(server.call("cancel_task", json!({ "task_id": id })).status, "cancelled");
+    server.run("echo first");
+    let before = descriptors(server.pid());
+    // Some descriptors are open for a moment only, so how many tasks fit differs from round to
+    // round, and `before` may be a few too high. A leak adds up over the rounds.
+    for _ in 0..8 {
+        let (ids, complaint) = exhaust(&mut server, false);
+        assert!(ids.len() > 2 && complaint.contains("open files"), "{complaint}");
+        for id in &ids {
+            assert_eq!(server.call("cancel_task", json!({ "task_id": id })).status, "cancelled");
+        }
+        assert_eq!(server.run("echo again").output, "again\n");
     }
-    assert_eq!(server.run("echo again").output, "again\n");
-    assert_eq!(exhaust(&mut server, false).0.len(), ids.len(), "no descriptor leaked");
+    eventually("the descriptors' return", || descriptors(server.pid()) <= before);
 }
 
 #[test]

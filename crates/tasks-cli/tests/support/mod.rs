@@ -46,6 +46,11 @@ pub(crate) fn alive(pids: &[u32]) -> Vec<u32> {
     pids.iter().copied().filter(runs).collect()
 }
 
+/// How many descriptors a process has open.
+pub(crate) fn descriptors(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
+}
+
 pub(crate) fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
