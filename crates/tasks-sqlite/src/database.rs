@@ -9,12 +9,12 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{
-    Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior, config::DbConfig,
-};
+use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 use tasks_core::{Error, Result};
 use tasks_engine::offload;
 use tokio::sync::Mutex;
+
+use crate::transaction::Transaction;
 
 const FORMAT: i64 = 1;
 /// `TASK` in ASCII. It tells our file from another program's.
@@ -60,7 +60,7 @@ impl Database {
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run(&self.reader, |connection| work(&*connection.transaction()?)).await
+        self.run(&self.reader, |connection| work(&*Transaction::read(connection)?)).await
     }
 
     /// Runs `work` with the write lock held, to its end. It commits by itself.
@@ -69,7 +69,7 @@ impl Database {
         work: impl FnOnce(Transaction) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let write = |connection: &mut Connection| {
-            let result = begin(connection).and_then(work);
+            let result = Transaction::write(connection).and_then(work);
             let code = result.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
             if matches!(code, Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure)) {
                 // After a checkpoint the next write reuses the WAL, and does not have to grow it.
@@ -91,15 +91,13 @@ impl Database {
     }
 }
 
-fn begin(connection: &mut Connection) -> rusqlite::Result<Transaction<'_>> {
-    connection.transaction_with_behavior(TransactionBehavior::Immediate)
-}
-
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(wait_for_turn))?;
     connection.set_prepared_statement_cache_capacity(32);
+    // Without this, a statement with a bound LIMIT is planned again at every use.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // A commit survives the death of any process. A power cut may lose the last few, whole.
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608")?;
     Ok(connection)
@@ -126,7 +124,7 @@ fn prepare(connection: &mut Connection, path: &Path) -> rusqlite::Result<Result<
                 return Err(error);
             }
         }
-        let transaction = begin(connection)?;
+        let transaction = Transaction::write(connection)?;
         if identify(&transaction)? == (0, 0, 0) {
             transaction.execute_batch(include_str!("schema.sql"))?;
             transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
@@ -199,4 +197,20 @@ pub(crate) fn unwritable(path: &Path, cause: &dyn std::fmt::Display) -> Error {
         "cannot write to {}: {cause}; fix that, or use another state folder",
         path.display()
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::StatementStatus;
+
+    use super::*;
+
+    #[test]
+    fn a_statement_with_a_bound_limit_is_planned_once() -> rusqlite::Result<()> {
+        let connection = connect(Path::new(":memory:"))?;
+        let mut statement = connection.prepare("SELECT name FROM sqlite_schema LIMIT ?1")?;
+        assert!(!statement.exists([1])? && !statement.exists([2])?);
+        assert_eq!(statement.get_status(StatementStatus::RePrepare), 0);
+        Ok(())
+    }
 }

@@ -42,5 +42,6 @@ mod presence;
 mod registry;
 mod socket;
 mod store;
+mod transaction;
 
 pub use registry::{Builder, SqliteRegistry};
