@@ -206,3 +206,19 @@ impl Drop for Slot {
         self.running.enter(Phase::Done);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_write_answers_only_reads_that_lie_within_it() {
+        let running = Running::default();
+        running.logged(10, b"6789".to_vec());
+        assert_eq!(running.latest(6, 4).unwrap(), b"6789");
+        assert_eq!(running.latest(7, 2).unwrap(), b"78");
+        for (cursor, len) in [(5, 2), (8, 3), (11, 1)] {
+            assert_eq!(running.latest(cursor, len), None);
+        }
+    }
+}
