@@ -38,7 +38,7 @@ impl Store for SqliteStore {
             let query = "SELECT runner FROM listeners WHERE owner = ?1 AND runner != ?2";
             let listeners = names(&sql, query, [owner.as_str(), presence.name()])?;
             sql.commit()?;
-            signals.changed(&owner);
+            signals.stored(&owner, changes);
             listeners.iter().for_each(|runner| presence.wake(runner));
             Ok(true)
         });

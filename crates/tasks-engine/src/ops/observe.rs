@@ -8,7 +8,7 @@ use tasks_core::{Error, Match, Observation, Observe, Owner, Result, TaskId, Watc
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::{
-    Command, Engine, Millis, Record, Reply,
+    Command, Engine, Millis, Record, Reply, now,
     run::probe_delay,
     search::{QUIET, Search, feed_all},
     state::with_lifecycle,
@@ -42,8 +42,8 @@ impl Engine {
         self.check_watches(&query.watches)?;
         let deadline = self.deadline(query.wait);
         let mut changes = self.subscribe(by, query.wait).await;
-        let (record, now) = self.load(by, id).await?;
-        let mut wait = Wait::new(record, now, &query);
+        let (record, at) = self.load(by, id).await?;
+        let mut wait = Wait::new(record, at, &query);
         let follows_output = !wait.searches.is_empty() || query.until_output.is_some();
         let mut promised = None;
         let timed_out = loop {
@@ -51,7 +51,10 @@ impl Engine {
             // first, and then the marks are at least as new.
             let len = if follows_output { self.output_len(&wait).await? } else { 0 };
             if changes.take() || (follows_output && self.is_remote(&wait.record)) {
-                (wait.record, wait.now) = self.load(by, id).await?;
+                (wait.record, wait.now) = match changes.finished(id) {
+                    Some(last) if last.revision > wait.record.revision => (last, now()),
+                    _ => self.load(by, id).await?,
+                };
             }
             wait.grow(len);
             self.search(&mut wait, Instant::now() >= deadline).await?;
