@@ -23,7 +23,7 @@ at_both_levels! {
     }
 
     async fn the_screen_can_be_read_while_it_runs_and_after_its_end(bench) {
-        let task = bench.ready(pty(r"printf 'old\033[2J\033[2;3Hready'; read -s; echo !")).await;
+        let task = bench.ready(pty(r"stty -echo; printf 'old\033[2J\033[2;3Hready'; read; echo !")).await;
         assert_eq!(bench.screen(&task).await.unwrap(), "\n  ready\n");
         answer(&task, "").await;
         ended(&task).await;
