@@ -50,14 +50,18 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let slow = "the store is too slow; the notices stay pending";
     let found =
         timeout(PATIENCE, Hook::find(args.host, &event, settings)).await.context(slow)??;
-    match found {
-        Some(hook) if args.wait => return hook.wait(host).await,
-        Some(hook) => {
-            timeout(PATIENCE, hook.answer(host, &event, moment)).await.context(slow)??
-        }
-        None => {}
+    let Some(hook) = found else { return Ok(ExitCode::SUCCESS) };
+    if args.wait {
+        return hook.wait(host).await;
     }
-    Ok(ExitCode::SUCCESS)
+    let spoke = timeout(PATIENCE, hook.answer(host, &event, moment)).await.context(slow).flatten();
+    // Only now is the host idle. Any sooner, a waker would go for the notices that this hook takes.
+    match (moment, &spoke) {
+        (Moment::TurnEnd, Ok(true)) => hook.marks.set(Mark::Busy),
+        (Moment::TurnEnd | Moment::SessionStart, _) => _ = hook.marks.clear(Mark::Busy),
+        _ => {}
+    }
+    spoke.map(|_| ExitCode::SUCCESS)
 }
 
 /// A hook that has found its conversation.
@@ -104,21 +108,21 @@ impl Hook {
         }))
     }
 
-    async fn answer(&self, host: &dyn Host, event: &Event, moment: Moment) -> Result<()> {
+    /// Tells whether it had something to show to the model.
+    async fn answer(&self, host: &dyn Host, event: &Event, moment: Moment) -> Result<bool> {
         match moment {
             Moment::Compaction => {
                 self.marks.set(Mark::Digest);
-                return Ok(());
+                return Ok(false);
             }
-            // Cleared before looking, so that a notice that comes just after finds an idle host.
-            Moment::TurnEnd | Moment::SessionStart => _ = self.marks.clear(Mark::Busy),
             Moment::Prompt | Moment::Step => self.marks.set(Mark::Busy),
+            Moment::TurnEnd | Moment::SessionStart => {}
         }
         if moment == Moment::Prompt && event.is_from_user() {
             self.refill_wakes().await?;
         }
         if !host.hears(moment) {
-            return Ok(());
+            return Ok(false);
         }
         let (digest, message) = match moment {
             Moment::TurnEnd => (None, self.inbox.try_wake().await?),
@@ -130,12 +134,10 @@ impl Hook {
         let texts: Vec<_> =
             digest.as_deref().into_iter().chain(message.as_ref().map(Message::text)).collect();
         if texts.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
-        if moment == Moment::TurnEnd {
-            self.marks.set(Mark::Busy);
-        }
-        deliver(io::stdout(), &event.answer(moment, &texts.join("\n")).to_string(), message).await
+        let answer = event.answer(moment, &texts.join("\n")).to_string();
+        deliver(io::stdout(), &answer, message).await.map(|()| true)
     }
 
     /// Waits in the background of an idle host. Exit code 2 tells the host to start a turn.

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use rustix::{fs::inotify, io::Errno};
 use serde_json::{Value, json};
 
 use crate::{
@@ -130,6 +131,24 @@ fn codex_is_not_woken_during_a_turn_nor_for_a_deferred_notice() {
 
     let id = finished(&lab, &mut server, json!({}));
     eventually("the wake", || lab.read("queued").contains(&id));
+}
+
+#[test]
+fn a_turn_that_its_last_hook_keeps_open_never_looks_idle() {
+    let lab = lab_with_codex(CODEX);
+    let mut server = in_thread(lab.server(&["--host", "codex"]), "mine");
+    let id = begin(&mut server, json!({}));
+    hook(&lab, "codex", event("mine", "PostToolUse"));
+    finish(&lab, &server, &id);
+    let removals = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
+    let marks = lab.state.join("hosts/marks");
+    inotify::add_watch(&removals, marks, inotify::WatchFlags::DELETE).unwrap();
+    let went_idle = || rustix::io::read(&removals, &mut [0; 4096]) != Err(Errno::AGAIN);
+
+    assert!(shown(&hook(&lab, "codex", event("mine", "Stop"))).contains(&id));
+    assert!(!went_idle());
+    assert_eq!(hook(&lab, "codex", event("mine", "Stop")), Value::Null);
+    assert!(went_idle());
 }
 
 #[test]
