@@ -27,7 +27,7 @@ fn a_frozen_worker_kills_its_lost_tasks_when_it_thaws_and_works_again() {
     let lab = lab_on(&SHARED, "4s");
     let (worker, mut server) = (Worker::start(&lab, &[]), lab.server(&[]));
     let (id, pids) = (server.start(TREE).id, lab.pids(2));
-    worker.signal(Signal::STOP);
+    worker.freeze();
     assert_eq!(server.call("cancel_task", json!({ "task_id": id })).status, "lost");
     worker.signal(Signal::CONT);
     eventually("the kill", || alive(&pids).is_empty());

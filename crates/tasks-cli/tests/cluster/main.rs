@@ -18,7 +18,7 @@ mod web;
 use std::process::{Child, Stdio};
 
 use cluster::{Cluster, SHARED};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use serde_json::json;
 use support::{Lab, alive, eventually, gate};
 
@@ -44,6 +44,12 @@ impl Worker {
 
     fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    /// Sends SIGSTOP, and returns once every thread has stopped.
+    fn freeze(&self) {
+        self.signal(Signal::STOP);
+        waitid(WaitId::Pid(Pid::from_child(&self.0)), WaitIdOptions::STOPPED).unwrap();
     }
 
     #[track_caller]

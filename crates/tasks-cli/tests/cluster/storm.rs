@@ -38,7 +38,7 @@ fn every_task_ends_once_none_runs_twice_and_each_outcome_is_told() {
         let id = lab.cli(&["start", "--", "until [ -e end ]; do sleep 1; done"]).ok();
         let worker = Worker::start(&lab, &["--name", name, "--slots", &SLOTS.to_string()]);
         eventually("its start", || lab.status(id.trim()) == "working");
-        worker.signal(Signal::STOP);
+        worker.freeze();
         worker
     });
     workers.iter().for_each(|worker| worker.signal(Signal::CONT));
@@ -55,7 +55,7 @@ fn every_task_ends_once_none_runs_twice_and_each_outcome_is_told() {
         after(TASKS / 8);
         drop(killed);
         after(TASKS / 4);
-        frozen.signal(Signal::STOP);
+        frozen.freeze();
         after(TASKS * 3 / 8);
         cluster.stop("immediate");
         cluster.resume();
