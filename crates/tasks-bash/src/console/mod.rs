@@ -1,5 +1,6 @@
 //! The host's ends of a task's standard streams: pipes, or a terminal.
 
+mod flood;
 mod input;
 mod keys;
 mod output;

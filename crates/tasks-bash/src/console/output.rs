@@ -7,7 +7,7 @@
 use std::{
     future::pending,
     io,
-    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    os::fd::{AsFd, BorrowedFd},
     sync::Arc,
     time::Duration,
 };
@@ -15,10 +15,11 @@ use std::{
 use rustix::{buffer::spare_capacity, io::retry_on_intr};
 use tokio::{net::unix::pipe::Receiver, task::spawn_blocking};
 
+use super::flood::{Flood, LARGEST_READ};
+
 const SMALLEST_READ: usize = 4 << 10;
 /// A read this large shows a flood. Pipe memory is a per-user budget, so only those pipes grow.
 const FLOOD: usize = 32 << 10;
-const LARGEST_READ: usize = 256 << 10;
 /// How long a flooding pipe is left to fill. The runtime's timers are too coarse for it.
 const FILL: Duration = Duration::from_micros(500);
 
@@ -33,7 +34,7 @@ enum Source {
     Watched(Arc<Receiver>),
     /// `drained` says that the last read emptied it.
     Flooding {
-        pipe: OwnedFd,
+        flood: Flood,
         drained: bool,
     },
 }
@@ -49,11 +50,11 @@ impl Output {
             let result = match &self.source {
                 Source::Watched(fd) if fd.readable().await.is_err() => break,
                 Source::Watched(fd) => fd.try_io(|| read(fd.as_fd(), self.next_read)),
-                Source::Flooding { pipe, drained } => {
+                Source::Flooding { flood, drained } => {
                     if *drained {
                         let _ = spawn_blocking(|| std::thread::sleep(FILL)).await;
                     }
-                    read(pipe.as_fd(), self.next_read)
+                    flood.read(self.next_read).unwrap_or_else(|| read(self.fd(), self.next_read))
                 }
             };
             if let Some(bytes) = self.note(result) {
@@ -78,7 +79,7 @@ impl Output {
     fn fd(&self) -> BorrowedFd<'_> {
         match &self.source {
             Source::Watched(fd) => fd.as_fd(),
-            Source::Flooding { pipe, .. } => pipe.as_fd(),
+            Source::Flooding { flood, .. } => flood.pipe.as_fd(),
         }
     }
 
@@ -100,41 +101,21 @@ impl Output {
     fn adapt(&mut self, size: usize) -> io::Result<()> {
         match &mut self.source {
             // A terminal is shared with its writer, and so stays watched.
-            Source::Watched(fd) if size >= FLOOD && Arc::strong_count(fd) == 1 && grow(fd) => {
-                let pipe = fd.as_fd().try_clone_to_owned()?;
-                keep_freed_buffers();
-                self.source = Source::Flooding { pipe, drained: false };
+            Source::Watched(fd) if size >= FLOOD && Arc::strong_count(fd) == 1 => {
+                self.source = Source::Flooding { flood: Flood::new(fd.as_fd())?, drained: false };
             }
             Source::Watched(_) => {}
-            Source::Flooding { pipe, drained } => {
+            Source::Flooding { flood, drained } => {
                 let has_ebbed = *drained && size < SMALLEST_READ;
                 *drained = size < self.next_read;
                 if has_ebbed {
                     self.source =
-                        Source::Watched(Receiver::from_owned_fd(pipe.try_clone()?)?.into());
+                        Source::Watched(Receiver::from_owned_fd(flood.pipe.try_clone()?)?.into());
                 }
             }
         }
         Ok(())
     }
-}
-
-/// glibc gives freed memory back to the system once it exceeds twice the largest block that it has
-/// seen freed. A flood's buffers would then be faulted in anew all the time, which costs a third of
-/// its speed. Freeing one larger block, which is never touched, moves that threshold past them.
-fn keep_freed_buffers() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 * LARGEST_READ)));
-}
-
-/// Makes a pipe large enough to be left alone for a moment, if the system allows that.
-#[cfg(target_os = "linux")]
-fn grow(pipe: &Receiver) -> bool {
-    rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20).is_ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn grow(_: &Receiver) -> bool {
-    false
 }
 
 fn read(fd: BorrowedFd<'_>, size: usize) -> io::Result<Vec<u8>> {
