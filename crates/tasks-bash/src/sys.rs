@@ -86,10 +86,10 @@ pub(crate) fn own_group() -> i32 {
     unsafe { libc::getpgrp() }
 }
 
-/// A process's Unix session, if it has one that can be seen from here.
+/// A process's Unix session, unless the process is gone. As with a group, it can be 0.
 pub(crate) fn session_of(pid: i32) -> Option<i32> {
     // SAFETY: it takes a plain number.
-    (pid > 0).then(|| unsafe { libc::getsid(pid) }).filter(|&session| session > 0)
+    (pid > 0).then(|| unsafe { libc::getsid(pid) }).filter(|&session| session >= 0)
 }
 
 fn pointers<'a>(strings: impl Iterator<Item = &'a CStr>) -> Vec<*mut c_char> {

@@ -207,4 +207,17 @@ mod tests {
         let listed = from_ps().into_iter().find(|member| member.pid == own.pid).unwrap();
         assert_eq!(Member { state: own.state, terminal: own.terminal, ..listed }, own);
     }
+
+    /// There the session and the group are 0, as they are for some children of `init`.
+    #[test]
+    #[ignore = "needs ps and bubblewrap"]
+    fn ps_agrees_with_proc_in_a_pid_namespace() {
+        let inner = Command::new("bwrap")
+            .args(["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc"])
+            .arg(std::env::current_exe().unwrap())
+            .args(["--ignored", "--exact", "tree::table::tests::ps_agrees_with_proc"])
+            .output()
+            .unwrap();
+        assert!(String::from_utf8_lossy(&inner.stdout).contains("ok. 1 passed"), "{inner:?}");
+    }
 }
