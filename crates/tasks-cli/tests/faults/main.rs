@@ -1,4 +1,5 @@
 //! Things that go wrong around a server. It says so, goes on, and recovers when they are put right.
+#![cfg(target_os = "linux")]
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -10,7 +11,7 @@ use std::{
     process::Stdio,
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use serde_json::json;
 use support::{BINARY, Lab, Server, alive, descriptors, eventually, gate};
 
@@ -145,6 +146,28 @@ fn running_out_of_descriptors_fails_only_new_tasks() {
         assert_eq!(server.run("echo again").output, "again\n");
     }
     eventually("the descriptors' return", || descriptors(server.pid()) <= before);
+}
+
+#[test]
+fn a_flood_is_kept_whole_when_no_descriptor_is_left() {
+    let lab = Lab::new();
+    let mut server = server_after(&lab, &[], "ulimit -n 64");
+    let flood = "0123456789abcde\n".repeat(1 << 18);
+    fs::write(lab.dir.join("flood"), &flood).unwrap();
+    let command = format!("echo up; {}; cat flood; touch sent; {}", gate("go"), gate("end"));
+    let task = server.run_with(&command, json!({ "wait_for": "up" }));
+    let log = server.call("get_task", json!({ "task_id": task.id })).field("log");
+
+    let pid = Pid::from_raw(server.pid().cast_signed());
+    let none = Rlimit { current: Some(3), maximum: Some(64) };
+    let limit = prlimit(pid, Resource::Nofile, none).unwrap();
+    lab.touch("go");
+    eventually("the flood's end", || lab.dir.join("sent").exists());
+    prlimit(pid, Resource::Nofile, limit).unwrap();
+
+    lab.touch("end");
+    assert_eq!(server.wait(&task.id).status, "completed");
+    assert!(fs::read_to_string(log).unwrap() == format!("up\n{flood}"));
 }
 
 #[test]
