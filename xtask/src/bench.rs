@@ -8,7 +8,7 @@ use crate::{process, tools};
 
 /// Measure the release binary beside a bare baseline and beside its peers
 ///
-/// It needs Linux and a quiet machine, and takes about five minutes.
+/// It needs Linux and a quiet machine, and takes about eight minutes.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Run only these groups: spawn, line, flood, start, busy, idle, host, kept, tail, unicode

@@ -74,7 +74,9 @@ pub(crate) fn flood(lab: &Lab, report: &mut Report) -> Result<()> {
 /// The time against `| cat > file`, and the peak memory.
 fn gibibyte(lab: &Lab, column: usize, line: &str) -> Result<(f64, f64)> {
     let (flood, mut peak) = (format!("yes '{line}' | head -c 1G"), 0.0_f64);
-    let ratio = median(if column == 0 { 5 } else { 1 }, |_| {
+    // Single rounds differ twofold, which matters only for those that come close to `cat`.
+    let rounds = if matches!(NAMES[column], "tasks" | "pueue") { 21 } else { 1 };
+    let ratio = median(rounds, |_| {
         // A fresh folder for each side, so that neither runs beside the other's unwritten pages.
         let fresh = || Lab::new(lab.binary.clone(), lab.peers.clone());
         let baseline = fresh()?.bare(&format!("{flood} | cat >baseline"))?;
