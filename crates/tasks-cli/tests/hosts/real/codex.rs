@@ -36,7 +36,6 @@ trust_level = "trusted"
     write(&stage.lab, ".codex/config.toml", config);
     stage.lab.cli(&[&["setup", "codex"], flags].concat()).ok();
     // Setup leaves approval to the user, and here there is none.
-
     let consent = "default_tools_approval_mode = \"approve\"\nrequired = true\n";
     write(&stage.lab, file, read(&stage.lab, file) + consent);
     stage
@@ -45,6 +44,18 @@ trust_level = "trusted"
 fn launch(stage: &Stage, arguments: &str) {
     let codex = e2e_tool("hosts/node_modules/.bin/codex");
     stage.launch(&codex, arguments);
+}
+
+/// Answers the dialog that Codex opens for new hooks.
+fn trust_our_hooks(stage: &Stage) {
+    stage.until("the review of our hooks", |screen| screen.contains("2. Trust all"));
+    // Codex drops the keys that come just after it has drawn a dialog, so press until they count.
+    // With Home first, any number of presses ends on the same choice.
+    stage.until("the choice to trust them", |screen| {
+        stage.tmux(&["send-keys", "Home", "Down"]);
+        screen.contains("› 2. Trust all")
+    });
+    stage.tmux(&["send-keys", "Enter"]);
 }
 
 #[test]
@@ -72,10 +83,7 @@ fn the_idle_codex_tui_starts_a_turn() {
     isolated(|| {
         let stage = set_up(&[], ".codex/config.toml");
         launch(&stage, "go");
-        stage.until("the review of our hooks", |screen| screen.contains("2. Trust all"));
-        stage.tmux(&["send-keys", "Down"]);
-        stage.until("the choice to trust them", |screen| screen.contains("› 2. Trust all"));
-        stage.tmux(&["send-keys", "Enter"]);
+        trust_our_hooks(&stage);
         let request = stage.outcome_wakes_the_idle_host();
         let request = stage.outcome_keeps_the_turn_open(request);
         let request = stage.outcome_comes_with_the_next_message(request);
