@@ -38,7 +38,8 @@ impl Backend for InProcess {
 
     async fn open(&self, producers: Producers, limits: Limits) -> PostgresRegistry {
         let builder = PostgresRegistry::builder(&self.0, producers).limits(limits);
-        builder.lease(LEASE).in_process().open().await.unwrap()
+        // A stall of a quarter of the lease cuts a write off, which no case here expects.
+        builder.lease(3 * LEASE).in_process().open().await.unwrap()
     }
 }
 
