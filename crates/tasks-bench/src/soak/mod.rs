@@ -37,19 +37,20 @@ pub(crate) struct Args {
 pub(crate) fn run(lab: &Lab, args: &Args) -> Result<()> {
     let mut traffic = Traffic::new(Client::tasks(lab, LIMITS)?, args.seed);
     let (server, began) = (traffic.client.pid(), Instant::now());
-    let (mut samples, mut at_half) = (Vec::new(), 0);
+    let (mut samples, mut at_half) = (Vec::new(), (0, 0));
     for number in 1..=SAMPLES {
         while began.elapsed() < Duration::from_secs(args.minutes * 60) * number / SAMPLES {
             traffic.step()?;
         }
         samples.push(Sample::take(server, &lab.dir().join("state"))?);
         if number == SAMPLES / 2 {
-            at_half = traffic.started;
+            at_half = (traffic.calls, traffic.started);
         }
     }
-    // Owners that are stuck at their limit would level off too, and prove nothing.
-    let later = traffic.started - at_half;
-    ensure!(later > at_half / 3, "{at_half} tasks started in the first half, but then {later}");
+    // Owners that are stuck at their limit would level off too, and prove nothing. About one call
+    // in three starts a task, however fast the machine is.
+    let (calls, started) = (traffic.calls - at_half.0, traffic.started - at_half.1);
+    ensure!(started > calls / 6, "in the second half, {calls} calls started only {started} tasks");
 
     let (calls, started) = traffic.wind_down()?;
     // The server, the spawner and its one spare supervisor.

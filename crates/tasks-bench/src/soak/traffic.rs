@@ -45,7 +45,7 @@ pub(super) struct Traffic {
     /// The owner and tool of each call in flight.
     flights: HashMap<u64, (usize, &'static str)>,
     announced: HashSet<(usize, String)>,
-    calls: u64,
+    pub(super) calls: u64,
     pub(super) started: u64,
 }
 
