@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of this")]
 
 mod lab;
+mod release_1;
 mod reply;
 mod server;
 
@@ -14,6 +15,7 @@ use std::{
 };
 
 pub(crate) use lab::{Lab, Run};
+pub(crate) use release_1::files_below;
 pub(crate) use reply::{Reply, TaskLine};
 pub(crate) use server::Server;
 
