@@ -17,6 +17,9 @@ pub struct Field {
     /// Whether it stays out of storage, except while the task waits for a worker on another
     /// machine. So a resumed task does not get it.
     pub secret: bool,
+    /// Whether it leaves its names to any other field that has them, instead of clashing. This is
+    /// for the fields that built-in producers gain after release 1.
+    pub gives_way: bool,
 }
 
 /// The type of a [`Field`], and the JSON in which the producer gets it.
@@ -51,6 +54,7 @@ impl Field {
             aliases: Vec::new(),
             telltale: false,
             secret: false,
+            gives_way: false,
         }
     }
 
@@ -87,6 +91,13 @@ impl Field {
     #[must_use]
     pub fn secret(mut self) -> Self {
         self.secret = true;
+        self
+    }
+
+    /// Sets [`gives_way`](Self::gives_way).
+    #[must_use]
+    pub fn gives_way(mut self) -> Self {
+        self.gives_way = true;
         self
     }
 

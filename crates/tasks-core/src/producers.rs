@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use crate::{Error, Field, Kind, Label, Producer, ProducerInfo, Result, backend::Job};
 
-/// The names that `start_task` uses for the fields common to all kinds.
+/// The names that `start_task` had in release 1 for the fields common to all kinds. The list never
+/// grows, since a host's producer may have any other name.
 const RESERVED: &[&str] = &[
     "kind",
     "label",
@@ -46,28 +47,31 @@ impl Producers {
 
     /// Adds a producer.
     ///
+    /// All kinds share one flat tool schema, so two may use a name only for the very same
+    /// [`Field`]. Names that differ only in letter case, `_` or `-` are the same name.
+    ///
+    /// A name that was free in release 1 stays free for a host's own producer. A built-in field
+    /// that came later [gives way](Field::gives_way), whichever producer is added first: it is
+    /// dropped if its name is taken, and loses any alias that is.
+    ///
     /// # Errors
-    /// If its kind is taken, or one of its field names is. All kinds share one flat tool schema,
-    /// so two may use a name only for the very same [`Field`]. Names that differ only in letter
-    /// case, `_` or `-` are the same name. Later releases may add fields, but none that starts
-    /// with `x_`.
+    /// If its kind is taken, or one of its field names is.
     pub fn with(mut self, producer: impl Producer) -> Result<Self> {
         let info = producer.info();
-        let kind = &info.kind;
-        if self.get(kind).is_ok() {
+        let kind = info.kind.clone();
+        if self.get(&kind).is_ok() {
             return Err(Error::invalid(format!("the kind {kind} has a producer already")));
         }
-        for field in &info.fields {
-            let all = self.entries.iter().flat_map(|(other, _)| &other.fields).chain(&info.fields);
-            let others = all.filter(|other| *other != field).flat_map(Field::names);
-            let taken: Vec<_> = others.chain(RESERVED.iter().copied()).map(Field::fold).collect();
+        self.entries.push((info, Arc::new(producer)));
+        self.give_way();
+        for field in &self.get(&kind)?.fields {
+            let taken = self.names(|other| other != field);
             if let Some(name) = field.names().find(|name| taken.contains(&Field::fold(name))) {
                 return Err(Error::invalid(format!(
                     "the field name {name:?} of the kind {kind} is taken; rename it"
                 )));
             }
         }
-        self.entries.push((info, Arc::new(producer)));
         Ok(self)
     }
 
@@ -92,6 +96,25 @@ impl Producers {
     /// for one, may have passed since.
     pub fn resume(&self, kind: &Kind, args: &Value) -> Result<Job> {
         Arc::clone(&self.entry(kind)?.1).job(args)
+    }
+
+    /// Takes from the fields that give way each name that another field has.
+    fn give_way(&mut self) {
+        let taken = self.names(|field| !field.gives_way);
+        let is_free = |name: &String| !taken.contains(&Field::fold(name));
+        for (info, _) in &mut self.entries {
+            info.fields.retain(|field| !field.gives_way || is_free(&field.name));
+            for field in info.fields.iter_mut().filter(|field| field.gives_way) {
+                field.aliases.retain(is_free);
+            }
+        }
+    }
+
+    /// The reserved names and those of the fields that count, folded.
+    fn names(&self, counts: impl Fn(&Field) -> bool) -> Vec<String> {
+        let fields = self.entries.iter().flat_map(|(info, _)| &info.fields);
+        let names = fields.filter(|field| counts(field)).flat_map(Field::names);
+        names.chain(RESERVED.iter().copied()).map(Field::fold).collect()
     }
 
     fn entry(&self, kind: &Kind) -> Result<&(ProducerInfo, Arc<dyn Erased>)> {
@@ -170,5 +193,37 @@ mod tests {
         assert!(add("post", Field::text("label", "")).is_err());
         assert!(add("post", Field::integer("timeoutMs", "")).is_err());
         assert!(add("post", url).is_ok());
+    }
+
+    /// What is left of a built-in field beside a host's, which is the same in either order.
+    fn beside(built_in: &Field, hosts: &Field) -> Vec<Field> {
+        let [one, other] = [[0, 1], [1, 0]].map(|order| {
+            let both = [("ours", built_in), ("theirs", hosts)];
+            let producers = order.map(|at| Described(both[at].0, both[at].1.clone()));
+            let set = producers.into_iter().try_fold(Producers::new(), Producers::with).unwrap();
+            let fields = |kind| set.get(&Kind::from_static(kind)).unwrap().fields.clone();
+            assert_eq!(fields("theirs"), std::slice::from_ref(hosts));
+            fields("ours")
+        });
+        assert_eq!(one, other);
+        one
+    }
+
+    #[test]
+    fn a_field_that_gives_way_loses_only_what_is_taken() {
+        let plain = Field::text("max_age", "").gives_way();
+        let ours = plain.clone().alias("ttl");
+        assert_eq!(beside(&ours, &Field::text("max_age", "")), []);
+        assert_eq!(beside(&ours, &Field::flag("fresh", "").alias("maxAge")), []);
+        assert_eq!(beside(&ours, &Field::integer("TTL", "")), [plain]);
+        assert_eq!(beside(&ours, &Field::text("url", "")), [ours]);
+    }
+
+    #[test]
+    fn two_fields_that_give_way_still_clash_with_each_other() {
+        let url = Field::text("url", "").gives_way();
+        let set = Producers::new().with(Described("fetch", url.clone())).unwrap();
+        assert!(set.clone().with(Described("post", Field::flag("url", "").gives_way())).is_err());
+        assert!(set.with(Described("post", url)).is_ok());
     }
 }

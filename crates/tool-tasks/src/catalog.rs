@@ -57,7 +57,8 @@ impl Tool {
         }
     }
 
-    /// Its fields. Those of `start_task` include every producer's.
+    /// Its fields. Those of `start_task` include every producer's, to which a common field or
+    /// alias of the same name gives way.
     pub(crate) fn fields(self, offer: &Capabilities, settings: &Settings) -> Vec<Field> {
         let task_id = || Field::text("task_id", "").alias("id").alias("task_ids");
         let yield_ms = || {
@@ -82,7 +83,12 @@ impl Tool {
                     list("after", "Ids of tasks that must succeed first"),
                     Field::flag("detach", "Keep it running after this session ends"),
                 ];
-                for field in offer.producers.iter().flat_map(|info| &info.fields) {
+                let theirs = || offer.producers.iter().flat_map(|info| &info.fields);
+                let taken: Vec<_> = theirs().flat_map(Field::names).map(Field::fold).collect();
+                let is_free = |name: &String| !taken.contains(&Field::fold(name));
+                fields.retain(|field| is_free(&field.name));
+                fields.iter_mut().for_each(|field| field.aliases.retain(is_free));
+                for field in theirs() {
                     if !fields.contains(field) {
                         fields.push(field.clone());
                     }

@@ -7,7 +7,8 @@ use super::{Arguments, coerce::is_unset};
 use crate::text::one_line;
 
 impl Arguments {
-    /// The producer that is meant, and its arguments.
+    /// The producer that is meant, and its arguments. Call it first: it takes out the values of
+    /// every producer's fields, so that none can be read as a common field of the same name.
     pub(crate) fn producer<'a>(
         &mut self,
         producers: &'a [ProducerInfo],
@@ -37,6 +38,9 @@ impl Arguments {
         self.ignored("other kinds'", &foreign);
         let args: Map<_, _> =
             own.iter().filter_map(|field| self.values.remove_entry(&field.name)).collect();
+        for field in producers.iter().flat_map(|info| &info.fields) {
+            self.values.remove(&field.name);
+        }
         Ok((info, args.into()))
     }
 }
@@ -75,5 +79,51 @@ fn menu(producers: &[ProducerInfo]) -> String {
     match producers {
         [] => "This host offers no kinds".to_owned(),
         _ => format!("The kinds: {}", producers.iter().map(entry).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tasks_core::{Capabilities, Kind};
+
+    use super::*;
+    use crate::{Settings, catalog::Tool};
+
+    /// The producer's arguments and the common ones, where the kind `host` has this field. A
+    /// registry refuses the names used here, which stand in for those of later common fields.
+    fn split(field: Field, given: Value) -> (Value, Value) {
+        let info = |kind| ProducerInfo::new(Kind::from_static(kind), "");
+        let mut offer = Capabilities::default();
+        offer.producers = vec![info("host").field(field), info("other")];
+        let fields = Tool::Start.fields(&offer, &Settings::default());
+        let mut arguments = Arguments::read(&fields, given).unwrap();
+        let (_, own) = arguments.producer(&offer.producers).unwrap();
+        arguments.values.remove("kind");
+        (own, arguments.values.into())
+    }
+
+    #[test]
+    fn a_common_field_gives_way_to_a_producers() {
+        let given = json!({ "kind": "host", "detach": "later" });
+        let as_name = split(Field::text("detach", ""), given.clone());
+        assert_eq!(as_name, (json!({ "detach": "later" }), json!({})));
+        let as_alias = split(Field::text("when", "").alias("Detach"), given);
+        assert_eq!(as_alias, (json!({ "when": "later" }), json!({})));
+    }
+
+    #[test]
+    fn a_common_field_outlasts_its_alias() {
+        let given = json!({ "kind": "host", "label": "ours", "description": "theirs" });
+        let parts = split(Field::text("about", "").alias("description"), given);
+        assert_eq!(parts, (json!({ "about": "theirs" }), json!({ "label": "ours" })));
+    }
+
+    #[test]
+    fn a_value_that_its_producer_does_not_get_is_not_common_either() {
+        for (kind, value) in [("other", 5), ("host", 0)] {
+            let given = json!({ "kind": kind, "yield_ms": value });
+            assert_eq!(split(Field::integer("yield_ms", ""), given), (json!({}), json!({})));
+        }
     }
 }

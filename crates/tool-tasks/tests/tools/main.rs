@@ -5,6 +5,7 @@ mod arguments;
 mod chains;
 mod cleaning;
 mod definitions;
+mod free_names;
 mod inbox;
 mod input;
 mod lab;

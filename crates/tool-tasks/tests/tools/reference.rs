@@ -23,16 +23,21 @@ impl Agent for Absent {
     }
 }
 
-/// The tools at their largest: every kind, on a backend that can detach.
-pub(crate) async fn every_definition() -> Result<Vec<Definition>> {
+/// Adds every built-in kind.
+pub(crate) fn with_built_in(producers: Producers) -> Result<Producers> {
     let remote = Remote::program(BashProducer::new(), Program::new("false"));
     let servers = Servers::new().with("my-server", remote);
-    let producers = Producers::new()
+    producers
         .with(BashProducer::new())?
         .with(TimerProducer::new())?
         .with(SubagentProducer::new(DenyAll).agent("my-agent", Absent))?
         .with(McpToolProducer::new(servers.clone()))?
-        .with(McpResourceProducer::new(servers))?;
+        .with(McpResourceProducer::new(servers))
+}
+
+/// The tools at their largest: every kind, on a backend that can detach.
+pub(crate) async fn every_definition() -> Result<Vec<Definition>> {
+    let producers = with_built_in(Producers::new())?;
     let folder = tempfile::tempdir().unwrap();
     let registry = SqliteRegistry::builder(folder.path(), producers).detach_with("false", [""; 0]);
     Ok(Tools::new(Tasks::new(Arc::new(registry.open().await?), "me"), DenyAll).definitions())
