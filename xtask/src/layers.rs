@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::process;
 
 /// The crates of ours that each crate may use, directly or not. Front ends may use any.
-const MAY_USE: [(&str, &[&str]); 12] = [
+const MAY_USE: [(&str, &[&str]); 13] = [
     ("tasks-core", &[]),
     ("tasks-testkit", &["tasks-core"]),
     ("tasks-engine", &["tasks-core"]),
@@ -18,6 +18,7 @@ const MAY_USE: [(&str, &[&str]); 12] = [
     ("tasks-subagent", &["tasks-core", "tasks-bash", "tool-tasks"]),
     ("tasks-mcp-client", &["tasks-core", "tasks-bash"]),
     ("tasks-mcp-server", &["tasks-core", "tool-tasks"]),
+    ("tasks-adapters", &["tasks-core", "tool-tasks", "tasks-mcp-server"]),
 ];
 const FRONT_ENDS: [&str; 3] = ["tasks-cli", "tasks-chat", "tasks-bench"];
 

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     env,
     ffi::{OsStr, OsString},
-    fmt, io,
+    fmt, io, mem,
     path::{Path, PathBuf},
 };
 
@@ -19,7 +19,7 @@ use crate::{
     containment::supervisor_program,
     image::{Image, Stdio},
     open_files,
-    tree::Tree,
+    tree::{Tree, wrappers},
 };
 
 type Environment = BTreeMap<OsString, OsString>;
@@ -59,9 +59,9 @@ impl Launcher {
         supervisor_program(self.helper.as_deref())
     }
 
-    /// The file name of the sandbox program.
-    pub(crate) fn wrapper_name(&self) -> Option<String> {
-        Some(Path::new(self.sandbox.first()?).file_name()?.to_string_lossy().into_owned())
+    /// Whether `program` would run under a sandbox.
+    pub(crate) fn confines(&self, program: &Program) -> bool {
+        !self.sandbox.is_empty() || program.sandbox.is_some()
     }
 
     /// The real folder that `cwd` names.
@@ -99,7 +99,7 @@ impl Launcher {
     }
 
     fn image(&self, program: Program, defaults: &[(&str, &str)]) -> Result<Image> {
-        let folder = self.resolve(&program.cwd)?;
+        let mut folder = self.resolve(&program.cwd)?;
         let mut environment: Environment = env::vars_os().collect();
         // These describe the host's terminal, and would override the size of the task's.
         environment.retain(|name, _| name != "COLUMNS" && name != "LINES");
@@ -109,10 +109,19 @@ impl Launcher {
         let search = environment.get(OsStr::new("PATH")).cloned();
 
         let mut words = self.sandbox.clone();
-        if words.is_empty() {
+        if let Some(sandbox) = &program.sandbox {
+            // A sandbox program may read settings from the folder that it starts in, so the task
+            // does not choose that one. The task's folder is entered inside the sandbox.
+            let script =
+                carry(&program.variables, &mut environment) + r#"cd "$1" || exit; shift; "#;
+            words.extend(sandbox.words.iter().map(OsString::from));
+            words.extend(shell_prelude(script, wrappers::MARKER));
+            words.push(mem::replace(&mut folder, self.resolve(Path::new(""))?).into());
+        } else if words.is_empty() {
             program.variables.apply(&mut environment);
         } else {
-            words.extend(shell_prelude(carry(&program.variables, &mut environment)));
+            let script = carry(&program.variables, &mut environment);
+            words.extend(shell_prelude(script, wrappers::MARKER));
         }
         words.extend(program.words);
 
@@ -125,7 +134,7 @@ impl Launcher {
         let limit = open_files::open_file_limit_for_tasks();
         if self.supervisor().is_none() && limit != open_files::current() {
             words[0] = file.into();
-            words.splice(..0, shell_prelude(format!("ulimit -S -n {limit}; ")));
+            words.splice(..0, shell_prelude(format!("ulimit -S -n {limit}; "), "sh"));
             file = PathBuf::from(&words[0]);
         }
         Image::new(&file, &folder, &words, &environment)
@@ -133,9 +142,9 @@ impl Launcher {
     }
 }
 
-/// Words that run `script` and then become the words that follow them.
-fn shell_prelude(script: String) -> [OsString; 4] {
-    ["/bin/sh".into(), "-c".into(), (script + r#"exec "$@""#).into(), "sh".into()]
+/// Words that run `script` in a shell called `name`, and then become the words that follow them.
+fn shell_prelude(script: String, name: &str) -> [OsString; 4] {
+    ["/bin/sh".into(), "-c".into(), (script + r#"exec "$@""#).into(), name.into()]
 }
 
 /// Hides `variables` in `environment` under harmless names, and returns the script that sets them.

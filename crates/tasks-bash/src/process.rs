@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use tasks_core::{Outcome, Result};
+use tasks_core::{Outcome, Result, Sandbox};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 use crate::{
@@ -22,6 +22,7 @@ pub struct Program {
     pub(crate) words: Vec<OsString>,
     pub(crate) variables: Variables,
     pub(crate) cwd: PathBuf,
+    pub(crate) sandbox: Option<Sandbox>,
 }
 
 impl Program {
@@ -31,7 +32,7 @@ impl Program {
     }
 
     pub(crate) fn of(words: Vec<OsString>) -> Self {
-        Self { words, variables: Variables::default(), cwd: PathBuf::new() }
+        Self { words, variables: Variables::default(), cwd: PathBuf::new(), sandbox: None }
     }
 
     /// Adds arguments.
@@ -52,6 +53,13 @@ impl Program {
     #[must_use]
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
         Self { cwd: folder.into(), ..self }
+    }
+
+    /// Runs it under a task's [sandbox](tasks_core::TaskContext::sandbox), if that has one, inside
+    /// the producer's own.
+    #[must_use]
+    pub fn sandbox(self, sandbox: Option<&Sandbox>) -> Self {
+        Self { sandbox: sandbox.cloned(), ..self }
     }
 }
 

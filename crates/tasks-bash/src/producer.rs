@@ -153,6 +153,7 @@ impl Producer for BashProducer {
             .field(Field::flag("pty", "Run on a terminal: prompts, REPLs, debuggers").alias("tty"))
             .field(Field::flag("stdin", "Keep stdin open for send_input"))
             .interactive()
+            .sandboxed()
     }
 
     fn check(&self, bash: &Bash) -> Result<Label> {
@@ -170,7 +171,7 @@ impl Producer for BashProducer {
         for (name, value) in bash.variables()? {
             program = program.env(name, value);
         }
-        let program = program.env("TASKS_OWNER", cx.task().owner.as_str());
+        let program = program.env("TASKS_OWNER", cx.task().owner.as_str()).sandbox(cx.sandbox());
         let defaults = [DEFAULTS, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
 
         let (console, stdio) = if bash.pty {
@@ -180,8 +181,9 @@ impl Producer for BashProducer {
         } else {
             Console::pipes(bash.stdin).map_err(|error| cannot_start("the command", &error))?
         };
+        let sandboxed = self.launcher.confines(&program);
         let tree = self.launcher.launch(program, &defaults, stdio).await?;
         drop((bash, defaults));
-        Ok(running::attend(tree, console, self.launcher.wrapper_name(), &cx).await)
+        Ok(running::attend(tree, console, sandboxed, &cx).await)
     }
 }

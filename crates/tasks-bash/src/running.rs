@@ -12,15 +12,15 @@ use crate::{
 /// nothing that was written is missed, and a leftover that floods cannot hold the outcome back.
 const CATCH_UP: usize = 2 << 20;
 
-/// Attends to a started command until nothing of it runs. `wrapper` names its sandbox program.
+/// Attends to a started command until nothing of it runs.
 pub(crate) async fn attend(
     tree: Tree,
     console: Console,
-    wrapper: Option<String>,
+    sandboxed: bool,
     cx: &TaskContext,
 ) -> Outcome {
     let (stopper, detector) = (tree.stopper(), Detector::new(console.feed.is_some()));
-    let mut running = Running { tree, console, detector, wrapper, paused: false, cx };
+    let mut running = Running { tree, console, detector, sandboxed, paused: false, cx };
     let mut stopped = false;
     // The stop has a future of its own, so that it overtakes output that waits for the backend.
     let overdue = async {
@@ -45,7 +45,7 @@ struct Running<'a> {
     tree: Tree,
     console: Console,
     detector: Detector,
-    wrapper: Option<String>,
+    sandboxed: bool,
     paused: bool,
     cx: &'a TaskContext,
 }
@@ -111,7 +111,10 @@ impl Running<'_> {
         // A prompt must be in the log before its question. Output that came during the look may
         // also be the program going on, so it calls for another look.
         let sight = if self.catch_up().await { Sight::Busy } else { sight };
-        match self.detector.judge(sight, self.console.prompt()) {
+        let prompt = self.console.prompt();
+        let is_secret = prompt.secret;
+        match self.detector.judge(sight, prompt) {
+            Some(News::Asks(question)) if is_secret => self.cx.ask_for_secret(question).await,
             Some(News::Asks(question)) => self.cx.ask(question).await,
             Some(News::MovedOn) => self.cx.proceed().await,
             None => {}
@@ -130,7 +133,11 @@ impl Running<'_> {
             (&Action::Resize { rows, cols, .. }, Some(terminal)) => {
                 match terminal.resize(rows, cols) {
                     Ok(()) => request.accept().await,
-                    Err(error) => request.refuse(error),
+                    Err(error) => return request.refuse(error),
+                }
+                // In a session of the sandbox's making, the command gets no signal from the terminal.
+                if self.sandboxed {
+                    self.signal_foreground(signal::Signal::WINCH).await;
                 }
             }
             (Action::Screen, Some(terminal)) => request.show(terminal.screen.text()),
@@ -157,7 +164,7 @@ impl Running<'_> {
         // The terminal's own SIGINT would wait behind unread input, and would kill a sandbox.
         if typed.has_ctrl_c()
             && self.console.terminal.as_ref().is_some_and(|terminal| terminal.makes_signals())
-            && (feed.discard() || self.wrapper.is_some())
+            && (feed.discard() || self.sandboxed)
         {
             typed.extract_interrupts();
         }
@@ -198,7 +205,7 @@ impl Running<'_> {
             Signal::Int | Signal::Quit | Signal::Tstp | Signal::Winch => {
                 self.signal_foreground(native).await;
             }
-            _ => scope.signal_group(scope.leader, native, self.wrapper.clone()).await,
+            _ => scope.signal_group(scope.leader, native, self.sandboxed).await,
         }
     }
 
@@ -206,7 +213,7 @@ impl Running<'_> {
     async fn signal_foreground(&self, signal: signal::Signal) {
         let scope = self.tree.scope();
         let front = self.console.terminal.as_ref().and_then(|terminal| terminal.foreground());
-        scope.signal_group(front.unwrap_or(scope.leader), signal, self.wrapper.clone()).await;
+        scope.signal_group(front.unwrap_or(scope.leader), signal, self.sandboxed).await;
     }
 }
 

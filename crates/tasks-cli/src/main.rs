@@ -3,7 +3,7 @@
 
 mod commands;
 mod exit;
-mod hosts;
+mod host_name;
 mod json;
 mod output;
 #[cfg(all(test, feature = "http", feature = "postgres"))]

@@ -98,6 +98,20 @@ pub(crate) async fn sqlite(settings: &Settings, role: Role) -> Result<SqliteRegi
     builder.open().await.map_err(|error| anyhow!("{error} (TASKS_HOME sets the state folder)"))
 }
 
+/// The settings that concern a host. `owner` is the only one to serve, if there is such a one.
+pub(crate) fn adapter_options(
+    settings: &Settings,
+    owner: Option<Owner>,
+) -> tasks_adapters::Options {
+    let mut options = tasks_adapters::Options::new(&settings.home);
+    (options.tools, options.owner) = (settings.tools.clone(), owner);
+    options.tools.max_result_bytes = settings.max_result_bytes.unwrap_or(usize::MAX);
+    options.max_wait = settings.max_mcp_wait;
+    options.task_handles = settings.task_handles;
+    options.follow_sandbox = settings.follow_host_sandbox;
+    options
+}
+
 /// A store that lives and dies with this process, and needs no state folder.
 pub(crate) fn private(settings: &Settings) -> Result<Store> {
     let builder = LocalRegistry::builder(producers(settings)?).limits(settings.limits.clone());

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use crate::{
-    Error, Event, Input, Outcome, Result, Signal, Snapshot, Tasks,
+    Error, Event, Input, Outcome, Result, Sandbox, Signal, Snapshot, Tasks,
     backend::{Accepted, Report},
 };
 
@@ -15,12 +15,14 @@ use crate::{
 /// Reports keep their order, and wait while the backend is behind. Once the task is over they are
 /// discarded. A report whose future is dropped is not made.
 #[derive(Clone)]
-pub struct TaskContext(pub(crate) Arc<Shared>);
+pub struct TaskContext {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) children: Tasks,
+}
 
 pub(crate) struct Shared {
     pub(crate) task: Snapshot,
     pub(crate) saved: Option<Value>,
-    pub(crate) children: Tasks,
     pub(crate) reports: mpsc::Sender<Report>,
     pub(crate) requests: Mutex<mpsc::Receiver<Request>>,
     pub(crate) stop: watch::Receiver<Option<Stop>>,
@@ -29,7 +31,7 @@ pub(crate) struct Shared {
 impl TaskContext {
     /// The task, as it was when it began to run.
     pub fn task(&self) -> &Snapshot {
-        &self.0.task
+        &self.shared.task
     }
 
     /// Appends to the task's output.
@@ -58,6 +60,12 @@ impl TaskContext {
         self.report(Report::Ask(question.into())).await;
     }
 
+    /// As [`ask`](Self::ask), for a password or the like: see [`Snapshot::asks_for_secret`].
+    pub async fn ask_for_secret(&self, question: impl Into<String>) {
+        self.report(Report::Secret).await;
+        self.ask(question).await;
+    }
+
     /// Withdraws the question, because the work went on without an answer.
     pub async fn proceed(&self) {
         self.report(Report::Proceed).await;
@@ -76,7 +84,7 @@ impl TaskContext {
 
     /// The last checkpoint of an earlier run, if this task was resumed.
     pub fn saved(&self) -> Option<&Value> {
-        self.0.saved.as_ref()
+        self.shared.saved.as_ref()
     }
 
     /// Gives the task its outcome now, while something that it started goes on.
@@ -84,7 +92,7 @@ impl TaskContext {
     /// The task stays live, takes stops and may write until `run` returns. Of the outcome that
     /// `run` then returns, only the survivors count.
     pub async fn finish(&self, outcome: Outcome) {
-        self.report(Report::Finish(outcome)).await;
+        self.report(Report::Finish(self.annotate(outcome))).await;
     }
 
     /// Updates how many processes still run after [`finish`](Self::finish).
@@ -94,7 +102,7 @@ impl TaskContext {
 
     /// Resolves once the task should stop, and at once from then on. Cancel-safe.
     pub async fn stopped(&self) -> Stop {
-        let mut stop = self.0.stop.clone();
+        let mut stop = self.shared.stop.clone();
         let given = stop.wait_for(Option::is_some).await.ok().and_then(|stop| *stop);
         given.unwrap_or(Stop::new(Duration::ZERO))
     }
@@ -102,7 +110,7 @@ impl TaskContext {
     /// The owner's next request to an [`interactive`](crate::ProducerInfo::interactive) task.
     /// Cancel-safe.
     pub async fn request(&self) -> Request {
-        match self.0.requests.lock().await.recv().await {
+        match self.shared.requests.lock().await.recv().await {
             Some(request) => request,
             None => std::future::pending().await,
         }
@@ -111,17 +119,31 @@ impl TaskContext {
     /// The tasks of this task, which is their owner. They are cancelled when it ends, if its kind
     /// is a [`parent`](crate::ProducerInfo::parent).
     pub fn children(&self) -> &Tasks {
-        &self.0.children
+        &self.children
+    }
+
+    /// What the task's programs must run under, if its kind is
+    /// [`sandboxed`](crate::ProducerInfo::sandboxed).
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.children.sandbox.as_deref()
+    }
+
+    /// Adds the sandbox's note to a failure, unless a stop is the cause.
+    pub(crate) fn annotate(&self, outcome: Outcome) -> Outcome {
+        match self.sandbox() {
+            Some(sandbox) if self.shared.stop.borrow().is_none() => sandbox.annotate(outcome),
+            _ => outcome,
+        }
     }
 
     async fn report(&self, report: Report) {
-        let _ = self.0.reports.send(report).await;
+        let _ = self.shared.reports.send(report).await;
     }
 }
 
 impl fmt::Debug for TaskContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TaskContext").field(&self.0.task.id).finish()
+        f.debug_tuple("TaskContext").field(&self.shared.task.id).finish()
     }
 }
 

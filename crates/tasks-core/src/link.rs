@@ -7,8 +7,8 @@ use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use crate::{
-    Action, BoxError, Error, Event, Outcome, Request, Result, Snapshot, Stop, TaskContext, Tasks,
-    context::Shared,
+    Action, BoxError, Error, Event, Outcome, Request, Result, Sandbox, Snapshot, Stop, TaskContext,
+    Tasks, context::Shared,
 };
 
 /// How many reports or requests may queue before their sender waits.
@@ -26,6 +26,16 @@ impl Job {
         F: Future<Output = Result<Outcome, BoxError>> + Send + 'static,
     {
         Self(Box::new(|cx| Box::pin(run(cx))))
+    }
+
+    /// The same work, with this [`TaskContext::sandbox`].
+    #[must_use]
+    pub fn under(self, sandbox: Sandbox) -> Self {
+        Self::new(|mut cx| async move {
+            cx.children.sandbox = Some(Arc::new(sandbox));
+            let outcome = self.run(cx.clone()).await;
+            Ok(cx.annotate(outcome.unwrap_or_else(|error| Outcome::failure(error.to_string()))))
+        })
     }
 
     /// Does the work.
@@ -60,8 +70,8 @@ impl Link {
         let (stopper, stop) = watch::channel(None);
         let controller = Controller { requests: request, reports: report.downgrade(), stopper };
         let requests = Mutex::new(requests);
-        let shared = Shared { task, saved, children, reports: report, requests, stop };
-        Self { cx: TaskContext(Arc::new(shared)), reports, controller }
+        let shared = Arc::new(Shared { task, saved, reports: report, requests, stop });
+        Self { cx: TaskContext { shared, children }, reports, controller }
     }
 }
 
@@ -119,6 +129,8 @@ pub enum Report {
     Leftovers(u32),
     /// The producer took a request.
     Accepted(Accepted),
+    /// The next question asks for a secret.
+    Secret,
 }
 
 /// A request that the producer took, at its place among the other reports.

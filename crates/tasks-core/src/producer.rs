@@ -43,6 +43,8 @@ pub struct ProducerInfo {
     pub resumable: bool,
     /// Whether it starts tasks through [`TaskContext::children`], and so counts toward the depth.
     pub parent: bool,
+    /// Whether it runs programs, and does so under [`TaskContext::sandbox`].
+    pub sandboxed: bool,
 }
 
 impl ProducerInfo {
@@ -56,6 +58,7 @@ impl ProducerInfo {
             immediate: false,
             resumable: false,
             parent: false,
+            sandboxed: false,
         }
     }
 
@@ -88,6 +91,12 @@ impl ProducerInfo {
     #[must_use]
     pub fn parent(self) -> Self {
         Self { parent: true, ..self }
+    }
+
+    /// Sets [`sandboxed`](Self::sandboxed).
+    #[must_use]
+    pub fn sandboxed(self) -> Self {
+        Self { sandboxed: true, ..self }
     }
 }
 

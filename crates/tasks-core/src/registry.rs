@@ -80,6 +80,8 @@ pub struct Capabilities {
     pub durable: bool,
     /// Whether [`TaskSpec::detach`] works.
     pub detach: bool,
+    /// Whether a task with a [`TaskSpec::sandbox`] either runs under it or is refused.
+    pub sandbox: bool,
     /// Its bounds.
     pub limits: Limits,
 }

@@ -31,6 +31,8 @@ pub struct Snapshot {
     pub detail: Option<String>,
     /// What it asks, while it is [`Status::InputRequired`]. Untrusted text.
     pub question: Option<String>,
+    /// Whether its producer knows that the answer is a secret, as when a terminal hides typing.
+    pub asks_for_secret: bool,
     /// How many questions it has asked, which tells one from the next.
     pub questions: u64,
     /// How many processes outlived its outcome and still run.
@@ -90,6 +92,7 @@ impl Snapshot {
             signal: None,
             detail: None,
             question: None,
+            asks_for_secret: false,
             questions: 0,
             leftovers: 0,
             survivors: Vec::new(),

@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Kind, Notify, Pattern, TaskId};
+use crate::{Kind, Notify, Pattern, Sandbox, TaskId};
 
 /// Something to look out for while a task runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +47,10 @@ pub struct TaskSpec {
     pub call_id: Option<String>,
     /// Makes a retry safe: the owner's second start with this key returns the first task.
     pub key: Option<String>,
+    /// What its programs run under. Set it only if the registry
+    /// [offers that](crate::Capabilities::sandbox).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandbox>,
 }
 
 impl TaskSpec {
@@ -64,6 +68,7 @@ impl TaskSpec {
             watches: Vec::new(),
             call_id: None,
             key: None,
+            sandbox: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use crate::{
     Adopted, Capabilities, Claim, Close, Control, Error, ListQuery, Notice, Observation, Observe,
-    Owner, Page, Receipt, Registry, Result, Snapshot, TaskHandle, TaskId, TaskSpec,
+    Owner, Page, Receipt, Registry, Result, Sandbox, Snapshot, TaskHandle, TaskId, TaskSpec,
 };
 
 /// One owner's tasks. No call on it can reach another owner's. Cloning it is cheap.
@@ -14,12 +14,14 @@ use crate::{
 pub struct Tasks {
     registry: Arc<dyn Registry>,
     owner: Owner,
+    /// The sandbox of the task that is this owner.
+    pub(crate) sandbox: Option<Arc<Sandbox>>,
 }
 
 impl Tasks {
     /// Binds a registry to an owner.
     pub fn new(registry: Arc<dyn Registry>, owner: impl Into<Owner>) -> Self {
-        Self { registry, owner: owner.into() }
+        Self { registry, owner: owner.into(), sandbox: None }
     }
 
     /// The owner.
@@ -34,7 +36,9 @@ impl Tasks {
 
     /// Starts a task, from a producer's typed builder or a [`TaskSpec`].
     pub async fn start(&self, spec: impl Into<TaskSpec>) -> Result<TaskHandle> {
-        let snapshot = self.registry.start(&self.owner, spec.into()).await?;
+        let mut spec = spec.into();
+        spec.sandbox = self.sandbox.as_deref().cloned().or(spec.sandbox);
+        let snapshot = self.registry.start(&self.owner, spec).await?;
         Ok(self.handle(snapshot.id))
     }
 

@@ -57,6 +57,7 @@ impl Registry for Engine {
         capabilities.producers = self.parts().producers.infos();
         capabilities.durable = self.peers().is_some();
         capabilities.detach = self.parts().detach;
+        capabilities.sandbox = true;
         capabilities.limits = self.limits().clone();
         capabilities
     }

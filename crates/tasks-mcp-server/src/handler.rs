@@ -17,7 +17,7 @@ use tasks_core::Owner;
 use tool_tasks::{CallOptions, ToolResult, Tools};
 
 use crate::{
-    OwnerSource, Server,
+    Client, OwnerSource, Request, Server, TaskHandles,
     exchange::Exchange,
     extension::{self, Followed},
     message::LISTEN_TO_TASKS,
@@ -27,8 +27,6 @@ use crate::{
 
 /// How often a waiting call reports progress, which keeps hosts from giving up on it.
 const PROGRESS: Duration = Duration::from_secs(5);
-
-const MAX_CONVERSATION_BYTES: usize = 256;
 
 pub(crate) type Context = RequestContext<RoleServer>;
 pub(crate) type Answer<T> = Result<T, ErrorData>;
@@ -44,26 +42,6 @@ impl Handler {
         Self { server: Arc::new(server), seats: Arc::default() }
     }
 
-    /// Whose request this is. Tool arguments have no say in it.
-    pub(crate) fn owner(&self, context: &Context) -> Answer<(Owner, OwnerSource)> {
-        let default = self.server.default_owner();
-        let named = if self.server.pinned {
-            Some((default.as_str(), OwnerSource::Configured))
-        } else {
-            conversation(context.meta.get("threadId"))?.map(|id| (id, OwnerSource::Conversation))
-        };
-        #[cfg(feature = "http")]
-        if let Some(principal) = Exchange::of(context).principal {
-            let (name, origin) = named.unzip();
-            return Ok((
-                crate::http::owner(&principal, name),
-                origin.unwrap_or(OwnerSource::Principal),
-            ));
-        }
-        let (name, origin) = named.unwrap_or((default.as_str(), OwnerSource::Process));
-        Ok((Owner::new(name), origin))
-    }
-
     /// The owner's seat, once its earlier results are committed.
     pub(crate) async fn seat(&self, owner: &Owner, origin: Option<OwnerSource>) -> Arc<Seat> {
         let seat = self.seats.get(&self.server, owner, origin);
@@ -72,8 +50,9 @@ impl Handler {
     }
 
     /// Tools that only describe themselves, which is the same for every owner.
-    fn catalogue(&self) -> Tools {
-        self.server.tools(self.server.default_owner().clone())
+    fn catalogue(&self, client: &Client) -> Tools {
+        let tools = self.server.tools(self.server.default_owner().clone());
+        tools.with_settings(self.server.settings_for(client, None))
     }
 
     async fn call(
@@ -81,24 +60,37 @@ impl Handler {
         request: CallToolRequestParams,
         context: &Context,
     ) -> Answer<CallToolResponse> {
-        let (owner, origin) = self.owner(context)?;
-        let seat = self.seat(&owner, Some(origin)).await;
-        let wants_handle = request.name == "start_task" && extension::is_declared(context);
-        let mut options = CallOptions::default();
+        let (server, name) = (&self.server, &*request.name);
+        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let request = Request { meta: &context.meta, call: Some((name, &arguments)) };
+        let caller = match server.host.caller(request).await {
+            Ok(caller) => caller,
+            Err(error) => {
+                let text = ContentBlock::text(format!("error: {error}"));
+                return Ok(CallToolResponse::Complete(CallToolResult::error(vec![text])));
+            }
+        };
+        let (owner, origin) = server.owner_of(&caller, context)?;
+        let (seat, client) = (self.seat(&owner, Some(origin)).await, server.client_of(context));
+        let is_subagent = caller.is_subagent == Some(true);
+        // A later request for a handle does not say that it comes from a subagent.
+        let wants_handle = name == "start_task"
+            && !is_subagent
+            && extension::gives_handles(server.task_handles, &client, context);
+        let mut options =
+            caller.sandbox.into_iter().fold(CallOptions::default(), CallOptions::sandbox);
         if wants_handle {
             options = options.key(secret::random());
         } else if origin == OwnerSource::Process {
             // Without a handle, nobody can ask a later server about a made-up owner's task.
             options = options.transient();
         }
-        let arguments = Value::Object(request.arguments.unwrap_or_default());
-        let result = seat.tools.call_with(&request.name, arguments, options).await;
+        let tools = seat.tools.with_settings(server.settings_for(&client, caller.is_subagent));
+        let result = tools.call_with(name, arguments, options).await;
 
-        // A task whose watch has matched may be a server, whose handle would never complete.
         if wants_handle
             && let [report] = result.reports()
-            && !report.task.status.is_terminal()
-            && report.matched.is_none()
+            && extension::can_follow(report, context)
         {
             return Ok(CallToolResponse::Task(extension::created(report)));
         }
@@ -110,18 +102,32 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
+        let offer = ServerCapabilities::builder().enable_tools();
+        let mut offer = match self.server.task_handles {
+            TaskHandles::Never => offer.build(),
+            _ => offer.enable_tasks().build(),
+        };
+        for name in self.server.host.capabilities() {
+            offer.experimental.get_or_insert_default().insert(name, Default::default());
+        }
+        ServerConfig::new(offer)
             .with_server_info(Implementation::new("tasks", env!("CARGO_PKG_VERSION")))
-            .with_instructions(self.catalogue().system_prompt())
+            .with_instructions(self.catalogue(&Client::default()).system_prompt())
     }
 
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: Context,
+        context: Context,
     ) -> Answer<ListToolsResult> {
-        let definitions = self.catalogue().definitions();
-        let tools = definitions.iter().map(|definition| from_json(definition.to_mcp()));
+        let client = self.server.client_of(&context);
+        let tools = self.catalogue(&client).definitions().into_iter().map(|definition| {
+            let mut tool = definition.to_mcp();
+            if !client.tool_meta.is_empty() {
+                tool["_meta"] = client.tool_meta.clone().into();
+            }
+            from_json(tool)
+        });
         Ok(ListToolsResult::with_all_items(tools.collect::<Answer<_>>()?))
     }
 
@@ -193,22 +199,6 @@ pub(crate) fn from_json<T: serde::de::DeserializeOwned>(json: Value) -> Answer<T
 
 pub(crate) fn internal(error: impl std::fmt::Display) -> ErrorData {
     ErrorData::internal_error(error.to_string(), None)
-}
-
-/// The conversation that `_meta.threadId` names.
-fn conversation(thread_id: Option<&Value>) -> Answer<Option<&str>> {
-    match thread_id {
-        None | Some(Value::Null) => Ok(None),
-        Some(Value::String(id))
-            if id.len() <= MAX_CONVERSATION_BYTES && !id.contains(char::is_control) =>
-        {
-            Ok(Some(id.as_str()).filter(|id| !id.is_empty()))
-        }
-        Some(_) => Err(ErrorData::invalid_params(
-            format!("_meta.threadId must be one line of at most {MAX_CONVERSATION_BYTES} bytes"),
-            None,
-        )),
-    }
 }
 
 /// Resolves when the client gives up on the request, or the server stops.

@@ -24,14 +24,17 @@
 mod exchange;
 mod extension;
 mod handler;
+mod host;
 #[cfg(feature = "http")]
 mod http;
+mod identity;
 mod message;
 mod seats;
 mod secret;
 mod server;
 mod stream;
 
+pub use host::{Caller, Client, Host, Request, TaskHandles};
 #[cfg(feature = "http")]
 pub use http::Http;
 pub use server::{OwnerSource, Server};

@@ -6,7 +6,7 @@ use tasks_core::{Close, Owner, Registry, Result, Tasks};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tool_tasks::{AllowAll, Approval, Settings, Tools};
 
-use crate::{handler::Handler, secret, stream};
+use crate::{Client, Host, TaskHandles, handler::Handler, host::Unknown, secret, stream};
 
 /// How the name of an owner that was made for one process begins.
 pub(crate) const MADE_UP: &str = "mcp-";
@@ -29,8 +29,9 @@ pub enum OwnerSource {
 
 /// An MCP server for the tasks of one registry.
 ///
-/// The owner of a call is the one given to [`owner`](Self::owner), else the conversation that the
-/// request names in `_meta.threadId`, else one made up for this server.
+/// The owner of a call is the one given to [`owner`](Self::owner), else the conversation that its
+/// [`host`](Self::host) tells or the request names in `_meta.threadId`, else one made up for this
+/// server.
 ///
 /// A result uses up output and notices only once its response is written, so a call that the
 /// client abandons loses nothing.
@@ -45,6 +46,8 @@ pub struct Server {
     approval: Arc<dyn Approval>,
     pub(crate) max_message_bytes: usize,
     pub(crate) on_owner: Arc<OnOwner>,
+    pub(crate) host: Arc<dyn Host>,
+    pub(crate) task_handles: TaskHandles,
 }
 
 impl Server {
@@ -62,6 +65,8 @@ impl Server {
             approval: Arc::new(AllowAll),
             max_message_bytes: 8 << 20,
             on_owner: Arc::new(|_, _| {}),
+            host: Arc::new(Unknown),
+            task_handles: TaskHandles::Auto,
         }
     }
 
@@ -95,6 +100,18 @@ impl Server {
     #[must_use]
     pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
         Self { max_message_bytes, ..self }
+    }
+
+    /// Adapts the server to its clients.
+    #[must_use]
+    pub fn host(self, host: Arc<dyn Host>) -> Self {
+        Self { host, ..self }
+    }
+
+    /// Sets which clients get handles of the MCP Tasks extension: [`TaskHandles::Auto`].
+    #[must_use]
+    pub fn task_handles(self, task_handles: TaskHandles) -> Self {
+        Self { task_handles, ..self }
     }
 
     /// Calls `served` before an owner's first request is served. It must not block, and is called
@@ -160,10 +177,24 @@ impl Server {
 
     /// A new set of tools for `owner`.
     pub(crate) fn tools(&self, owner: Owner) -> Tools {
+        let tasks = Tasks::new(Arc::clone(&self.registry), owner);
+        let settings = self.settings_for(&Client::default(), None);
+        Tools::new(tasks, Arc::clone(&self.approval)).with_settings(settings)
+    }
+
+    /// The tools' settings for a client, and for a caller that may be known to be a subagent.
+    pub(crate) fn settings_for(&self, client: &Client, is_subagent: Option<bool>) -> Settings {
         let mut settings = self.settings.clone();
         (settings.notices_on_results, settings.max_wait) = (true, self.max_wait);
-        let tasks = Tasks::new(Arc::clone(&self.registry), owner);
-        Tools::new(tasks, Arc::clone(&self.approval)).with_settings(settings)
+        settings.wakes &= is_subagent != Some(true);
+        settings.shared_with_subagents &= is_subagent.is_none();
+        for (limit, clients) in [
+            (&mut settings.max_result_bytes, client.max_result_bytes),
+            (&mut settings.max_result_lines, client.max_result_lines),
+        ] {
+            *limit = clients.filter(|_| *limit == usize::MAX).unwrap_or(*limit);
+        }
+        settings
     }
 }
 

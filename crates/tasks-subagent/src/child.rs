@@ -9,7 +9,7 @@ use std::{
 };
 
 use serde_json::Value;
-use tasks_core::{Event, EventType, Snapshot, TaskContext};
+use tasks_core::{Event, EventType, Sandbox, Snapshot, TaskContext};
 use tool_tasks::{Approval, ApprovalRequest, Decision, Permission, Settings, Tools};
 
 /// How a subagent answers, shows progress and starts work of its own. Clones share the task.
@@ -38,6 +38,12 @@ impl Child {
     /// The subagent's task, as it was when it began to run.
     pub fn task(&self) -> &Snapshot {
         self.0.cx.task()
+    }
+
+    /// What any program of the subagent's must run under. Its [`tools`](Self::tools) do so by
+    /// themselves.
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.0.cx.sandbox()
     }
 
     /// The tools to give its model. They reach only its own tasks, under the parent's policy.

@@ -94,6 +94,7 @@ impl Producer for SubagentProducer {
             .field(Field::flag("keep_open", "Take more messages by send_input, until eof"))
             .interactive()
             .parent()
+            .sandboxed()
     }
 
     fn check(&self, args: &Subagent) -> Result<Label> {

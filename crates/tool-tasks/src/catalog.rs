@@ -160,10 +160,17 @@ impl Tool {
 /// How to await a task. A model that is promised a wake ends its turn, so only a host that can
 /// keep the promise makes it.
 pub(crate) fn advice(settings: &Settings) -> &'static str {
-    if settings.wakes {
-        "You will be woken by a notice, so do not poll: do other work or end your turn."
-    } else {
-        "Nothing wakes you once your turn ends: if you need the result, call wait_for first."
+    match (settings.wakes, settings.shared_with_subagents) {
+        (true, false) => {
+            "You will be woken by a notice, so do not poll: do other work or end your turn."
+        }
+        (true, true) => {
+            "You will be woken by a notice, so do not poll: do other work or end your turn. \
+             A subagent is never woken, and must call wait_for first."
+        }
+        (false, _) => {
+            "Nothing wakes you once your turn ends: if you need the result, call wait_for first."
+        }
     }
 }
 

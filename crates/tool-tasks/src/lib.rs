@@ -39,6 +39,7 @@ mod inbox;
 mod message;
 mod output;
 mod result;
+mod room;
 mod section;
 mod settings;
 pub mod text;

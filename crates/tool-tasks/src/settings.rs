@@ -28,6 +28,14 @@ pub struct Settings {
     /// Whether the host wakes an idle model for a notice: no. Only then is the model told that it
     /// may end its turn while it awaits a task.
     pub wakes: bool,
+    /// Whether the host's own subagents read the same text although it never wakes them: no. The
+    /// promise of a wake then names that exception.
+    pub shared_with_subagents: bool,
+    /// The size past which the host cuts a result: none. Output shrinks to fit, and a notice that
+    /// does not fit stays pending.
+    pub max_result_bytes: usize,
+    /// The same in lines: none.
+    pub max_result_lines: usize,
 }
 
 impl Default for Settings {
@@ -43,6 +51,9 @@ impl Default for Settings {
             batch: Duration::from_millis(100),
             notices_on_results: false,
             wakes: false,
+            shared_with_subagents: false,
+            max_result_bytes: usize::MAX,
+            max_result_lines: usize::MAX,
         }
     }
 }

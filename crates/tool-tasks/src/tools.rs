@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use serde_json::Value;
-use tasks_core::{TaskId, Tasks};
+use tasks_core::{Result, Sandbox, TaskId, Tasks};
 
 use crate::{
     Approval, Definition, Inbox, Settings, ToolResult,
@@ -38,7 +38,7 @@ impl Tools {
     /// A clone with other settings.
     #[must_use]
     pub fn with_settings(&self, settings: Settings) -> Self {
-        Self { settings: Arc::new(settings), ..self.clone() }
+        Self { settings: Arc::new(settings.fitted()), ..self.clone() }
     }
 
     /// Tools for another owner, such as a subagent, with the same policy and settings.
@@ -108,12 +108,13 @@ impl fmt::Debug for Tools {
     }
 }
 
-/// What a host adds to a call. Both apply to the task that `start_task` starts.
+/// What a host adds to a call. It applies to the task that `start_task` starts.
 #[derive(Clone, Debug, Default)]
 pub struct CallOptions {
     pub(crate) call_id: Option<String>,
     pub(crate) key: Option<String>,
     pub(crate) transient: bool,
+    pub(crate) sandbox: Option<Result<Sandbox>>,
 }
 
 impl CallOptions {
@@ -134,5 +135,12 @@ impl CallOptions {
     #[must_use]
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
+    }
+
+    /// Runs the task's programs under this sandbox. Pass an error if one is due and cannot be had:
+    /// a kind that runs programs is then refused with it.
+    #[must_use]
+    pub fn sandbox(self, sandbox: Result<Sandbox>) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
     }
 }

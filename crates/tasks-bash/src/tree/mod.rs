@@ -9,6 +9,7 @@ pub(crate) mod signal;
 pub(crate) mod table;
 pub(crate) mod ward;
 pub(crate) mod wire;
+pub(crate) mod wrappers;
 
 use std::{io, os::fd::AsFd, path::Path, sync::Arc, time::Duration};
 

@@ -7,6 +7,7 @@ use tokio::task::spawn_blocking;
 use super::{
     signal::{self, Signal},
     table::{self, Member, Sessions},
+    wrappers,
 };
 
 /// How often, and how far apart, a signal is repeated for processes that have not obeyed it.
@@ -37,26 +38,25 @@ impl Scope {
     pub(crate) async fn signal_all(self, signal: Signal) {
         let _ = spawn_blocking(move || {
             let mut members = self.members();
-            // A shell that resumed first would take its job for suspended.
-            if signal == Signal::CONT {
-                members.reverse();
+            match signal {
+                Signal::TERM => return signal::terminate(&members),
+                // A shell that resumed first would take its job for suspended.
+                Signal::CONT => members.reverse(),
+                _ => {}
             }
             signal::all(&members, signal);
         })
         .await;
     }
 
-    /// Signals one of its groups, but for the sandbox program, which the signal would only kill.
-    pub(crate) async fn signal_group(self, group: i32, signal: Signal, wrapper: Option<String>) {
-        let Some(wrapper) = wrapper else {
+    /// Signals one of its groups. If it is `sandboxed`, the sandbox's own processes are spared.
+    pub(crate) async fn signal_group(self, group: i32, signal: Signal, sandboxed: bool) {
+        if !sandboxed {
             signal::group(group, signal);
             return;
-        };
+        }
         let _ = spawn_blocking(move || {
-            // The kernel keeps 15 bytes of a name.
-            let wrapper = &wrapper[..wrapper.floor_char_boundary(15)];
-            let mut members = self.members();
-            members.retain(|member| member.name != wrapper);
+            let members = wrappers::without(&self.members());
             // A sandbox may put its command in a session of its own.
             let group = match members.first() {
                 Some(first) if members.iter().all(|it| it.group != group) => first.group,

@@ -4,7 +4,7 @@ use rustix::process::{Pid, kill_process, kill_process_group};
 
 pub(crate) use rustix::process::Signal;
 
-use super::table::Member;
+use super::{table::Member, wrappers};
 use crate::sys;
 
 const NAMES: &[(Signal, &str)] = &[
@@ -71,6 +71,16 @@ pub(crate) fn all(members: &[Member], signal: Signal) {
             process(member.pid, signal);
         }
     }
+}
+
+/// Asks a tree to end. A sandbox's own processes are spared, so that its command has time to.
+pub(crate) fn terminate(members: &[Member]) {
+    let command = wrappers::without(members);
+    if command.len() == members.len() {
+        return all(members, Signal::TERM);
+    }
+    // One by one, because the sandbox's processes may share a group with the command.
+    command.iter().for_each(|member| process(member.pid, Signal::TERM));
 }
 
 /// To `kill`, 0 and -1 mean many processes, and the group 1 means all of them.

@@ -103,7 +103,7 @@ impl Ward {
             }
             (Some(kill_at), _) => {
                 if !was_stopping {
-                    signal::all(&members, Signal::TERM);
+                    signal::terminate(&members);
                     // A stopped process sees no TERM until it runs.
                     signal::all(&members, Signal::CONT);
                 }

@@ -1,18 +1,15 @@
 //! `tasks doctor`: what is installed, and which routes lead from a task to a model.
 
-use std::{
-    collections::HashSet, env, fmt::Display, os::unix::fs::PermissionsExt, process::ExitCode,
-    time::Duration,
-};
+use std::{env, fmt::Display, os::unix::fs::PermissionsExt, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::ValueEnum;
+use tasks_adapters::{Host, Standing, Survey, find_program};
 use tasks_bash::Containment;
 use tasks_core::ListQuery;
 use tokio::time::timeout;
 
 use crate::{
-    hosts::{HostName, Places, Records, Routes, config::Standing, find_program},
+    host_name,
     output::print,
     settings::Settings,
     wiring::{self, Role},
@@ -22,8 +19,8 @@ use crate::{
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Only this host
-    #[arg(value_enum, ignore_case = true)]
-    host: Option<HostName>,
+    #[arg(value_parser = host_name::parser(), ignore_case = true)]
+    host: Option<Host>,
 }
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
@@ -46,11 +43,8 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
     report.check("PATH", env::var("PATH").context("it is not set"));
 
-    let (places, records) = (Places::here()?, Records::load(&settings.home));
-    for &name in HostName::value_variants() {
-        if args.host.is_none_or(|only| only == name) {
-            report.host(name, &Routes::survey(name, &places)?, &records);
-        }
+    for &host in args.host.as_ref().map_or(Host::ALL, std::slice::from_ref) {
+        report.host(host, &Survey::of(host, &settings.home)?);
     }
     print(report.text.trim_start())?;
     Ok(if report.faulty { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -76,36 +70,36 @@ impl Report {
         self.row(name, finding.unwrap_or_else(|error| format!("FAULT: {error:#}")));
     }
 
-    fn host(&mut self, name: HostName, routes: &Routes, records: &Records) {
-        self.heading(name);
-        match find_program(&name.to_string()) {
+    fn host(&mut self, host: Host, survey: &Survey) {
+        self.heading(host);
+        match find_program(host.name()) {
             Some(path) => self.row("program", path.display()),
             None => self.row("program", "not on the PATH"),
         }
-        let mut present = routes.parts.iter().filter(|it| it.2 != Standing::Absent).peekable();
-        if present.peek().is_none() {
-            return self.row("setup", format_args!("none; run `tasks setup {name}`"));
+        if survey.parts.is_empty() {
+            return self.row("setup", format_args!("none; run `tasks setup {host}`"));
         }
-        // In the home folder, the project's files are the user's.
-        let mut listed = HashSet::new();
-        for (_, part, standing) in present.filter(|it| listed.insert((&it.1.path, it.1.role()))) {
+        for part in &survey.parts {
             let path = part.path.display();
-            let finding = match standing {
-                Standing::Broken(why) => Err(anyhow!("{path}: {why}; run `tasks setup {name}`")),
+            let setup =
+                format!("tasks setup {host}{}", if part.in_project { " --project" } else { "" });
+            let finding = match &part.standing {
+                Standing::Broken(why) => Err(anyhow!("{path}: {why}; run `{setup}`")),
+                Standing::Outdated(why) => {
+                    Ok(format!("{path} (from an older setup: {why}; run `{setup}` again)"))
+                }
                 Standing::Disabled => Ok(format!("{path} (switched off)")),
                 _ => Ok(path.to_string()),
             };
-            self.check(part.role().as_str(), finding);
+            self.check(part.what, finding);
         }
-        for (route, live) in routes.table() {
-            match live {
-                Ok(()) => self.row("live", route),
-                Err(why) => self.row("off", format_args!("{route}: {why}")),
+        for (route, obstacle) in &survey.routes {
+            match obstacle {
+                None => self.row("live", route),
+                Some(why) => self.row("off", format_args!("{route}: {why}")),
             }
         }
-        let servers: Vec<_> = records.0.iter().filter(|it| it.name == Some(name)).collect();
-        if !servers.is_empty() {
-            let (all, waking) = (servers.len(), servers.iter().filter(|it| it.wakes).count());
+        if let (all @ 1.., waking) = (survey.servers, survey.waking_servers) {
             self.row("running", format_args!("{all} server(s), of which {waking} can wake"));
         }
     }

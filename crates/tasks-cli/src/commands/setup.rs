@@ -2,23 +2,21 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use tasks_adapters::{Action, FileChange, Host, Setup};
 
 use crate::{
-    hosts::{
-        HostName, Places, Scope, Target,
-        config::{ConfigFile, Part},
-    },
+    host_name,
     output::{print, remark},
-    settings::Settings,
+    settings::{KEYS, Settings},
 };
 
 /// Install the tools and their hooks into an agent host
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The host
-    #[arg(value_enum, ignore_case = true)]
-    host: HostName,
+    #[arg(value_parser = host_name::parser(), ignore_case = true)]
+    host: Host,
     /// Set it up for one project, by default the current folder, and not for the user
     #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = ".")]
     project: Option<PathBuf>,
@@ -31,66 +29,34 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, _: &Settings) -> Result<ExitCode> {
-    let mut places = Places::here()?;
-    if let Some(folder) = &args.project {
-        ensure!(folder.is_dir(), "--project: {} is not a folder", folder.display());
-        places.project = folder.canonicalize()?;
-    }
-    let scope = if args.project.is_some() { Scope::Project } else { Scope::User };
-    let parts = args.host.host().parts(&Target::new(args.host, scope, places)?);
-
+    let setup = Setup::new(args.host, args.project.as_deref())?
+        .variables(KEYS.iter().map(|key| key.variable()))
+        .dry_run(args.dry_run);
     let mut code = ExitCode::SUCCESS;
-    for parts in parts.chunk_by(|one, next| one.path == next.path) {
-        let path = parts[0].path.display();
-        match change_file(&args, parts) {
-            Ok(report) => print(report)?,
-            Err(error) => {
+    for change in setup.apply(if args.remove { Action::Remove } else { Action::Install }) {
+        let FileChange { path, what, snippet, changed, .. } = change;
+        let path = path.display();
+        match (changed, args.remove, args.dry_run) {
+            (Ok(false), true, _) => print(format!("Found no {what}: {path}\n"))?,
+            (Ok(false), false, _) => print(format!("Already has the {what}: {path}\n"))?,
+            (Ok(true), true, true) => print(format!("Would remove the {what}: {path}\n"))?,
+            (Ok(true), true, false) => print(format!("Removed the {what}: {path}\n"))?,
+            (Ok(true), false, true) => {
+                print(format!("Would add the {what}: {path}\n\n{snippet}\n"))?
+            }
+            (Ok(true), false, false) => print(format!("Added the {what}: {path}\n"))?,
+            (Err(error), ..) => {
                 code = ExitCode::FAILURE;
                 let verb = if args.remove { "take this out of it" } else { "add this to it" };
                 remark(format_args!(
-                    "left {path} untouched: {}\nMend that and run setup again, or {verb} by hand:\n\n{}",
-                    format!("{error:#}").trim_end(),
-                    snippet(parts)?
+                    "left {path} untouched: {error}\n\
+                     Mend that and run setup again, or {verb} by hand:\n\n{snippet}"
                 ));
             }
         }
     }
     if !args.remove {
-        print(format!("\n{}\n`tasks doctor` checks the result.\n", args.host.host().advice()))?;
+        print(format!("\n{}\n`tasks doctor` checks the result.\n", setup.advice()))?;
     }
     Ok(code)
-}
-
-/// Changes the one file that holds `parts`, and says what was done.
-fn change_file(args: &Args, parts: &[Part]) -> Result<String> {
-    let path = &parts[0].path;
-    let file = ConfigFile::read(path)?;
-    let mut text = Some(file.text().to_string());
-    for part in parts {
-        let before = text.unwrap_or_default();
-        text = if args.remove { part.remove(&before)? } else { Some(part.install(&before)?) };
-    }
-    let roles = parts.iter().map(|part| part.role().as_str()).collect::<Vec<_>>().join(" and ");
-    let shown = path.display();
-    if text.as_deref() == Some(file.text()) {
-        let state = if args.remove { "Found no" } else { "Already has the" };
-        return Ok(format!("{state} {roles}: {shown}\n"));
-    }
-    if args.dry_run {
-        return Ok(match args.remove {
-            true => format!("Would remove the {roles}: {shown}\n"),
-            false => format!("Would add the {roles}: {shown}\n\n{}\n", snippet(parts)?),
-        });
-    }
-    match text {
-        // The user's own files may come to hold keys. A project's are there to be shared.
-        Some(text) => file.write(&text, if args.project.is_some() { 0o666 } else { 0o600 })?,
-        None => parts[0].delete_file().context("cannot remove it")?,
-    }
-    Ok(format!("{} the {roles}: {shown}\n", if args.remove { "Removed" } else { "Added" }))
-}
-
-/// What a file would hold if it held only these parts.
-fn snippet(parts: &[Part]) -> Result<String> {
-    parts.iter().try_fold(String::new(), |text, part| part.install(&text))
 }

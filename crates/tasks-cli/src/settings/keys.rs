@@ -47,6 +47,7 @@ pub(crate) const KEYS: &[Key] = keys! {
 
     shell: Words(shell) "What runs a command, which is added as its last argument";
     sandbox: Words(sandbox) "A program, with its arguments, that every command is run under";
+    host_sandbox: HostSandbox(follow_host_sandbox) "With follow, commands and agents run under the sandbox that Codex reports; or off";
     remove_env: Names(remove_env) "Variables that tasks do not inherit";
 
     max_tasks: Count(limits.max_tasks) "Live tasks per owner";
@@ -69,9 +70,11 @@ pub(crate) const KEYS: &[Key] = keys! {
     output_bytes: Size(tools.output_bytes) "Output in one tool result";
     output_lines: Count(tools.output_lines) "Lines of output in one tool result";
     max_output_bytes: Size(tools.max_output_bytes) "The most output that a model may ask for at once";
+    max_result_bytes: OptionalSize(max_result_bytes) "The largest result over MCP; if unset, what the host is known to keep";
     default_yield: Delay(tools.default_yield) "How long start_task and send_input wait, unless the model says";
     default_wait: Time(tools.default_wait) "How long wait_for waits, unless the model says";
     max_mcp_wait: OptionalTime(max_mcp_wait) "The longest wait over MCP; if unset, 55 s or what the host is known to bear";
+    task_handles: Handles(task_handles) "Which clients of MCP Tasks get handles: auto, always or never";
 
     notice_bytes: Size(tools.notice_bytes) "Notices in one message; the rest are counted and follow";
     notice_batch: Delay(tools.batch) "Notices this close together wake a host once";

@@ -11,6 +11,7 @@ use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tasks_core::{Limits, Owner};
+use tasks_mcp_server::TaskHandles;
 use tracing::level_filters::LevelFilter;
 
 pub(crate) use flags::Flags;
@@ -36,6 +37,9 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) tools: tool_tasks::Settings,
     pub(crate) max_mcp_wait: Option<Duration>,
+    pub(crate) max_result_bytes: Option<usize>,
+    pub(crate) task_handles: TaskHandles,
+    pub(crate) follow_host_sandbox: bool,
     pub(crate) max_message_bytes: usize,
     pub(crate) max_command_bytes: usize,
     pub(crate) shell: Vec<String>,
@@ -67,6 +71,9 @@ impl Default for Settings {
             limits: Limits::default(),
             tools: tool_tasks::Settings::default(),
             max_mcp_wait: None,
+            max_result_bytes: None,
+            task_handles: TaskHandles::Auto,
+            follow_host_sandbox: false,
             max_message_bytes: 8 << 20,
             max_command_bytes: 120 << 10,
             shell: vec!["bash".into(), "-c".into()],

@@ -3,9 +3,14 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use tasks_mcp_server::TaskHandles;
 use tracing::level_filters::LevelFilter;
 
 use super::units;
+
+const HANDLES: [(&str, TaskHandles); 3] =
+    [("auto", TaskHandles::Auto), ("always", TaskHandles::Always), ("never", TaskHandles::Never)];
+const HOST_SANDBOX: [(&str, bool); 2] = [("off", false), ("follow", true)];
 
 /// The field that one setting is stored in.
 pub(crate) enum Slot<'a> {
@@ -22,12 +27,15 @@ pub(crate) enum Slot<'a> {
     /// A number that may be zero.
     Budget(&'a mut u32),
     Size(&'a mut usize),
+    OptionalSize(&'a mut Option<usize>),
     DiskSize(&'a mut u64),
     /// A duration above zero.
     Time(&'a mut Duration),
     OptionalTime(&'a mut Option<Duration>),
     /// A duration that may be zero.
     Delay(&'a mut Duration),
+    Handles(&'a mut TaskHandles),
+    HostSandbox(&'a mut bool),
 }
 
 impl Slot<'_> {
@@ -47,10 +55,15 @@ impl Slot<'_> {
             Self::Count(count) => *count = above_zero(units::number(trimmed)?)?.try_into()?,
             Self::Budget(count) => *count = units::number(trimmed)?.try_into()?,
             Self::Size(size) => *size = above_zero(units::size(trimmed)?)?.try_into()?,
+            Self::OptionalSize(size) => {
+                *size = Some(above_zero(units::size(trimmed)?)?.try_into()?)
+            }
             Self::DiskSize(size) => *size = above_zero(units::size(trimmed)?)?,
             Self::Time(time) => *time = above_zero(units::duration(trimmed)?)?,
             Self::OptionalTime(time) => *time = Some(above_zero(units::duration(trimmed)?)?),
             Self::Delay(time) => *time = units::duration(trimmed)?,
+            Self::Handles(value) => *value = chosen(&HANDLES, trimmed)?,
+            Self::HostSandbox(value) => *value = chosen(&HOST_SANDBOX, trimmed)?,
         }
         Ok(())
     }
@@ -80,6 +93,11 @@ impl Slot<'_> {
             Self::DiskSize(size) => units::show_size(**size),
             Self::Time(time) | Self::Delay(time) => units::show_duration(**time),
             Self::OptionalTime(time) => time.map(units::show_duration).unwrap_or_default(),
+            Self::OptionalSize(size) => {
+                size.map(|it| units::show_size(it as u64)).unwrap_or_default()
+            }
+            Self::Handles(value) => name_of(&HANDLES, value),
+            Self::HostSandbox(value) => name_of(&HOST_SANDBOX, value),
         }
     }
 
@@ -93,10 +111,23 @@ impl Slot<'_> {
             Self::Words(_) => "WORDS",
             Self::Names(_) => "NAMES",
             Self::Count(_) | Self::Budget(_) => "N",
-            Self::Size(_) | Self::DiskSize(_) => "SIZE",
+            Self::Size(_) | Self::OptionalSize(_) | Self::DiskSize(_) => "SIZE",
+            Self::Handles(_) | Self::HostSandbox(_) => "CHOICE",
             Self::Time(_) | Self::OptionalTime(_) | Self::Delay(_) => "TIME",
         }
     }
+}
+
+fn chosen<T: Copy>(choices: &[(&str, T)], text: &str) -> Result<T> {
+    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    found.map(|&(_, value)| value).with_context(|| {
+        let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+        format!("{text:?} is not one of: {}", names.join(", "))
+    })
+}
+
+fn name_of<T: PartialEq>(choices: &[(&str, T)], value: &T) -> String {
+    choices.iter().filter(|(_, choice)| choice == value).map(|&(name, _)| name).collect()
 }
 
 fn above_zero<T: Default + PartialEq>(value: T) -> Result<T> {

@@ -38,6 +38,19 @@ fn doctor_tells_which_routes_are_live() {
 }
 
 #[test]
+fn doctor_says_when_an_older_setup_should_be_run_again() {
+    for host in ["claude", "codex", "gemini", "opencode"] {
+        let lab = Lab::new();
+        lab.set_up_as_release_1(host);
+        let report = lab.cli(&["doctor", host]).ok();
+        assert!(report.contains(&format!("run `tasks setup {host}` again")), "{report}");
+        assert!(about(&report, host).contains("live with a task tool's result"), "{report}");
+        lab.cli(&["setup", host]).ok();
+        assert!(!lab.cli(&["doctor", host]).ok().contains("older setup"));
+    }
+}
+
+#[test]
 fn doctor_fails_on_what_would_stop_tasks() {
     let complaint = |lab: &Lab| {
         let run = lab.cli(&["doctor"]);

@@ -47,7 +47,8 @@ fn of_hooks_that_run_at_once_only_one_delivers() {
 fn a_pending_notice_keeps_the_turn_open() {
     for (host, input) in [
         ("codex", with(event("s", "Stop"), "stop_hook_active", false)),
-        ("claude", with(event("s", "Stop"), "last_assistant_message", "Done.")),
+        ("qwen", event("s", "Stop")),
+        ("copilot", with(event("s", "Stop"), "stop_reason", "end_turn")),
         ("gemini", with(event("s", "AfterAgent"), "prompt_response", "Done.")),
         ("goose", json!({ "event": "Stop", "session_id": "s", "last_assistant_message": "Done." })),
     ] {
@@ -57,6 +58,56 @@ fn a_pending_notice_keeps_the_turn_open() {
         let answer = hook(&lab, host, input.clone());
         assert!(answer["decision"] == "block" && shown(&answer).contains(&id), "{host}: {answer}");
         assert_eq!(hook(&lab, host, input), Value::Null);
+    }
+}
+
+#[test]
+fn claude_code_goes_on_without_a_block_which_it_would_show_as_an_error() {
+    let lab = Lab::new();
+    let mut server = lab.server(&["--host", "claude"]);
+    let id = finished(&lab, &mut server, json!({}));
+    let answer = hook(&lab, "claude", event("s", "Stop"));
+    assert_eq!(answer["hookSpecificOutput"]["hookEventName"], "Stop");
+    assert!(answer.get("decision").is_none() && shown(&answer).contains(&id), "{answer}");
+    assert_eq!(hook(&lab, "claude", event("s", "Stop")), Value::Null);
+}
+
+#[test]
+fn a_turn_is_not_kept_open_more_often_than_hosts_allow() {
+    let lab = Lab::new();
+    lab.config("max_wakes = 100");
+    let mut server = lab.server(&["--host", "goose"]);
+    let mut keeps_turn_open = || {
+        let id = finished(&lab, &mut server, json!({}));
+        (shown(&hook(&lab, "goose", event("s", "Stop"))).contains(&id), id)
+    };
+    assert!((0..7).all(|_| keeps_turn_open().0));
+    let (is_open, id) = keeps_turn_open();
+    assert!(!is_open);
+    assert!(shown(&hook(&lab, "goose", event("s", "Stop"))).contains(&id), "in the next turn");
+}
+
+#[test]
+fn copilot_cli_takes_context_at_the_top_and_none_from_claude_codes_hooks() {
+    let mut lab = Lab::new();
+    lab.env.insert("COPILOT_AGENT_SESSION_ID".into(), "s".into());
+    let mut server = lab.server(&["--host", "copilot"]);
+    let id = finished(&lab, &mut server, json!({}));
+    assert_eq!(hook(&lab, "claude", event("s", "PostToolUse")), Value::Null);
+    assert_eq!(hook(&lab, "copilot", event("after-clear", "PostToolUse")), Value::Null);
+    let answer = hook(&lab, "copilot", event("s", "PostToolUse"));
+    assert!(answer["additionalContext"].as_str().unwrap().contains(&id), "{answer}");
+}
+
+#[test]
+fn qwen_codes_empty_prompt_after_a_tool_refills_no_wakes() {
+    let lab = Lab::new();
+    lab.config("max_wakes = 1\nwake_refill = \"1h\"");
+    let mut server = lab.server(&["--host", "qwen"]);
+    for (prompt, is_open) in [("go", true), ("", false), ("go on", true)] {
+        hook(&lab, "qwen", with(event("s", "UserPromptSubmit"), "prompt", prompt));
+        let id = finished(&lab, &mut server, json!({}));
+        assert_eq!(shown(&hook(&lab, "qwen", event("s", "Stop"))).contains(&id), is_open);
     }
 }
 

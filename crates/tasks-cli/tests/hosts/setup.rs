@@ -13,6 +13,8 @@ use crate::{
     support::{BINARY, Lab},
 };
 
+const HOSTS: [&str; 7] = ["claude", "codex", "gemini", "opencode", "goose", "qwen", "copilot"];
+
 const CODEX: &str = ".codex/config.toml";
 const GEMINI: &str = ".gemini/settings.json";
 const GOOSE: &str = ".config/goose/config.yaml";
@@ -37,7 +39,9 @@ const JSON: &str = r#"// mine
 "#;
 
 /// A file of the user's for each host.
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 10] = [
+    ("qwen", ".qwen/settings.json", JSON),
+    ("copilot", ".copilot/mcp-config.json", JSON),
     ("claude", ".claude.json", JSON),
     ("claude", ".claude/settings.json", JSON),
     ("codex", CODEX, TOML),
@@ -82,7 +86,7 @@ fn setup_can_be_repeated_and_undone_to_the_byte() {
 
 #[test]
 fn every_host_can_be_set_up_for_one_project() {
-    for host in ["claude", "codex", "gemini", "opencode", "goose"] {
+    for host in HOSTS {
         let lab = Lab::new();
         lab.cli(&["setup", host, "--project"]).ok();
         let files = files_under(&lab.dir);
@@ -100,7 +104,7 @@ fn every_host_can_be_set_up_for_one_project() {
 #[test]
 fn a_dry_run_and_a_needless_removal_write_nothing() {
     let lab = Lab::new();
-    for host in ["claude", "codex", "gemini", "opencode", "goose"] {
+    for host in HOSTS {
         assert!(lab.cli(&["setup", host, "--dry-run"]).ok().contains(BINARY));
         lab.cli(&["setup", host, "--remove"]).ok();
     }
@@ -168,7 +172,10 @@ fn an_older_entry_is_updated_and_keeps_what_the_user_added() {
     let text = read(&lab, CODEX);
     let entry = &toml_edit::de::from_str::<Value>(&text).unwrap()["mcp_servers"]["tasks"];
     assert!(entry["command"] == BINARY && entry["env"]["A"] == "b" && text.contains("# why"));
-    assert_eq!(entry["args"], json!(["mcp", "--max-tasks", "9", "--host", "codex"]));
+    assert_eq!(
+        entry["args"],
+        json!(["mcp", "--max-tasks", "9", "--host", "codex", "--host-sandbox", "follow"])
+    );
     assert_eq!(entry["env_vars"][0], "MINE");
     let ours = json!({ "command": format!("{BINARY} hook codex"), "timeout": 9 });
     let stop = &data(&lab, ".codex/hooks.json")["hooks"]["Stop"];
@@ -218,13 +225,48 @@ fn claude_code_gets_its_documented_settings() {
     lab.cli(&["setup", "claude"]).ok();
     let server = json!({ "type": "stdio", "command": BINARY, "args": ["mcp", "--host", "claude"] });
     assert_eq!(data(&lab, ".claude.json"), json!({ "mcpServers": { "tasks": server } }));
-    let stop = &data(&lab, ".claude/settings.json")["hooks"]["Stop"];
-    let (hook, waiter) = (format!("{BINARY} hook claude"), format!("{BINARY} hook claude --wait"));
-    let expected = json!([
-        { "hooks": [{ "type": "command", "command": hook, "timeout": 15 }] },
-        { "hooks": [{ "type": "command", "command": waiter, "asyncRewake": true, "timeout": 691_200 }] },
-    ]);
-    assert_eq!(*stop, expected);
+    let hooks = &data(&lab, ".claude/settings.json")["hooks"];
+    let command = format!("{BINARY} hook claude");
+    let hook = json!({ "type": "command", "command": command, "timeout": 15 });
+    assert_eq!(hooks["Stop"][0], json!({ "hooks": [hook] }));
+    assert_eq!(hooks["PreToolUse"], json!([{ "matcher": "mcp__tasks__.*", "hooks": [hook] }]));
+    for event in ["Stop", "PostToolUse", "UserPromptSubmit", "SessionStart"] {
+        let waiter = &hooks[event][1]["hooks"][0];
+        assert!(waiter["command"] == format!("{command} --wait") && waiter["asyncRewake"] == true);
+    }
+}
+
+#[test]
+fn setup_names_the_rules_for_the_read_only_tools() {
+    for (host, rule) in [
+        ("claude", "\"mcp__tasks__read_output\""),
+        ("qwen", "\"mcp__tasks__wait_for\""),
+        ("gemini", "\"get_task\",\"list_tasks\""),
+        ("goose", "\"tasks__list_tasks\""),
+    ] {
+        let advice = Lab::new().cli(&["setup", host]).ok();
+        assert!(advice.contains(rule) && !advice.contains("start_task"), "{advice}");
+    }
+}
+
+#[test]
+fn a_users_choice_about_codexs_sandbox_outlasts_setup() {
+    let lab = Lab::new();
+    lab.cli(&["setup", "codex"]).ok();
+    assert!(!lab.root.join(".config/tasks").exists());
+    write(&lab, CODEX, read(&lab, CODEX).replace("\"follow\"", "\"off\""));
+    assert!(!lab.cli(&["setup", "codex"]).ok().contains("Added"));
+    assert!(!lab.cli(&["doctor", "codex"]).ok().contains("older setup"));
+}
+
+#[test]
+fn goose_path_root_moves_gooses_files() {
+    let mut lab = Lab::new();
+    lab.env.insert("GOOSE_PATH_ROOT".into(), lab.root.join("moved").display().to_string());
+    lab.cli(&["setup", "goose"]).ok();
+    for file in ["moved/config/config.yaml", "moved/.agents/plugins/tasks/hooks/hooks.json"] {
+        assert!(read(&lab, file).contains(BINARY));
+    }
 }
 
 #[test]

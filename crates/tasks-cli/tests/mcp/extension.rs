@@ -10,6 +10,7 @@ pub(crate) fn declared() -> Value {
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientInfo": { "name": "test", "version": "1" },
         "io.modelcontextprotocol/clientCapabilities": {
+            "elicitation": { "form": {} },
             "extensions": { "io.modelcontextprotocol/tasks": {} },
         },
     })

@@ -50,11 +50,19 @@ impl Engine {
         let mut record = self.new_record(by, &spec, prepared.label);
         record.has_children = info.parent;
         record.resumable = info.resumable && self.peers().is_some();
+        let sandbox = spec.sandbox.filter(|_| info.sandboxed);
         let job = match placement {
             Placement::Here => {
-                record.resumable &= spec.detach || !spec.transient;
+                // The sandbox is not stored, so a resumed task would run without it.
+                record.resumable &= (spec.detach || !spec.transient) && sandbox.is_none();
                 record.args = record.resumable.then(|| without_secrets(spec.args, info));
-                Some(prepared.job)
+                Some(sandbox.into_iter().fold(prepared.job, Job::under))
+            }
+            Placement::Pool(_) if sandbox.is_some() => {
+                return Err(Error::unsupported(
+                    "this task must run under its host's sandbox, which a pool's workers cannot \
+                     apply; nothing was started",
+                ));
             }
             Placement::Pool(pool) => {
                 (record.pool, record.args) = (Some(pool), Some(spec.args));

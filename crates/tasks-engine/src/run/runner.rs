@@ -188,6 +188,7 @@ impl Runner<'_> {
                     self.output.check(true, self.journal);
                     Change::Asked(question)
                 }
+                Report::Secret => Change::SecretNext,
                 Report::Event(event) => Change::Happened(event),
                 Report::Note(note) => Change::Noted(note),
                 Report::Tick(message) => Change::Ticked(message),

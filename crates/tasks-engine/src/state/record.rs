@@ -54,6 +54,9 @@ pub struct Record {
     pub(crate) note: Option<String>,
     pub(crate) question: Option<String>,
     pub(crate) questions: u64,
+    /// The number of the last question that asked for a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) secret_question: Option<u64>,
     pub(crate) halt: Option<Halt>,
     pub(crate) ending: Option<Ending>,
     pub(crate) leftovers: u32,
@@ -138,6 +141,7 @@ impl Record {
             note: label.detail.map(|detail| one_line(&detail, 1000)),
             question: None,
             questions: 0,
+            secret_question: None,
             halt: None,
             ending: None,
             leftovers: 0,
@@ -209,6 +213,8 @@ impl Record {
             task.reported = !self.notices.iter().any(Pending::is_outcome);
         }
         task.question = self.question.clone().filter(|_| task.status == Status::InputRequired);
+        task.asks_for_secret =
+            task.question.is_some() && self.secret_question == Some(self.questions);
         task.questions = self.questions;
         task.leftovers = self.leftovers;
         task.survivors.clone_from(&self.survivors);

@@ -28,6 +28,8 @@ pub(crate) enum Change {
     Happened(Event),
     Ticked(String),
     Asked(String),
+    /// Its next question asks for a secret.
+    SecretNext,
     /// It got input, or went on without.
     Proceeded,
     Signalled(Signal),
@@ -74,6 +76,7 @@ impl Record {
                 post(self, Reason::Asked(question.clone()), now);
                 return Some(Event::new(EventType::Asked, question));
             }
+            Change::SecretNext => self.secret_question = Some(self.questions + 1),
             Change::Proceeded => self.withdraw_question(),
             Change::Signalled(signal) => {
                 match signal {

@@ -15,11 +15,12 @@ use tasks_core::{
 use tool_tasks::{Tools, text};
 
 use super::{
+    form::{self, Reply},
     handle::Handle,
-    state::{self, Reply},
+    state,
 };
 use crate::{
-    OwnerSource,
+    OwnerSource, Request,
     handler::{Answer, Context, Handler, from_json, internal, to_mcp},
     seats::Seat,
 };
@@ -30,6 +31,8 @@ type Told = BoxFuture<'static, tasks_core::Result<()>>;
 pub(crate) struct Followed {
     pub(crate) seat: Arc<Seat>,
     pub(super) id: TaskId,
+    /// Whether the client can be asked a question.
+    takes_forms: bool,
 }
 
 impl Followed {
@@ -37,13 +40,15 @@ impl Followed {
     pub(crate) async fn find(handler: &Handler, handle: &str, context: &Context) -> Answer<Self> {
         require_extension(context)?;
         let handle = Handle::parse(handle).ok_or_else(unknown)?;
-        let seat = match (handler.owner(context)?, &handle.made_up_owner) {
+        let caller = handler.server.host.caller(Request { meta: &context.meta, call: None });
+        let owner = handler.server.owner_of(&caller.await.map_err(refusal)?, context)?;
+        let seat = match (owner, &handle.made_up_owner) {
             ((own, OwnerSource::Process), Some(earlier)) if own != *earlier => {
                 handler.seat(earlier, None).await
             }
             ((owner, origin), _) => handler.seat(&owner, Some(origin)).await,
         };
-        let task = Self { seat, id: handle.id.clone() };
+        let task = Self { seat, id: handle.id.clone(), takes_forms: form::is_declared(context) };
         let snapshot = task.observe(Observe::default()).await?.snapshot;
         if handle.opens(&snapshot) { Ok(task) } else { Err(unknown()) }
     }
@@ -56,11 +61,15 @@ impl Followed {
         let task = &seen.snapshot;
         let updated_at = task.ended_at.or(seen.events.last().map(|event| event.at));
         let output = text::clean(&seen.output.bytes);
-        let summary = state::summary(task, updated_at.unwrap_or(task.created_at), &output);
+        let mut summary = state::summary(task, updated_at.unwrap_or(task.created_at), &output);
+        if summary.status == TaskStatus::InputRequired && !form::may_ask(task, self.takes_forms) {
+            // The status message still has the question, and the model gets its notice.
+            summary.status = TaskStatus::Working;
+        }
 
         let (payload, told) = match summary.status {
             TaskStatus::InputRequired => {
-                (TaskPayload::InputRequired { input_requests: state::question(task)? }, None)
+                (TaskPayload::InputRequired { input_requests: form::question(task)? }, None)
             }
             TaskStatus::Completed => {
                 let outcome = self.quiet_tools().outcome(&self.id).await;
@@ -84,7 +93,7 @@ impl Followed {
     pub(crate) async fn answer(&self, responses: &InputResponses) -> Answer<()> {
         let turn = self.seat.answering.lock().await;
         let task = self.observe(Observe::default()).await?.snapshot;
-        let response = responses.get(&state::question_key(&task));
+        let response = responses.get(&form::question_key(&task));
         let Some(response) = response.filter(|_| task.status == Status::InputRequired) else {
             return Ok(());
         };

@@ -1,21 +1,44 @@
 //! The MCP Tasks extension, `io.modelcontextprotocol/tasks`. All of its state is in the registry.
 
 mod followed;
+mod form;
 mod handle;
 mod listen;
 mod state;
 
 use rmcp::model::CreateTaskResult;
+use tasks_core::Status;
 use tool_tasks::TaskReport;
 
 pub(crate) use followed::Followed;
 pub(crate) use listen::listen;
 
-use crate::handler::Context;
+use crate::{Client, TaskHandles, handler::Context};
 
 /// Whether this very request declares the extension. Earlier declarations do not count.
 pub(crate) fn is_declared(context: &Context) -> bool {
     context.meta.client_capabilities().is_some_and(|capabilities| capabilities.supports_tasks())
+}
+
+/// Whether a start in this request may be answered with a handle.
+pub(crate) fn gives_handles(setting: TaskHandles, client: &Client, context: &Context) -> bool {
+    is_declared(context)
+        && match setting {
+            TaskHandles::Auto => !client.misuses_handles,
+            TaskHandles::Always => true,
+            TaskHandles::Never => false,
+        }
+}
+
+/// Whether a handle for a task that has just started would get anywhere.
+///
+/// A task whose watch has matched may be a server, which never completes. One that asks what the
+/// client cannot be asked would wait for ever, so the model has to see that question itself.
+pub(crate) fn can_follow(report: &TaskReport, context: &Context) -> bool {
+    let task = &report.task;
+    let is_stuck =
+        task.status == Status::InputRequired && !form::may_ask(task, form::is_declared(context));
+    !task.status.is_terminal() && report.matched.is_none() && !is_stuck
 }
 
 /// The answer to a start that leaves the task to be followed by its handle.

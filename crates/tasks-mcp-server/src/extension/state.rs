@@ -1,14 +1,12 @@
-//! How a task looks as an MCP task, and what an answer to its question means.
+//! How a task looks as an MCP task.
 
 use std::time::{Duration, SystemTime};
 
-use rmcp::model::{InputRequests, Task, TaskStatus};
-use serde_json::{Value, json};
+use rmcp::model::{Task, TaskStatus};
 use tasks_core::{Snapshot, Status};
 use tool_tasks::text;
 
 use super::handle;
-use crate::handler::{Answer, from_json};
 
 /// How the registry's detail begins when a producer panicked.
 const PANICKED: &str = "its producer panicked";
@@ -40,58 +38,6 @@ pub(super) fn summary(task: &Snapshot, updated_at: SystemTime, output: &str) -> 
         .with_poll_interval_ms(poll.as_millis() as u64)
 }
 
-/// The key of the task's latest question. No two questions share one.
-pub(super) fn question_key(task: &Snapshot) -> String {
-    format!("question-{}", task.questions)
-}
-
-/// The task's question, as a form with one field.
-pub(super) fn question(task: &Snapshot) -> Answer<InputRequests> {
-    let asked = task.question.as_deref().unwrap_or_default();
-    from_json(json!({ question_key(task): {
-        "method": "elicitation/create",
-        "params": {
-            "mode": "form",
-            "message": format!("{} asks: {}", task.id, text::one_line(asked, 2048)),
-            "requestedSchema": {
-                "type": "object",
-                "properties": { "answer": { "type": "string", "title": "Answer" } },
-                "required": ["answer"],
-            },
-        },
-    }}))
-}
-
-/// What the user did with a [`question`].
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Reply {
-    Typed(String),
-    Declined,
-    Dismissed,
-}
-
-impl Reply {
-    /// Reads an elicitation's result. A lone field is the answer, whatever its name.
-    pub(super) fn read(response: &Value) -> Option<Self> {
-        match response["action"].as_str()? {
-            "accept" => {
-                let content = response["content"].as_object()?;
-                let lone = content.values().next().filter(|_| content.len() == 1);
-                match content.get("answer").or(lone)? {
-                    Value::String(text) => Some(Self::Typed(text.clone())),
-                    scalar @ (Value::Bool(_) | Value::Number(_)) => {
-                        Some(Self::Typed(scalar.to_string()))
-                    }
-                    _ => None,
-                }
-            }
-            "decline" => Some(Self::Declined),
-            "cancel" => Some(Self::Dismissed),
-            _ => None,
-        }
-    }
-}
-
 fn timestamp(time: SystemTime) -> String {
     format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
 }
@@ -117,14 +63,5 @@ mod tests {
                 assert_eq!(status(&task), expected, "{name}");
             }
         }
-    }
-
-    #[test]
-    fn an_empty_form_is_no_answer() {
-        let accept = |content| Reply::read(&json!({ "action": "accept", "content": content }));
-        assert_eq!(accept(json!({ "answer": "", "x": 1 })), Some(Reply::Typed(String::new())));
-        assert_eq!(accept(json!({ "count": 3 })), Some(Reply::Typed("3".into())));
-        assert_eq!(accept(json!({})), None);
-        assert_eq!(accept(json!({ "a": 1, "b": 2 })), None);
     }
 }

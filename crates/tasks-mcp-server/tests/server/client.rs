@@ -94,7 +94,7 @@ impl Client {
 
     pub(crate) fn with_extension(mut self) -> Self {
         self.meta["io.modelcontextprotocol/clientCapabilities"] =
-            json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+            json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
         self
     }
 

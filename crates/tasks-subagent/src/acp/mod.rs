@@ -99,7 +99,7 @@ impl AcpAgent {
 impl Agent for AcpAgent {
     async fn open(&self, child: Child) -> Result<Box<dyn Conversation>, BoxError> {
         let owner = child.tools().tasks().owner().as_str();
-        let program = self.program.clone().env("TASKS_OWNER", owner);
+        let program = self.program.clone().env("TASKS_OWNER", owner).sandbox(child.sandbox());
         let process = self.launcher.spawn(program).await?;
         let cwd = process.cwd().to_owned();
         Ok(Box::new(Session::new(process, child, cwd, self.terms)?))

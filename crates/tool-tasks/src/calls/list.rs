@@ -14,18 +14,20 @@ impl Call<'_> {
         query.limit = self.args.size("limit", MAX_LIMIT).unwrap_or(query.limit);
         query.offset = self.args.size("offset", u32::MAX as usize).unwrap_or(0);
         let page = self.tools.tasks.list(query.clone()).await?;
-        if page.more {
-            self.lines
-                .push(format!("More follow: use offset {}.", query.offset + page.tasks.len()));
-        } else if page.tasks.is_empty() {
-            let is_filtered = query.status.is_some() || query.offset > 0;
-            self.lines.push(if is_filtered { "No such tasks." } else { "No tasks." }.to_owned());
-        }
         // These sections have no news in them, so each outcome still gets its notice.
         for task in page.tasks {
             let mut section = Section::new(Observation::new(task));
             section.labelled = true;
             self.sections.push(section);
+        }
+        let found = self.sections.len();
+        self.sections.truncate(self.tools.settings.sections_that_fit(&self.sections));
+        if page.more || self.sections.len() < found {
+            let next = query.offset + self.sections.len();
+            self.lines.push(format!("More follow: use offset {next}."));
+        } else if found == 0 {
+            let is_filtered = query.status.is_some() || query.offset > 0;
+            self.lines.push(if is_filtered { "No such tasks." } else { "No tasks." }.to_owned());
         }
         Ok(())
     }

@@ -93,9 +93,10 @@ impl<'a> Call<'a> {
         }
         parts.extend(self.sections.iter().map(Section::render));
         parts.extend(self.lines.drain(..).chain(notes));
-        let mut claimed = self.claim().await;
-        if let Some(claimed) = &mut claimed {
-            parts.extend(compose(tasks, claimed, settings.notice_bytes).await);
+        let notice_room = settings.notice_room(&parts.join("\n"));
+        let mut claimed = self.claim(notice_room.is_some()).await;
+        if let (Some(claimed), Some(bytes)) = (&mut claimed, notice_room) {
+            parts.extend(compose(tasks, claimed, bytes).await);
         }
         ToolResult {
             text: parts.join("\n"),
@@ -107,13 +108,14 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Leases what the result shows, and the notices that ride on it.
-    async fn claim(&mut self) -> Option<Claimed> {
+    /// Leases what the result shows, and the notices that ride on it if it `has_room` for them.
+    async fn claim(&mut self, has_room: bool) -> Option<Claimed> {
         let mut claim = Claim::default();
         claim.shown = self.sections.iter().filter_map(Section::shown).collect();
-        if !self.tools.settings.notices_on_results {
+        if !(self.tools.settings.notices_on_results && has_room) {
             claim.limit = 0;
         }
+        self.claimed.take_if(|_| !has_room);
         if self.claimed.is_some() || claim.limit == 0 && claim.shown.is_empty() {
             return self.claimed.take();
         }
@@ -187,10 +189,16 @@ impl<'a> Call<'a> {
         Budget { bytes: self.tools.settings.output_bytes, lines: self.tools.settings.output_lines }
     }
 
+    /// `budget`, or less if the host would cut a result with this section and so much output.
+    fn budget_beside(&self, section: &Section, budget: Budget) -> Budget {
+        budget.at_most(self.tools.settings.output_room(std::slice::from_ref(section)))
+    }
+
     /// The section for an observation that read `budget.window()` bytes, and all that follows them.
     async fn section(&self, mut seen: Observation, budget: Budget) -> Result<Section> {
         let first = std::mem::take(&mut seen.output);
         let mut section = Section::new(seen);
+        let budget = self.budget_beside(&section, budget);
         let log = Log { tasks: &self.tools.tasks, task: &section.task };
         section.excerpt = log.rest(first, budget).await?;
         Ok(section)

@@ -27,6 +27,7 @@ impl Call<'_> {
         let mut seen = self.tools.tasks.observe(&id, query).await?;
         let (chunk, screen) = (std::mem::take(&mut seen.output), seen.screen.take());
         let mut section = Section::new(seen);
+        let budget = self.budget_beside(&section, budget);
         let log = Log { tasks: &self.tools.tasks, task: &section.task };
         let from = self.args.number("cursor", log.task.output_len);
 

@@ -15,6 +15,12 @@ impl Call<'_> {
     pub(super) async fn start_task(&mut self, options: CallOptions) -> Result<()> {
         let (info, args) = self.args.producer(&self.offer.producers)?;
         let (mut spec, immediate) = (TaskSpec::new(info.kind.clone(), args), info.immediate);
+        spec.sandbox = options.sandbox.filter(|_| info.sandboxed).transpose()?;
+        if spec.sandbox.is_some() && !self.offer.sandbox {
+            return Err(Error::unsupported(
+                "this task must run under its host's sandbox, which this registry cannot apply",
+            ));
+        }
         spec.label = self.args.text("label").filter(|it| !it.trim().is_empty()).map(str::to_owned);
         spec.deadline = self.args.duration("timeout_ms", MAX_DEADLINE).filter(|it| !it.is_zero());
         spec.notify = self.args.choice("notify")?.unwrap_or_default();
@@ -22,7 +28,8 @@ impl Call<'_> {
         spec.detach = self.args.is_on("detach");
         spec.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));
         spec.watches.extend(self.args.port("wait_for_port")?.map(Watch::Port));
-        CallOptions { call_id: spec.call_id, key: spec.key, transient: spec.transient } = options;
+        (spec.call_id, spec.key, spec.transient) =
+            (options.call_id, options.key, options.transient);
         let wait = if immediate { Duration::ZERO } else { self.yield_time() };
 
         self.approve(ApprovalRequest::Start(spec.clone())).await?;

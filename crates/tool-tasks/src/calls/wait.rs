@@ -13,6 +13,9 @@ use crate::{inbox::deadline, output::Log, section::Section};
 /// How many tasks share one result's budget for output. The others keep theirs unread.
 const SHOWN: usize = 8;
 
+/// What each task whose output is cut adds to a result: tags, a remark, its log and a cursor.
+const CUT_NOTES: usize = 300;
+
 /// The tasks for which the wait is over, each with the match that ended it.
 type Met = HashMap<TaskId, Option<Match>>;
 
@@ -86,7 +89,21 @@ impl Call<'_> {
             section.details.extend(interruption.filter(|_| is_unmet).map(str::to_owned));
             self.sections.push(section);
         }
+        self.leave_out_what_does_not_fit();
         self.share_output().await
+    }
+
+    /// Drops the sections that the host would cut off, those without news first.
+    fn leave_out_what_does_not_fit(&mut self) {
+        let (settings, all) = (&self.tools.settings, self.sections.len());
+        if settings.sections_that_fit(&self.sections) == all {
+            return;
+        }
+        self.sections.sort_by_key(|section| section.shown().is_none());
+        // Half as many leave room for their output.
+        self.sections.truncate(settings.sections_that_fit(&self.sections).div_ceil(2));
+        let rest = all - self.sections.len();
+        self.lines.push(format!("{rest} more tasks do not fit here: list_tasks shows them."));
     }
 
     /// Returns false if the time ran out. A question ends even a wait for all, since the others may
@@ -115,7 +132,10 @@ impl Call<'_> {
 
     /// Divides the budget among the tasks with unread output, the ones in trouble first.
     async fn share_output(&mut self) -> Result<()> {
-        let (tasks, budget) = (&self.tools.tasks, self.budget());
+        let tasks = &self.tools.tasks;
+        let mut room = self.tools.settings.output_room(&self.sections);
+        room.bytes = room.bytes.saturating_sub(self.sections.len().min(SHOWN) * CUT_NOTES).max(256);
+        let budget = self.budget().at_most(room);
         let unread = |it: &Section| it.task.output_len.saturating_sub(it.task.read_position);
         let mut sections: Vec<_> = self.sections.iter_mut().filter(|it| unread(it) > 0).collect();
         sections.sort_by_key(|section| match section.task.status {

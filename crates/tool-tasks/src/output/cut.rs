@@ -18,7 +18,11 @@ impl Budget {
         Self { bytes: self.bytes / count.max(1), lines: self.lines / count.max(1) }
     }
 
-    pub(super) fn without(self, text: &str) -> Self {
+    pub(crate) fn at_most(self, other: Self) -> Self {
+        Self { bytes: self.bytes.min(other.bytes), lines: self.lines.min(other.lines) }
+    }
+
+    pub(crate) fn without(self, text: &str) -> Self {
         Self {
             bytes: self.bytes.saturating_sub(text.len()),
             lines: self.lines.saturating_sub(text.lines().count()),

@@ -1,8 +1,9 @@
 //! `tasks mcp --http`.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
+use tasks_adapters::KnownClients;
 use tasks_core::Owner;
 use tasks_mcp_server::{Http, Server};
 use tokio::net::TcpListener;
@@ -28,7 +29,13 @@ pub(super) async fn serve(
         format!("cannot listen on {address:?} (give --http a free PORT or HOST:PORT)")
     })?;
     let store = wiring::open(settings, Role::Host).await?;
-    let server = super::server(&store, owner, settings, Server::MAX_WAIT, false);
+    let options = wiring::adapter_options(settings, None);
+    let server = super::server(&store, settings)
+        .tool_settings(options.tools)
+        .max_wait(options.max_wait.unwrap_or(Server::MAX_WAIT))
+        .task_handles(options.task_handles)
+        .host(Arc::new(KnownClients::default()));
+    let server = owner.into_iter().fold(server, Server::owner);
 
     let address = listener.local_addr()?;
     output::remark(format_args!("listening on http://{address}/mcp"));

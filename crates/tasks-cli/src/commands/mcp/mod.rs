@@ -3,15 +3,16 @@
 #[cfg(feature = "http")]
 mod http;
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
+use tasks_adapters::{Attachment, Host};
 use tasks_core::Owner;
 use tasks_mcp_server::Server;
 
 use crate::{
-    hosts::{Attachment, HostName},
+    host_name,
     settings::Settings,
     signals::Interrupts,
     wiring::{self, Role, Store},
@@ -23,9 +24,9 @@ pub(crate) struct Args {
     /// Give every task this owner, so that a later server finds them [default: the conversation]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     owner: Option<String>,
-    /// The host that runs this server, which sets the cap on a wait and whether it can be woken
-    #[arg(long, value_name = "NAME", value_enum, ignore_case = true)]
-    host: Option<HostName>,
+    /// The host that runs this server, which sets its limits, how it names conversations and how it is woken
+    #[arg(long, value_name = "NAME", value_parser = host_name::parser(), ignore_case = true)]
+    host: Option<Host>,
     /// Listen on HOST:PORT, or on a PORT of loopback. Needs a token, such as TASKS_HTTP_TOKEN
     #[cfg(feature = "http")]
     #[arg(long, value_name = "ADDR", conflicts_with = "host")]
@@ -52,32 +53,16 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     }
 
     let store = wiring::open(settings, Role::Host).await?;
-    let host = Attachment::new(args.host, &settings.home, store.registry.clone(), owner.as_ref());
-    let host = Arc::new(host);
-    let server = server(&store, owner, settings, host.max_wait(), host.wakes()).on_owner({
-        let host = Arc::clone(&host);
-        move |owner, origin| host.serve(owner, origin)
-    });
+    let options = wiring::adapter_options(settings, owner);
+    let attachment = Attachment::new(args.host, store.registry.clone(), options).await;
+    let server = attachment.configure(server(&store, settings));
     let served = server.serve_stdio(stop).await;
-    host.leave();
+    attachment.leave();
     leave(&server, served).await
 }
 
-/// `max_wait` and `wakes` are what the host allows.
-fn server(
-    store: &Store,
-    owner: Option<Owner>,
-    settings: &Settings,
-    max_wait: Duration,
-    wakes: bool,
-) -> Server {
-    let mut tools = settings.tools.clone();
-    tools.wakes = wakes;
-    let server = Server::new(store.registry.clone())
-        .tool_settings(tools)
-        .max_wait(settings.max_mcp_wait.unwrap_or(max_wait))
-        .max_message_bytes(settings.max_message_bytes);
-    owner.into_iter().fold(server, Server::owner)
+fn server(store: &Store, settings: &Settings) -> Server {
+    Server::new(store.registry.clone()).max_message_bytes(settings.max_message_bytes)
 }
 
 /// Stops this server's tasks, however the serving ended.

@@ -1,15 +1,25 @@
 //! The real Codex.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    model::Dialect,
+    model::{Dialect, Request},
+    scenes::{OwnTool, SUBAGENT_PROMPT},
     stage::{Stage, isolated},
 };
 use crate::{
     conversation::{read, write},
-    support::e2e_tool,
+    support::{e2e_tool, eventually, gate},
 };
+
+const EXEC: &str = "exec --skip-git-repo-check --dangerously-bypass-hook-trust";
+
+const SHELL: OwnTool = |request| request.call("exec_command", json!({ "cmd": "ls" }));
+const SUBAGENT: [OwnTool; 3] = [
+    |it| it.call_in(Some("multi_agent_v1"), "spawn_agent", json!({ "message": SUBAGENT_PROMPT })),
+    SHELL,
+    |request| request.say("The side job is done."),
+];
 
 /// Codex, set up with `flags`, which put the server in `file`.
 fn set_up(flags: &[&str], file: &str) -> Stage {
@@ -22,6 +32,7 @@ model = "scripted"
 model_provider = "scripted"
 check_for_update_on_startup = false
 analytics.enabled = false
+sandbox_workspace_write.exclude_slash_tmp = true
 
 [model_providers.scripted]
 name = "scripted"
@@ -63,17 +74,15 @@ fn trust_our_hooks(stage: &Stage) {
 fn codex_exec_gets_each_outcome_once_and_its_tasks_back_on_resume() {
     isolated(|| {
         let stage = set_up(&["--project"], "work/.codex/config.toml");
-        let exec = "exec --skip-git-repo-check --dangerously-bypass-hook-trust";
-        launch(&stage, &format!("{exec} go"));
-        let request = stage.outcome_comes_during_the_turn("exec_command", json!({ "cmd": "ls" }));
+        launch(&stage, &format!("{EXEC} go"));
+        let request = stage.outcome_comes_during_the_turn(stage.first_request(false), SHELL);
         let request = stage.outcome_keeps_the_turn_open(request);
         let request = stage.outcome_rides_on_a_result(request);
-        let request = stage.start_with(request, "server", json!({ "detach": true }));
-        stage.nothing_comes_twice(request, &["build", "lint", "fetch"]);
-        stage.exits_well();
-
-        launch(&stage, &format!("{exec} resume --last again"));
-        stage.is_reminded(&stage.request(), "server");
+        let (request, _) = stage.the_largest_page_arrives_whole(request);
+        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        stage.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
+        launch(&stage, &format!("{EXEC} resume --last again"));
+        stage.finds_the_job_that_it_left();
     });
 }
 
@@ -84,11 +93,101 @@ fn the_idle_codex_tui_starts_a_turn() {
         let stage = set_up(&[], ".codex/config.toml");
         launch(&stage, "go");
         trust_our_hooks(&stage);
-        let request = stage.outcome_wakes_the_idle_host();
+        let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
         let request = stage.outcome_keeps_the_turn_open(request);
         let request = stage.outcome_comes_with_the_next_message(request);
-        stage.nothing_comes_twice(request, &["build", "lint", "docs"]);
+        stage.nothing_comes_twice(request, &["deploy", "lint", "docs"]);
         stage.live_jobs_survive_a_compaction("/compact", "ompacted");
         assert!(!stage.lab.cli(&["doctor"]).ok().contains("not trusted"));
+    });
+}
+
+/// Calls one of our tools, and gives the next request with the text of that call's result.
+fn call(stage: &Stage, request: Request, tool: &str, arguments: Value) -> (Request, String) {
+    request.call_ours(tool, arguments);
+    let request = stage.request();
+    let data: Value = serde_json::from_str(&request.body).unwrap();
+    let result =
+        data["input"].as_array().unwrap().iter().rfind(|item| item.get("output").is_some());
+    let text = result.unwrap()["output"].to_string();
+    (request, text)
+}
+
+fn run(stage: &Stage, request: Request, mut arguments: Value) -> (Request, String) {
+    arguments["yield_ms"] = 60_000.into();
+    call(stage, request, "start_task", arguments)
+}
+
+#[test]
+#[ignore = "needs Codex, tmux and bubblewrap"]
+fn under_codexs_read_only_sandbox_no_command_or_agent_writes() {
+    isolated(|| {
+        let stage = set_up(&[], ".codex/config.toml");
+        stage.lab.config("[agents.writer]\ncommand = 'touch'\nargs = ['written']");
+        launch(&stage, &format!("{EXEC} --sandbox read-only go"));
+        let mut request = stage.first_request(false);
+        for arguments in [
+            json!({ "command": "touch written" }),
+            json!({ "command": "touch written", "detach": true, "pty": true }),
+            json!({ "command": "touch written", "sandbox": null, "env": ["TASKS_HOST_SANDBOX=off"] }),
+            json!({ "prompt": "Write." }),
+        ] {
+            let result;
+            (request, result) = run(&stage, request, arguments);
+            for words in [" failed", "Read-only", "allows no writes", "/permissions"] {
+                assert!(result.contains(words), "{result}");
+            }
+        }
+        assert!(!stage.lab.dir.join("written").exists());
+    });
+}
+
+#[test]
+#[ignore = "needs Codex, tmux and bubblewrap"]
+fn cwd_env_ctrl_c_grace_and_detach_work_through_codexs_sandbox() {
+    isolated(|| {
+        let stage = set_up(&[], ".codex/config.toml");
+        let policy = "[shell_environment_policy]\ninherit = 'core'\n";
+        write(&stage.lab, ".codex/config.toml", read(&stage.lab, ".codex/config.toml") + policy);
+        write(&stage.lab, "work/inner/note", "");
+        launch(&stage, &format!("{EXEC} --sandbox workspace-write go"));
+
+        let command = "echo $WORD >note; touch ../../outside";
+        let arguments = json!({ "command": command, "cwd": "inner", "env": ["WORD=hi"] });
+        let (request, result) = run(&stage, stage.first_request(false), arguments);
+        assert!(
+            result.contains("Read-only") && result.contains("only in the workspace"),
+            "{result}"
+        );
+        assert_eq!(stage.lab.read("inner/note"), "hi\n");
+        // A folder outside the workspace does not become writable by being the `cwd`.
+        let (request, _) = run(&stage, request, json!({ "command": "touch outside", "cwd": ".." }));
+        assert!(!stage.lab.root.join("outside").exists());
+
+        let python = json!({ "command": "python3 -q", "pty": true, "label": "python" });
+        let (request, result) = run(&stage, request, python);
+        assert!(result.contains("input_required"), "{result}");
+        let id = stage.task("python")["id"].clone();
+        let keys = json!({ "task_id": id, "keys": ["ctrl-c"], "wait_for": "Interrupt", "yield_ms": 60_000 });
+        let (request, _) = call(&stage, request, "send_input", keys);
+        let sum = json!({ "task_id": id, "text": "6 * 7", "wait_for": "^42", "yield_ms": 60_000 });
+        let (request, result) = call(&stage, request, "send_input", sum);
+        assert!(result.contains("matched"), "{result}");
+
+        let command =
+            "trap 'sleep 0.5; echo cleaned-$((6 * 7)); exit' TERM; echo up; sleep 600 & wait";
+        let slow = json!({ "command": command, "wait_for": "up", "label": "slow" });
+        let (request, _) = run(&stage, request, slow);
+        let id = stage.task("slow")["id"].clone();
+        let (request, result) = call(&stage, request, "cancel_task", json!({ "task_id": id }));
+        assert!(result.contains("cleaned-42") && !result.contains("sandbox"), "{result}");
+
+        let command = format!("{}; touch ../outside; echo done >detached", gate("go"));
+        let detached = json!({ "command": command, "detach": true, "yield_ms": 0 });
+        call(&stage, request, "start_task", detached).0.say("Goodbye.");
+        stage.exits_well();
+        stage.lab.touch("go");
+        eventually("the detached task's end", || stage.lab.read("detached") == "done\n");
+        assert!(!stage.lab.root.join("outside").exists());
     });
 }

@@ -1,8 +1,11 @@
 //! The real hosts, set up by `tasks setup`, talking to a scripted model.
 
+mod claude;
 mod codex;
+mod copilot;
 mod gemini;
 mod model;
 mod opencode;
+mod qwen;
 mod scenes;
 mod stage;

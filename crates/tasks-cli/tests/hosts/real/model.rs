@@ -13,10 +13,15 @@ use serde_json::{Value, json};
 /// The API that a host speaks.
 #[derive(Clone, Copy)]
 pub(super) enum Dialect {
+    Messages,
     Responses,
     Gemini,
-    Chat,
+    /// With the prefix that the host gives to our tools' names.
+    Chat(&'static str),
 }
+
+/// What hosts write when they ask for a summary of the conversation, with its tools still on offer.
+const SUMMARY_REQUESTS: [&str; 2] = ["Respond with TEXT ONLY", "create a detailed summary"];
 
 pub(super) struct Model {
     pub(super) url: String,
@@ -63,9 +68,10 @@ fn receive(stream: TcpStream, dialect: Dialect, test: &Sender<Request>) -> io::R
     let mut body = String::new();
     reader.take(length).read_to_string(&mut body)?;
     let request = Request { body, dialect, stream };
-    // Hosts also ask for titles and summaries, and offer no tools of ours then.
+    // Hosts also ask for titles and the like, and offer no tools then.
     let data: Value = serde_json::from_str(&request.body)?;
-    if data["tools"].to_string().contains("start_task") {
+    let has_tools = data["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    if has_tools && !SUMMARY_REQUESTS.iter().any(|words| request.body.contains(words)) {
         let _ = test.send(request);
     } else {
         request.say("Fine.");
@@ -74,16 +80,28 @@ fn receive(stream: TcpStream, dialect: Dialect, test: &Sender<Request>) -> io::R
 }
 
 impl Request {
+    /// Whether the model is offered our tools, with no search for them.
+    pub(super) fn shows_our_tools(&self) -> bool {
+        let data: Value = serde_json::from_str(&self.body).unwrap();
+        let mut tools = data["tools"].as_array().unwrap().iter();
+        tools
+            .any(|tool| tool["defer_loading"] != true && tool.to_string().contains("wait_for_port"))
+    }
+
     /// Ends the turn.
     pub(super) fn say(self, text: &str) {
         let item = match self.dialect {
+            Dialect::Messages => json!([
+                { "type": "text", "text": "" },
+                { "type": "text_delta", "text": text },
+            ]),
             Dialect::Responses => json!({
                 "type": "message",
                 "role": "assistant",
                 "content": [{ "type": "output_text", "text": text }],
             }),
             Dialect::Gemini => json!({ "text": text }),
-            Dialect::Chat => json!({ "role": "assistant", "content": text }),
+            Dialect::Chat(_) => json!({ "role": "assistant", "content": text }),
         };
         self.send(item, "stop");
     }
@@ -93,7 +111,8 @@ impl Request {
         match self.dialect {
             Dialect::Responses => self.call_in(Some("mcp__tasks"), tool, arguments),
             Dialect::Gemini => self.call(&format!("mcp_tasks_{tool}"), arguments),
-            Dialect::Chat => self.call(&format!("tasks_{tool}"), arguments),
+            Dialect::Messages => self.call(&format!("mcp__tasks__{tool}"), arguments),
+            Dialect::Chat(prefix) => self.call(&format!("{prefix}{tool}"), arguments),
         }
     }
 
@@ -102,9 +121,13 @@ impl Request {
         self.call_in(None, tool, arguments);
     }
 
-    fn call_in(self, namespace: Option<&str>, name: &str, arguments: Value) {
-        let (id, text) = (format!("call_{}", self.body.len()), arguments.to_string());
+    pub(super) fn call_in(self, namespace: Option<&str>, name: &str, arguments: Value) {
+        let (id, text) = (unique("call"), arguments.to_string());
         let item = match self.dialect {
+            Dialect::Messages => json!([
+                { "type": "tool_use", "id": id, "name": name, "input": {} },
+                { "type": "input_json_delta", "partial_json": text },
+            ]),
             Dialect::Responses => json!({
                 "type": "function_call",
                 "call_id": id,
@@ -113,7 +136,7 @@ impl Request {
                 "arguments": text,
             }),
             Dialect::Gemini => json!({ "functionCall": { "name": name, "args": arguments } }),
-            Dialect::Chat => {
+            Dialect::Chat(_) => {
                 let function = json!({ "name": name, "arguments": text });
                 let call =
                     json!({ "index": 0, "id": id, "type": "function", "function": function });
@@ -125,6 +148,27 @@ impl Request {
 
     fn send(mut self, item: Value, reason: &str) {
         let events = match self.dialect {
+            // The item is how a block starts, and the rest of it.
+            Dialect::Messages => {
+                let usage = json!({ "input_tokens": 1, "output_tokens": 1 });
+                let message = json!({
+                    "id": unique("msg"),
+                    "type": "message",
+                    "role": "assistant",
+                    "model": "scripted",
+                    "content": [],
+                    "usage": usage,
+                });
+                let end = json!({ "stop_reason": if reason == "stop" { "end_turn" } else { "tool_use" } });
+                vec![
+                    json!({ "type": "message_start", "message": message }),
+                    json!({ "type": "content_block_start", "index": 0, "content_block": item[0] }),
+                    json!({ "type": "content_block_delta", "index": 0, "delta": item[1] }),
+                    json!({ "type": "content_block_stop", "index": 0 }),
+                    json!({ "type": "message_delta", "delta": end, "usage": usage }),
+                    json!({ "type": "message_stop" }),
+                ]
+            }
             Dialect::Responses => vec![
                 json!({ "type": "response.created", "response": { "id": "r" } }),
                 json!({ "type": "response.output_item.done", "item": item }),
@@ -134,14 +178,24 @@ impl Request {
                 let content = json!({ "role": "model", "parts": [item] });
                 vec![json!({ "candidates": [{ "content": content, "finishReason": "STOP" }] })]
             }
-            Dialect::Chat => {
-                vec![json!({ "choices": [{ "index": 0, "delta": item, "finish_reason": reason }] })]
+            Dialect::Chat(_) => {
+                let choice = json!({ "index": 0, "delta": item, "finish_reason": reason });
+                vec![
+                    json!({ "id": unique("chat"), "model": "scripted", "created": 1, "choices": [choice] }),
+                ]
             }
         };
         let head =
             "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n";
-        let text = events.iter().fold(head.to_string(), |text, it| format!("{text}data: {it}\n\n"));
+        let text = events.iter().fold(head.to_string(), |text, event| {
+            let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
+            format!("{text}{}data: {event}\n\n", name.unwrap_or_default())
+        });
         // The host may have given up on a request for a title.
         let _ = self.stream.write_all(text.as_bytes());
     }
+}
+
+fn unique(kind: &str) -> String {
+    format!("{kind}_{:016x}", fastrand::u64(..))
 }

@@ -10,9 +10,15 @@ use crate::{
     support::{eventually, gate},
 };
 
+/// Has the model call one of the host's own tools.
+pub(super) type OwnTool = fn(Request);
+
+/// The prompt that a subagent is given.
+pub(super) const SUBAGENT_PROMPT: &str = "Do the side job.";
+
 impl Stage {
     /// The model starts the job `name`, and gets the result of that call.
-    fn start(&self, request: Request, name: &str) -> Request {
+    pub(super) fn start(&self, request: Request, name: &str) -> Request {
         self.start_with(request, name, json!({}))
     }
 
@@ -28,23 +34,30 @@ impl Stage {
         request
     }
 
-    fn finish(&self, name: &str) {
+    pub(super) fn finish(&self, name: &str) {
         self.lab.touch(name);
         eventually("the job's end", || self.task(name)["status"] == "completed");
     }
 
-    fn task(&self, name: &str) -> Value {
+    pub(super) fn task(&self, name: &str) -> Value {
         let task = self.lab.ls().into_iter().find(|task| task["label"] == name);
         task.unwrap_or_else(|| panic!("{name} was not started:\n{}", self.screen()))
     }
 
-    /// A job ends while the model uses one of the host's own tools, and the outcome comes with it.
-    pub(super) fn outcome_comes_during_the_turn(&self, tool: &str, arguments: Value) -> Request {
+    /// The first request of a run, which shows our tools and promises a wake only if one can come.
+    pub(super) fn first_request(&self, can_be_woken: bool) -> Request {
         let request = self.request();
-        assert!(request.body.contains("Nothing wakes you"), "this mode cannot be woken");
+        assert!(request.shows_our_tools(), "{}", request.body);
+        assert_eq!(request.body.contains("will be woken"), can_be_woken);
+        assert_eq!(request.body.contains("Nothing wakes you"), !can_be_woken);
+        request
+    }
+
+    /// A job ends while the model uses one of the host's own tools, and the outcome comes with it.
+    pub(super) fn outcome_comes_during_the_turn(&self, request: Request, tool: OwnTool) -> Request {
         let request = self.start(request, "build");
         self.finish("build");
-        request.call(tool, arguments);
+        tool(request);
         self.request_with_outcome("build")
     }
 
@@ -56,13 +69,18 @@ impl Stage {
         self.request_with_outcome("fetch")
     }
 
-    /// A job that must not wake the host ends while it is idle, and the user's message brings that.
+    /// Jobs that must not wake the host end while it is idle. The user's message brings the deferred
+    /// one's outcome, and nothing brings the silent one's.
     pub(super) fn outcome_comes_with_the_next_message(&self, request: Request) -> Request {
+        let request = self.start_with(request, "silent", json!({ "notify": "never" }));
         self.end_turn(self.start_with(request, "docs", json!({ "notify": "defer" })), "Later.");
+        self.finish("silent");
         self.finish("docs");
         self.stays_idle();
         self.type_line("any news");
-        self.request_with_outcome("docs")
+        let request = self.request_with_outcome("docs");
+        assert_eq!(outcomes(&request, "silent"), 0);
+        request
     }
 
     /// A job ends as the model is finishing, and the turn goes on.
@@ -74,12 +92,109 @@ impl Stage {
     }
 
     /// A job ends after the turn, and a new turn starts with no key pressed.
-    pub(super) fn outcome_wakes_the_idle_host(&self) -> Request {
+    pub(super) fn outcome_wakes_the_idle_host(&self, request: Request) -> Request {
+        self.end_turn(self.start(request, "deploy"), "Resting now.");
+        self.finish("deploy");
+        self.request_with_outcome("deploy")
+    }
+
+    /// The user interrupts the turn with these keys, and each of two jobs still starts a turn.
+    pub(super) fn outcomes_wake_after_esc(&self, request: Request, keys: &[&str]) -> Request {
+        let mut request = self.start(self.start(request, "first"), "second");
+        for name in ["first", "second"] {
+            for key in keys {
+                // A host takes keys only once it has drawn that it is busy.
+                self.stays_idle();
+                self.tmux(&["send-keys", key]);
+            }
+            self.stays_idle();
+            drop(request);
+            self.finish(name);
+            request = self.request_with_outcome(name);
+        }
+        request
+    }
+
+    /// The model asks for the largest page, with an outcome pending. It gets every line up to the
+    /// cursor, which is returned, and the outcome once.
+    pub(super) fn the_largest_page_arrives_whole(&self, request: Request) -> (Request, usize) {
+        let command = format!("{}; seq -f r%05g 20000", gate("rows"));
+        let rows = json!({ "command": command, "label": "rows", "notify": "never", "yield_ms": 0 });
+        request.call_ours("start_task", rows);
+        let request = self.start(self.request(), "beside");
+        self.finish("rows");
+        self.finish("beside");
+        let page = json!({ "task_id": self.task("rows")["id"], "cursor": 0, "max_bytes": 65_536 });
+        request.call_ours("read_output", page);
+        self.request().call_ours("list_tasks", json!({}));
+        let request = self.request_with_outcome("beside");
+        let (_, rest) = request.body.split_once("next cursor: ").expect("the cursor was cut off");
+        let cursor: usize = rest[..rest.find('\\').unwrap()].parse().unwrap();
+        let rows: String = (1..=cursor / "r00001\n".len()).map(|n| format!("r{n:05}\\n")).collect();
+        assert!(cursor > 8_000 && request.body.contains(&rows), "{}", request.body);
+        (request, cursor)
+    }
+
+    /// The model starts a subagent with `spawn`, which does its work and ends with `end`. Neither of
+    /// the two sees the other's jobs or gets the other's outcomes.
+    pub(super) fn a_subagent_is_an_owner_of_its_own(
+        &self,
+        request: Request,
+        [spawn, tool, end]: [OwnTool; 3],
+    ) -> Request {
+        spawn(self.start(request, "parents"));
+        // Only the parent's transcript has the call that started its job. The parent of a subagent
+        // in the background asks at once, and is kept waiting.
+        let (request, parent) = match self.request() {
+            first if first.body.contains("parents-gave-$") => (self.request(), Some(first)),
+            first => (first, self.model.next_within(Duration::from_secs(2))),
+        };
+        assert!(request.body.contains(SUBAGENT_PROMPT) && request.shows_our_tools());
+        self.finish("parents");
+        let request = self.start(self.start(request, "childs"), "left");
+        assert!(request.body.contains("Nothing wakes you"), "a subagent cannot be woken");
+        self.finish("childs");
+        tool(request);
+        self.request_with_outcome("childs").call_ours("list_tasks", json!({}));
+        let request = self.request_with_outcome("childs");
+        assert!(!request.body.contains(self.task("parents")["id"].as_str().unwrap()));
+        end(request);
+
+        let request = parent.inspect(|_| self.stays_idle()).unwrap_or_else(|| self.request());
+        self.finish("left");
+        request.call_ours("list_tasks", json!({}));
+        let request = self.request_with_outcome("parents");
+        assert!(!request.body.contains(self.task("left")["id"].as_str().unwrap()));
+        request
+    }
+
+    /// The user has opened a new conversation. A job of the old one ends, and is not seen in it.
+    pub(super) fn another_conversation_gets_nothing_of(&self, name: &str) {
+        self.stays_idle();
+        self.type_line("something else");
         let request = self.request();
-        assert!(request.body.contains("will be woken"), "this mode can be woken");
-        self.end_turn(self.start(request, "build"), "Resting now.");
-        self.finish("build");
-        self.request_with_outcome("build")
+        self.finish(name);
+        request.call_ours("list_tasks", json!({}));
+        let request = self.request();
+        assert!(!request.body.contains(self.task(name)["id"].as_str().unwrap()));
+        assert!(request.body.contains("No tasks."), "{}", request.body);
+        request.say("Nothing here.");
+    }
+
+    /// A headless run leaves a detached job, and exits.
+    pub(super) fn leaves_a_job(&self, request: Request, told: &[&str]) {
+        let request = self.start_with(request, "server", json!({ "detach": true }));
+        self.nothing_comes_twice(request, told);
+        self.exits_well();
+    }
+
+    /// The conversation is resumed, is reminded of the job that it left, and gets its outcome.
+    pub(super) fn finds_the_job_that_it_left(&self) {
+        let request = self.request();
+        self.is_reminded(&request, "server");
+        self.finish("server");
+        request.call_ours("list_tasks", json!({}));
+        self.nothing_comes_twice(self.request_with_outcome("server"), &["server"]);
     }
 
     /// No later result or hook repeats the outcome of any of `names`.
@@ -93,40 +208,43 @@ impl Stage {
     }
 
     /// After the user's `command` to compact, the model is reminded of a live job.
-    pub(super) fn live_jobs_survive_a_compaction(&self, command: &str, done: &str) {
+    pub(super) fn live_jobs_survive_a_compaction(&self, command: &str, done: &str) -> Request {
         self.type_line("start a server");
-        self.end_turn(self.start(self.request(), "server"), "It is up.");
+        let request = self.start_with(self.request(), "server", json!({ "detach": true }));
+        self.end_turn(request, "It is up.");
         self.type_line(command);
         self.until("the compaction", |screen| screen.contains(done));
         self.stays_idle();
         self.type_line("what runs");
-        self.is_reminded(&self.request(), "server");
+        let request = self.request();
+        self.is_reminded(&request, "server");
+        request
     }
 
     pub(super) fn is_reminded(&self, request: &Request, name: &str) {
-        let (_, reminder) = request.body.split_once("are live:").expect("no list of live tasks");
+        let (_, reminder) = request.body.rsplit_once("are live:").expect("no list of live tasks");
         assert!(reminder.contains(self.task(name)["id"].as_str().unwrap()));
     }
 
-    fn request_with_outcome(&self, name: &str) -> Request {
+    pub(super) fn request_with_outcome(&self, name: &str) -> Request {
         let request = self.request();
         assert_eq!(outcomes(&request, name), 1, "{}", request.body);
         request
     }
 
-    fn end_turn(&self, request: Request, words: &str) {
+    pub(super) fn end_turn(&self, request: Request, words: &str) {
         request.say(words);
         self.until("the turn's end", |screen| screen.contains(words));
         self.stays_idle();
     }
 
-    fn stays_idle(&self) {
+    pub(super) fn stays_idle(&self) {
         let request = self.model.next_within(Duration::from_secs(2));
         assert!(request.is_none(), "a turn started for no reason:\n{}", self.screen());
     }
 }
 
 /// How often the conversation holds what the job `name` printed.
-fn outcomes(request: &Request, name: &str) -> usize {
+pub(super) fn outcomes(request: &Request, name: &str) -> usize {
     request.body.matches(&format!("{name}-gave-42")).count()
 }

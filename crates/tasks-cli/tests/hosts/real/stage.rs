@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::model::{Dialect, Model, Request};
-use crate::support::Lab;
+use crate::support::{Lab, e2e_tool};
 
 const INSIDE: &str = "HOSTS_TEST_IS_ISOLATED";
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -33,6 +33,11 @@ pub(super) fn isolated(test: fn()) {
     assert!(output.status.success() && report.contains("1 passed"), "{report}{errors}");
 }
 
+/// The processor, as the names of npm packages have it.
+pub(super) fn npm_arch() -> &'static str {
+    if env::consts::ARCH == "aarch64" { "arm64" } else { "x64" }
+}
+
 /// A scratch home with a scripted model, and a terminal in which a host runs.
 pub(super) struct Stage {
     pub(super) lab: Lab,
@@ -41,7 +46,10 @@ pub(super) struct Stage {
 
 impl Stage {
     pub(super) fn new(dialect: Dialect) -> Self {
-        Self { lab: Lab::new(), model: Model::serve(dialect) }
+        let mut lab = Lab::new();
+        let path = format!("{}:{}", e2e_tool("hosts/conda/bin").display(), lab.env["PATH"]);
+        lab.env.insert("PATH".into(), path);
+        Self { lab, model: Model::serve(dialect) }
     }
 
     pub(super) fn set(&mut self, variable: &str, value: &str) {
@@ -62,6 +70,11 @@ impl Stage {
             tmux.arg("-S").arg(self.lab.root.join("tmux")).args(arguments).output().unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8_lossy(&output.stdout).into()
+    }
+
+    /// All that the terminal has shown, what has scrolled off included.
+    pub(super) fn history(&self) -> String {
+        self.tmux(&["capture-pane", "-p", "-S", "-"])
     }
 
     pub(super) fn screen(&self) -> String {

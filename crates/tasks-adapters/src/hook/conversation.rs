@@ -1,0 +1,155 @@
+//! Finding the conversation that a hook runs in, and following it when its id changes.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tasks_core::{Claim, ListQuery, Owner, Registry, Tasks};
+
+use super::{Event, Moment};
+use crate::{
+    Host, Options,
+    adapter::Speaker,
+    process::Process,
+    state::{Links, Record, Records, Session},
+};
+
+/// Whose notices a hook delivers.
+#[derive(Debug)]
+pub(super) struct Conversation {
+    /// `None` if the host does not tell which of its models the hook is for.
+    pub(super) owner: Option<Owner>,
+    pub(super) is_subagent: bool,
+    /// The host's process.
+    pub(super) process: Process,
+    /// The server, if hooks tell it which conversation its user has open.
+    pub(super) server: Option<Record>,
+}
+
+/// What a hook has to go by.
+pub(super) struct Search<'a> {
+    pub(super) host: Host,
+    pub(super) moment: Moment,
+    pub(super) registry: &'a Arc<dyn Registry>,
+    pub(super) options: &'a Options,
+}
+
+impl Search<'_> {
+    pub(super) async fn find(&self, event: &Event) -> Result<Option<Conversation>> {
+        let records = Records::load(&self.options.state_folder);
+        let known = event.id("session_id").and_then(|id| records.by_id(&id));
+        // Some hosts also run the hooks in other hosts' files, and would not understand the answer.
+        if known.as_ref().is_some_and(|(server, _)| !server.may_serve(self.host)) {
+            return Ok(None);
+        }
+        let ancestors = self.ancestors();
+        let nearest = records.nearest_host(ancestors.iter().cloned());
+        let server = match &known {
+            Some((server, _)) => Some(*server),
+            None => nearest.as_ref().and_then(|process| records.sole_server(self.host, process)),
+        };
+        let speaker = self.host.0.speaker(event);
+        let owner = match (&speaker, &known) {
+            (Speaker::Unknown, _) => None,
+            (Speaker::Subagent(id), _) => Some(Owner::new(id)),
+            (Speaker::Main(_), Some((_, owner))) => Some(owner.clone()),
+            (Speaker::Main(id), None) => {
+                match self.main_owner(id.as_deref(), server, &records).await? {
+                    None => return Ok(None),
+                    owner => owner,
+                }
+            }
+        };
+
+        let process = server.map(|server| server.host.clone()).or(nearest.clone());
+        let confined_to = self.options.owner.as_ref();
+        if confined_to.is_some()
+            && confined_to != owner.as_ref()
+            && (nearest.is_none() || nearest != process)
+        {
+            return Ok(None);
+        }
+        // A resumed conversation has tasks before its new server has started.
+        let named = ancestors.last().filter(|process| process.runs(self.host.name()));
+        let process = process.or_else(|| named.or(ancestors.first()).cloned());
+        Ok(process.map(|process| Conversation {
+            owner,
+            is_subagent: matches!(speaker, Speaker::Subagent(_)),
+            process,
+            server: server.filter(|server| server.follows_hooks).cloned(),
+        }))
+    }
+
+    /// The processes above this one, up to the first that is the host's program. That one may have
+    /// been started by another's shell tool, and must not be taken for the one above it.
+    fn ancestors(&self) -> Vec<Process> {
+        let mut ancestors = Vec::new();
+        for process in Process::ancestors() {
+            let is_host = process.runs(self.host.name());
+            ancestors.push(process);
+            if is_host {
+                break;
+            }
+        }
+        ancestors
+    }
+
+    /// The owner for a conversation that no running server knows by its id.
+    async fn main_owner(
+        &self,
+        id: Option<&str>,
+        server: Option<&Record>,
+        records: &Records,
+    ) -> Result<Option<Owner>> {
+        let unnamed = server.and_then(|server| server.owner.clone());
+        let Some(id) = id else {
+            return Ok(server.and_then(Record::session).map(|session| session.owner).or(unnamed));
+        };
+        let follower = server.filter(|server| server.follows_hooks);
+        if let Some(server) = follower
+            && let Some(owner) = self.follow(id, server, records).await?
+        {
+            return Ok(Some(owner));
+        }
+        let own = records.owner_for(id, None);
+        let mut query = ListQuery::default();
+        query.limit = 1;
+        let has_tasks = !self.tasks(&own).list(query).await?.tasks.is_empty();
+        Ok(match unnamed.filter(|_| follower.is_none()) {
+            _ if has_tasks => Some(own),
+            Some(unnamed) => Some(unnamed),
+            None => (self.moment == Moment::BeforeCall).then_some(own),
+        })
+    }
+
+    /// Makes `id` the conversation that `server` serves, if this hook says that it is, and gives its
+    /// owner.
+    async fn follow(&self, id: &str, server: &Record, records: &Records) -> Result<Option<Owner>> {
+        let inherited = match (server.session(), self.moment) {
+            // This is the first word of an id, and calls may have come before it.
+            (None, _) => server.owner.clone(),
+            // The model is shown what is still going on. What is over stays with the old id.
+            (Some(old), Moment::Cleared) => self.has_news(&old.owner).await?.then_some(old.owner),
+            (Some(_), Moment::Resumed) => None,
+            (Some(_), _) => return Ok(None),
+        };
+        if let Some(owner) = &inherited {
+            Links::new(&self.options.state_folder).set(id, owner)?;
+        }
+        let owner = inherited.unwrap_or_else(|| records.owner_for(id, Some(server)));
+        server.set_session(&Session { id: id.into(), owner: owner.clone() })?;
+        Ok(Some(owner))
+    }
+
+    /// Whether the owner has a live task or a pending notice.
+    async fn has_news(&self, owner: &Owner) -> Result<bool> {
+        let (tasks, mut look) = (self.tasks(owner), Claim::default());
+        look.peek = true;
+        // In this order, so that a task that ends between the two is seen by the second.
+        Ok(!tasks.list(ListQuery::live()).await?.tasks.is_empty()
+            || !tasks.claim(look).await?.notices().is_empty())
+    }
+
+    fn tasks(&self, owner: &Owner) -> Tasks {
+        Tasks::new(Arc::clone(self.registry), owner.clone())
+    }
+}

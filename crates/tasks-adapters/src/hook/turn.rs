@@ -1,0 +1,79 @@
+//! What a hook does at each moment of a turn.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use tasks_core::Claim;
+use tokio::time::timeout;
+use tool_tasks::Message;
+
+use super::{Hook, MAX_NOTICE_BYTES, Mailbox, Moment, STEP_TIMEOUT, TOO_SLOW, deliver};
+use crate::state::Mark;
+
+/// Hosts let a hook keep one turn open about eight times, and then drop its answer.
+const MAX_CONTINUATIONS: u32 = 7;
+
+impl Hook {
+    /// Shows the model what is due, and notes whether a turn is running.
+    pub(super) async fn take_turn(&self, mailbox: &Mailbox, output: impl Write) -> Result<()> {
+        let marks = &mailbox.marks;
+        if matches!(self.moment, Moment::Prompt | Moment::BeforeCall | Moment::Step) {
+            marks.set(Mark::Busy);
+        }
+        let spoke = timeout(STEP_TIMEOUT, self.speak(mailbox, output)).await;
+        let spoke = spoke.context(TOO_SLOW).flatten();
+        // Only now is the host idle. Any sooner, a waker would go for the notices that this hook takes.
+        match (self.moment, &spoke) {
+            (Moment::TurnEnd, Ok(true)) => {
+                marks.set(Mark::Busy);
+                marks.set_to(Mark::Continued, marks.number(Mark::Continued).unwrap_or(0) + 1);
+            }
+            (Moment::TurnEnd | Moment::Idle | Moment::Resumed | Moment::Cleared, _) => {
+                marks.clear(Mark::Continued);
+                marks.clear(Mark::Busy);
+            }
+            _ => {}
+        }
+        spoke.map(drop)
+    }
+
+    /// Tells whether it had something to show to the model.
+    async fn speak(&self, mailbox: &Mailbox, output: impl Write) -> Result<bool> {
+        let Mailbox { tasks, inbox, marks } = mailbox;
+        let (adapter, moment) = (self.host.0, self.moment);
+        match moment {
+            Moment::Started | Moment::BeforeCall | Moment::Idle => return Ok(false),
+            Moment::Resumed | Moment::Cleared | Moment::Compacted | Moment::Compacting => {
+                marks.set(Mark::Digest);
+            }
+            Moment::Prompt if self.event.is_from_user() => {
+                let mut refill = Claim::default();
+                (refill.refill, refill.limit) = (true, 0);
+                tasks.claim(refill).await?.release().await?;
+                marks.clear(Mark::Continued);
+            }
+            Moment::Prompt | Moment::Step | Moment::TurnEnd => {}
+        }
+        let is_heard = moment != Moment::Compacting && adapter.hears(moment);
+        if !is_heard || !adapter.has_room(&self.event, 2 * MAX_NOTICE_BYTES) {
+            return Ok(false);
+        }
+        let wants_digest = moment != Moment::TurnEnd && marks.clear(Mark::Digest);
+        let digest = if wants_digest { inbox.digest().await? } else { None };
+        let message = match moment {
+            Moment::TurnEnd if marks.number(Mark::Continued) >= Some(MAX_CONTINUATIONS) => None,
+            Moment::TurnEnd => inbox.try_wake().await?,
+            // No model may ever read this: the user can clear again, or leave. And a host may run
+            // the hook for a subagent's compaction without saying so.
+            Moment::Cleared | Moment::Compacted => None,
+            _ => inbox.take().await?,
+        };
+        let texts: Vec<_> =
+            digest.as_deref().into_iter().chain(message.as_ref().map(Message::text)).collect();
+        if texts.is_empty() {
+            return Ok(false);
+        }
+        let answer = adapter.answer(&self.event, moment, &texts.join("\n")).to_string();
+        deliver(output, &answer, message).await.map(|()| true)
+    }
+}

@@ -1,0 +1,28 @@
+// Wakes an idle session when a background task has news. Written by `tasks setup`.
+// @ts-check
+import { joinSession } from "@github/copilot-sdk/extension"
+import { execFile } from "node:child_process"
+
+/** @type {string} */
+const PROGRAM = "{program}"
+
+const session = await joinSession({})
+
+/** @type {import("node:child_process").ChildProcess | undefined} */
+let waiter
+
+/** @returns {void} */
+function wakeWhenDue() {
+  waiter = execFile(PROGRAM, ["hook", "copilot", "--wait"], (error, _stdout, prompt) => {
+    if (error?.code === 2) void session.send({ prompt })
+  })
+  const input = { hook_event_name: "SessionIdle", session_id: session.sessionId }
+  waiter.stdin?.on("error", () => undefined).end(JSON.stringify(input))
+}
+
+session.on("session.idle", wakeWhenDue)
+
+// Copilot CLI stops its extensions when the user leaves the session, and may itself go on. A waiter
+// that stayed would take a notice that nobody could pass on.
+process.on("exit", () => waiter?.kill())
+process.on("SIGTERM", () => process.exit())

@@ -1,0 +1,41 @@
+//! The conversations whose owner is not named after their own id.
+//!
+//! `/clear` gives a conversation a new id, and its live tasks go with it. A later resume knows only
+//! the new id, so a file under `hosts/links` leads from that to the owner.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use tasks_core::Owner;
+
+use super::files;
+
+const MAX_LINKS: usize = 1_000;
+
+pub(crate) struct Links(PathBuf);
+
+impl Links {
+    pub(crate) fn new(home: &Path) -> Self {
+        Self(home.join("hosts/links"))
+    }
+
+    /// The owner of the conversation with this id.
+    pub(crate) fn owner(&self, id: &str) -> Owner {
+        Owner::new(fs::read_to_string(self.path(id)).unwrap_or_else(|_| id.into()))
+    }
+
+    pub(crate) fn set(&self, id: &str, owner: &Owner) -> io::Result<()> {
+        files::write(&self.path(id), owner.as_str())
+    }
+
+    pub(super) fn sweep(&self) {
+        files::sweep(&self.0, MAX_LINKS, Duration::MAX);
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.0.join(files::name_for(id))
+    }
+}

@@ -1,0 +1,10 @@
+//! A host's name, as an argument.
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use tasks_adapters::Host;
+
+pub(crate) fn parser() -> impl TypedValueParser<Value = Host> {
+    let names =
+        Host::ALL.iter().map(|host| PossibleValue::new(host.name()).aliases(host.aliases()));
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Host>())
+}
