@@ -112,8 +112,8 @@ impl Launcher {
         if let Some(sandbox) = &program.sandbox {
             // A sandbox program may read settings from the folder that it starts in, so the task
             // does not choose that one. The task's folder is entered inside the sandbox.
-            let script =
-                carry(&program.variables, &mut environment) + r#"cd "$1" || exit; shift; "#;
+            let variables = carry(&program.variables, &mut environment);
+            let script = format!(r#"cd "$1" || exit; shift; {variables}"#);
             words.extend(sandbox.words.iter().map(OsString::from));
             words.extend(shell_prelude(script, wrappers::MARKER));
             words.push(mem::replace(&mut folder, self.resolve(Path::new(""))?).into());
@@ -155,6 +155,10 @@ fn carry(variables: &Variables, environment: &mut Environment) -> String {
     let mut script = String::new();
     for (number, (name, value)) in variables.0.iter().enumerate() {
         let Some(value) = value else { continue };
+        if name == "PATH" {
+            // As without a sandbox, the host's PATH comes first in the search for the program.
+            script += r#"TASKS_FOUND=$(command -v "$1") && shift && set -- "$TASKS_FOUND" "$@"; "#;
+        }
         let carrier = format!("TASKS_CARRIED_{number}");
         script += &format!(r#"[ -z "${carrier}" ] || export "${carrier}"; unset {carrier}; "#);
         environment.insert(carrier.into(), [&**name, value].join(OsStr::new("=")));

@@ -41,6 +41,7 @@ macro_rules! conformance {
                 a_successor_waits_for_its_predecessors
                 a_failed_predecessor_cancels_the_chain
                 subagents_have_a_depth_limit
+                a_sandbox_reaches_a_task_and_its_children_or_the_start_is_refused
             }
             outcome {
                 an_outcome_follows_all_output

@@ -100,8 +100,10 @@ impl Producer for ScriptProducer {
 
     fn info(&self) -> ProducerInfo {
         let field = Field::new(FieldType::Json, "script", "The steps to play").telltale();
-        let mut info =
-            ProducerInfo::new(Script::KIND, "a scripted task").field(field).interactive();
+        let mut info = ProducerInfo::new(Script::KIND, "a scripted task")
+            .field(field)
+            .interactive()
+            .sandboxed();
         (info.parent, info.resumable) = (self.parent, self.resumable);
         info
     }

@@ -13,7 +13,7 @@ use crate::{
 
 /// Starts opencode on `prompt`. It asks before it runs a command, and has the task tools itself.
 fn delegate(prompt: &str) -> (Server, String, Stage) {
-    let mut stage = Stage::new(Dialect::Chat);
+    let mut stage = Stage::new(Dialect::Chat("tasks_"));
     for feature in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"] {
         stage.set(&format!("OPENCODE_DISABLE_{feature}"), "1");
     }

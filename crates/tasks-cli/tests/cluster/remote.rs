@@ -104,3 +104,16 @@ fn the_commands_for_people_work_on_it() {
     assert_eq!((attached.exit_code(), lab.cli(&["wait", &id]).code), (Some(4), Some(4)));
     assert!(lab.cli(&["ls"]).ok().contains("failed") && !lab.state.exists());
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_command_that_must_run_under_codexs_sandbox_goes_to_no_worker() {
+    let lab = lab_on(&SHARED, "20s");
+    let mut server = lab.server(&["--host", "codex", "--host-sandbox", "follow"]);
+    server.meta = Some(json!({
+        "codex/sandbox-state-meta": { "permissionProfile": { "type": "managed" } },
+        "codex/sandbox-launcher": { "codexExecutable": "/bin/true" },
+    }));
+    let refusal = server.refusal("start_task", json!({ "command": "true" }));
+    assert!(refusal.contains("workers cannot apply") && lab.ls().is_empty(), "{refusal}");
+}

@@ -1,7 +1,8 @@
 //! Waking an idle model, and promising that only where it works.
 
 use std::{
-    io::Write,
+    io::{Read, Write},
+    os::unix::net::UnixListener,
     process::{Child, Stdio},
     thread::sleep,
     time::Duration,
@@ -85,6 +86,49 @@ fn a_wake_is_promised_only_where_its_route_is_live() {
     assert!(promises_a_wake(lab.server(&["--host", "codex"])));
     assert!(!promises_a_wake(lab.server(&["--host", "codex", "--owner", "fixed"])));
     assert!(!promises_a_wake(server_under_host(&lab, "--host codex", &["exec", "hello"])));
+}
+
+#[test]
+fn the_setup_of_release_1_keeps_its_promise_of_a_wake() {
+    let lab = Lab::new();
+    lab.set_up_as_release_1("claude");
+    assert!(promises_a_wake(lab.server(&["--host", "claude"])));
+}
+
+#[test]
+fn copilot_cli_is_promised_a_wake_only_where_its_extension_loads() {
+    let lab = Lab::new();
+    lab.cli(&["setup", "copilot"]).ok();
+    let promises =
+        |flags: &[&str]| promises_a_wake(server_under_host(&lab, "--host copilot", flags));
+    assert!(!promises(&[]) && promises(&["--experimental"]));
+    write(&lab, ".copilot/settings.json", r#"{"experimental": true}"#);
+    assert!(promises(&[]) && !promises(&["--no-experimental"]) && !promises(&["-p", "hello"]));
+}
+
+#[test]
+fn idle_qwen_code_gets_the_notice_in_its_own_inbox_and_in_no_others() {
+    let mut lab = Lab::new();
+    lab.cli(&["setup", "qwen"]).ok();
+    lab.env.insert("QWEN_CODE_SESSION_ID".into(), "s".into());
+    lab.env.insert("QWEN_CODE_MESSAGING_TOKEN".into(), "key".into());
+    let socket = lab.root.join(format!("{}.sock", std::process::id()));
+    lab.env.insert("QWEN_CODE_MESSAGING_SOCKET".into(), socket.to_str().unwrap().into());
+    let inbox = UnixListener::bind(socket).unwrap();
+    inbox.set_nonblocking(true).unwrap();
+    assert!(!promises_a_wake(server_under_host(&lab, "--host qwen", &[])));
+    assert!(promises_a_wake(lab.server(&["--host", "qwen"])));
+
+    let mut server = lab.server(&["--host", "qwen"]);
+    let id = finished(&lab, &mut server, json!({}));
+    let mut text = String::new();
+    eventually("the wake", || {
+        inbox.accept().and_then(|mut it| it.0.read_to_string(&mut text)).is_ok()
+    });
+    let frames: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(frames[0]["token"], "key");
+    assert!(frames[1]["message"]["content"].as_str().unwrap().contains(&id), "{text}");
+    eventually("the commit", || lab.ls()[0]["reported"] == true);
 }
 
 #[test]

@@ -64,3 +64,51 @@ fn a_commands_prompt_is_an_elicitation() {
     server.request("tasks/update", update);
     assert!(until(&mut server, &handle, "completed").to_string().contains("hello Ann"));
 }
+
+#[test]
+fn handles_go_only_where_they_help_unless_the_setting_says_otherwise() {
+    let lab = Lab::new();
+    for (flags, client, gets_handle) in [
+        ("mcp", "test", true),
+        ("mcp", "claude-code", false),
+        ("mcp", "copilot-cli", false),
+        ("mcp", "fastmcp", false),
+        ("mcp --host gemini", "test", false),
+        ("mcp --host claude --task-handles always", "claude-code", true),
+        ("mcp --task-handles never", "test", false),
+    ] {
+        let mut server = Server::spawn(lab.command(&flags.split(' ').collect::<Vec<_>>()));
+        let mut meta = declared();
+        meta["io.modelcontextprotocol/clientInfo"]["name"] = client.into();
+        let arguments = json!({ "command": "sleep 600", "yield_ms": 0 });
+        let params = json!({ "name": "start_task", "arguments": arguments, "_meta": meta });
+        let result = server.request("tools/call", params);
+        assert_eq!(result["taskId"].is_string(), gets_handle, "{flags} for {client}: {result}");
+    }
+}
+
+#[test]
+fn a_question_that_may_not_be_a_form_goes_to_the_model() {
+    let mut without_forms = declared();
+    without_forms["io.modelcontextprotocol/clientCapabilities"]["elicitation"] = Value::Null;
+    for (read, meta) in [
+        ("read -s -p 'Magic word: '", declared()),
+        ("read -p 'Password: '", declared()),
+        ("read -p 'Name: '", without_forms),
+    ] {
+        let lab = Lab::new();
+        let mut server = Server::spawn(lab.command(&["mcp"]));
+        server.meta = Some(meta.clone());
+        // A question during the start is in an ordinary result.
+        assert_eq!(server.run_with(read, json!({ "pty": true })).status, "input_required");
+
+        let command = format!("{}; {read}", gate("go"));
+        let handle = start(&mut server, json!({ "command": command, "pty": true, "yield_ms": 0 }));
+        let id = handle.as_str().unwrap().split('.').next().unwrap();
+        lab.touch("go");
+        eventually("the question", || lab.status(id) == "input_required");
+        let task = server.request("tasks/get", json!({ "taskId": handle, "_meta": meta }));
+        assert!(task["status"] == "working" && task.get("inputRequests").is_none(), "{task}");
+        assert_eq!(server.notices_of(id), ["input_required"], "{read}");
+    }
+}

@@ -2,7 +2,9 @@
 
 use futures_util::future::join_all;
 use serde_json::json;
-use tasks_core::{Adopted, Cause, ErrorKind, Kind, ListQuery, Operator, Start, Status, TaskSpec};
+use tasks_core::{
+    Adopted, Cause, ErrorKind, Kind, ListQuery, Operator, Sandbox, Start, Status, TaskSpec,
+};
 use tokio::sync::oneshot;
 
 use super::*;
@@ -128,5 +130,34 @@ pub async fn subagents_have_a_depth_limit<B: Backend>(backend: &B) -> Checked {
     let deepest = registry.overview(failed).await?.tasks.remove(0);
     assert!(deepest.detail.is_some_and(|detail| detail.contains("3 deep")));
     assert_eq!(deepest.owner.ancestors().nth(1).as_ref(), Some(root.id()));
+    Ok(())
+}
+
+pub async fn a_sandbox_reaches_a_task_and_its_children_or_the_start_is_refused<B: Backend>(
+    backend: &B,
+) -> Checked {
+    let Rig { registry, tasks, scripts } =
+        rig_with(backend, ScriptProducer::new().parent(), Limits::default()).await;
+    // The tools give no sandbox to such a registry.
+    if !tasks.capabilities().sandbox {
+        return Ok(());
+    }
+    let script = Script::new().child(Script::new().exit(4)).gate("end").exit(3);
+    let mut spec = TaskSpec::from(script);
+    spec.sandbox = Some(Sandbox::new(["confine"], "it was confined"));
+    let parent = match tasks.start(spec).await {
+        Ok(parent) => parent,
+        Err(refusal) => {
+            assert_eq!(refusal.kind(), ErrorKind::Unsupported);
+            assert!(tasks.list(ListQuery::default()).await?.tasks.is_empty());
+            return Ok(());
+        }
+    };
+    let children = Tasks::new(registry, tasks.owner().child(parent.id()));
+    let child = told(&children, LONG).await?.remove(0).task;
+    scripts.open("end");
+    for task in [child, settled(&tasks, &parent).await?] {
+        assert_eq!(task.detail.as_deref(), Some("it was confined"));
+    }
     Ok(())
 }

@@ -60,14 +60,14 @@ impl Call<'_> {
     }
 
     fn asked_budget(&mut self, tail_lines: Option<usize>) -> Budget {
-        let default = self.budget();
-        let bytes = self.args.size("max_bytes", self.tools.settings.max_output_bytes);
-        let bytes = bytes.unwrap_or(default.bytes);
+        let (default, most) = (self.budget(), self.tools.settings.max_output_bytes);
+        let bytes = self.args.size("max_bytes", most);
         let lines = self.args.size("max_lines", usize::MAX).into_iter().chain(tail_lines).min();
         // Whoever asks for more bytes and names no count of lines wants those bytes.
+        let more = bytes.filter(|&bytes| bytes > default.bytes || bytes == most);
         Budget {
-            bytes,
-            lines: lines.unwrap_or(if bytes > default.bytes { bytes } else { default.lines }),
+            bytes: bytes.unwrap_or(default.bytes),
+            lines: lines.or(more).unwrap_or(default.lines),
         }
     }
 }

@@ -13,4 +13,5 @@ mod lifecycle;
 mod notices;
 mod output;
 mod reference;
+mod room;
 mod wording;
