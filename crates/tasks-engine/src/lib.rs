@@ -1,6 +1,5 @@
-//! **Internal.** What the backends of `tasks` share. Its API may change in any release, so the
-//! backends pin it with `=`. To write a backend outside this project, implement
-//! [`tasks_core::Registry`].
+//! **Internal.** What the backends of `tasks` share. They rely on how it behaves in detail, so they
+//! pin it with `=`. To write a backend outside this project, implement [`tasks_core::Registry`].
 //!
 //! A backend supplies a [`Store`] for records, [`Logs`] for output and, if other processes share
 //! them, [`Peers`]. The [`Engine`] does the rest:
