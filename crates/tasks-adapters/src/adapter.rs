@@ -43,6 +43,12 @@ pub(crate) trait Adapter: Sync {
         true
     }
 
+    /// Whether its hook for a session's start runs only as a turn begins. Any other host holds the
+    /// answer until the next turn, and drops it if the user leaves first.
+    fn starts_with_a_turn(&self) -> bool {
+        false
+    }
+
     /// Whether the host would keep an answer of this size after the tool result in `event`.
     fn has_room(&self, _event: &Event, _bytes: usize) -> bool {
         true

@@ -36,6 +36,7 @@
 mod adapter;
 mod hook;
 mod hosts;
+mod mailbox;
 mod options;
 mod places;
 mod process;

@@ -21,8 +21,6 @@ pub(super) struct Conversation {
     pub(super) is_subagent: bool,
     /// The host's process.
     pub(super) process: Process,
-    /// The server, if hooks tell it which conversation its user has open.
-    pub(super) server: Option<Record>,
 }
 
 /// What a hook has to go by.
@@ -75,7 +73,6 @@ impl Search<'_> {
             owner,
             is_subagent: matches!(speaker, Speaker::Subagent(_)),
             process,
-            server: server.filter(|server| server.follows_hooks).cloned(),
         }))
     }
 

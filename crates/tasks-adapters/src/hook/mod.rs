@@ -14,33 +14,23 @@ use std::{
 };
 
 use anyhow::Context;
-use tasks_core::{Registry, Result, Tasks};
-use tokio::time::{sleep, timeout};
-use tool_tasks::{DenyAll, Inbox, Message, Tools};
+use tasks_core::{Registry, Result};
+use tokio::time::timeout;
+use tool_tasks::Message;
 
 use self::conversation::{Conversation, Search};
-pub(crate) use self::{
-    event::{Event, Moment, WAKE_PREFIX},
-    waiter::until_wake_is_due,
-};
+pub(crate) use self::event::{Event, Moment, WAKE_PREFIX};
 use crate::{
     Host, Options,
     adapter::CallNames,
-    state::{Announcement, Calls, Marks},
+    mailbox::Mailbox,
+    state::{Announcement, Calls},
     unavailable,
 };
 
 /// The host waits for a hook, so each of its steps gives up after this long.
 const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 const TOO_SLOW: &str = "the store is too slow; the notices stay pending";
-
-/// The most bytes of notices in one answer, and of the list of live tasks beside them. Hosts keep
-/// as little as 10,000 characters of what a hook says.
-const MAX_NOTICE_BYTES: usize = 4_500;
-
-/// How long a waiter leaves a resumed conversation alone. What is pending then is for the hook that
-/// runs beside it, and must not start a turn that the user did not ask for.
-const RESUME_DELAY: Duration = Duration::from_secs(3);
 
 /// One run of a hook.
 ///
@@ -86,10 +76,8 @@ impl Hook {
             if self.moment == Moment::BeforeCall {
                 self.announce(&conversation, options).await?;
             }
-            match Mailbox::of(&conversation, registry, options) {
-                Some(mailbox) => self.take_turn(&mailbox, output).await,
-                None => Ok(()),
-            }
+            let Some(owner) = conversation.owner else { return Ok(()) };
+            self.take_turn(&Mailbox::new(registry, owner, options), output).await
         };
         answer.await.map_err(unavailable)
     }
@@ -103,15 +91,11 @@ impl Hook {
         output: impl Write,
     ) -> Result<bool> {
         let wait = async {
-            if self.moment.is_session_start() {
-                sleep(RESUME_DELAY).await;
-            }
             let found = self.find(&registry, options).await?;
             let Some(conversation) = found.filter(|it| !it.is_subagent) else { return Ok(false) };
-            match Mailbox::of(&conversation, registry, options) {
-                Some(mailbox) => self.wake_when_due(&conversation, &mailbox, output).await,
-                None => Ok(false),
-            }
+            let Some(owner) = conversation.owner.clone() else { return Ok(false) };
+            let mailbox = Mailbox::new(registry, owner, options);
+            self.wake_when_due(&conversation.process, &mailbox, options, output).await
         };
         wait.await.map_err(unavailable)
     }
@@ -140,25 +124,6 @@ impl Hook {
         let (owner, is_subagent) = (conversation.owner.clone(), conversation.is_subagent);
         let caller = owner.map(|owner| Announcement { owner, is_subagent });
         calls.announce(caller.as_ref()).await.context("cannot tell the server whose call this is")
-    }
-}
-
-/// A conversation's notices, and what earlier hooks have noted about it.
-struct Mailbox {
-    tasks: Tasks,
-    inbox: Inbox,
-    marks: Marks,
-}
-
-impl Mailbox {
-    fn of(found: &Conversation, registry: Arc<dyn Registry>, options: &Options) -> Option<Self> {
-        let owner = found.owner.clone()?;
-        let (marks, tasks) =
-            (Marks::new(&options.state_folder, &owner), Tasks::new(registry, owner));
-        let mut settings = options.tools.clone();
-        settings.notice_bytes = settings.notice_bytes.min(MAX_NOTICE_BYTES);
-        let inbox = Tools::new(tasks.clone(), DenyAll).with_settings(settings).inbox();
-        Some(Self { tasks, inbox, marks })
     }
 }
 

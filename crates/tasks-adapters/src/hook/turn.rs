@@ -7,11 +7,18 @@ use tasks_core::Claim;
 use tokio::time::timeout;
 use tool_tasks::Message;
 
-use super::{Hook, MAX_NOTICE_BYTES, Mailbox, Moment, STEP_TIMEOUT, TOO_SLOW, deliver};
-use crate::state::Mark;
+use super::{Hook, Moment, STEP_TIMEOUT, TOO_SLOW, deliver};
+use crate::{
+    mailbox::{MAX_NOTICE_BYTES, Mailbox},
+    state::Mark,
+};
 
 /// Hosts let a hook keep one turn open about eight times, and then drop its answer.
 const MAX_CONTINUATIONS: u32 = 7;
+
+/// Ends a list of live tasks that the model may read much later, even after a notice of their end.
+const MAY_BE_OLD: &str =
+    "That list is from before this turn began. Any notice about them is newer.";
 
 impl Hook {
     /// Shows the model what is due, and notes whether a turn is running.
@@ -59,13 +66,15 @@ impl Hook {
             return Ok(false);
         }
         let wants_digest = moment != Moment::TurnEnd && marks.clear(Mark::Digest);
+        let is_held = moment.is_session_start() && !adapter.starts_with_a_turn();
         let digest = if wants_digest { inbox.digest().await? } else { None };
+        let digest =
+            digest.map(|list| if is_held { format!("{list}\n{MAY_BE_OLD}") } else { list });
         let message = match moment {
             Moment::TurnEnd if marks.number(Mark::Continued) >= Some(MAX_CONTINUATIONS) => None,
             Moment::TurnEnd => inbox.try_wake().await?,
-            // No model may ever read this: the user can clear again, or leave. And a host may run
-            // the hook for a subagent's compaction without saying so.
-            Moment::Cleared | Moment::Compacted => None,
+            // A host may run the hook for a subagent's compaction without saying so.
+            _ if is_held || moment == Moment::Compacted => None,
             _ => inbox.take().await?,
         };
         let texts: Vec<_> =

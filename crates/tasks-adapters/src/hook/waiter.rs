@@ -3,16 +3,15 @@
 use std::{io::Write, pin::pin, time::Duration};
 
 use anyhow::Result;
-use tasks_core::{Claim, ListQuery, Notice, Notify, Tasks};
 use tokio::time::{sleep, timeout};
-use tool_tasks::Inbox;
 
-use super::{Conversation, Hook, Mailbox, Moment, deliver};
+use super::{Hook, Moment, deliver};
 use crate::{
-    Host,
+    Options,
     adapter::Lifetime,
+    mailbox::{Mailbox, Urgent},
     process::Process,
-    state::{Mark, Marks, Record},
+    state::{Mark, Records},
 };
 
 /// How long a waiter lives if no later one replaces it.
@@ -21,31 +20,33 @@ const WAITER_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// How often a waiter checks that it is still wanted.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
-/// How often to look again while a notice is pending that cannot wake the host yet.
-const RECHECK: Duration = Duration::from_millis(250);
-
 impl Hook {
     pub(super) async fn wake_when_due(
         &self,
-        conversation: &Conversation,
-        Mailbox { tasks, inbox, marks }: &Mailbox,
+        process: &Process,
+        mailbox: &Mailbox,
+        options: &Options,
         output: impl Write,
     ) -> Result<bool> {
-        let process = &conversation.process;
+        let Mailbox { tasks, inbox, marks } = mailbox;
         if self.host.0.lifetime(&process.arguments()) == Lifetime::Exits {
             return Ok(false);
         }
         if self.moment == Moment::Idle {
             marks.clear(Mark::Busy);
         }
+        let known =
+            if self.moment.is_session_start() { mailbox.backlog().await? } else { Urgent::new() };
         marks.set(Mark::Waiter);
-        if !may_wake_later(tasks).await? {
+        if !mailbox.may_wake_later(&known).await? {
             return Ok(false);
         }
-        // A wake goes to whichever conversation the user has open by then.
+        // A wake goes to whichever conversation the user has open by then. After a resume, the
+        // server may start later than this hook.
         let is_open = || {
-            let session = conversation.server.as_ref().and_then(Record::session);
-            session.is_none_or(|session| session.owner == *tasks.owner())
+            let records = Records::load(&options.state_folder);
+            let server = records.sole_server(self.host, process).filter(|it| it.follows_hooks);
+            server.and_then(|it| it.session()).is_none_or(|open| open.owner == *tasks.owner())
         };
         let wanted = || process.is_running() && !marks.is_anothers(Mark::Waiter) && is_open();
         let mut retired = pin!(timeout(WAITER_LIFE, async {
@@ -56,7 +57,7 @@ impl Hook {
         loop {
             tokio::select! {
                 _ = &mut retired => return Ok(false),
-                due = until_wake_is_due(inbox, marks, self.host, process) => due?,
+                due = mailbox.until_wake_is_due(self.host, process, &known) => due?,
             };
             if !wanted() {
                 return Ok(false);
@@ -66,34 +67,5 @@ impl Hook {
                 return deliver(output, &text, Some(message)).await.map(|()| true);
             }
         }
-    }
-}
-
-/// Whether a task is live, or a notice is pending, that would wake the host if the budget allowed.
-async fn may_wake_later(tasks: &Tasks) -> Result<bool> {
-    let mut look = Claim::default();
-    (look.peek, look.urgency) = (true, Notify::Wake);
-    // In this order, so that a task that ends between the two is seen by the second.
-    let live = tasks.list(ListQuery::live()).await?.tasks;
-    Ok(live.iter().any(|task| task.notify >= Notify::Wake)
-        || !tasks.claim(look).await?.notices().is_empty())
-}
-
-/// Waits until notices are pending that should wake the host, and it is idle. It takes nothing.
-///
-/// A running turn gets its notices from its hooks, and a wake would only cost it one more.
-pub(crate) async fn until_wake_is_due(
-    inbox: &Inbox,
-    marks: &Marks,
-    host: Host,
-    process: &Process,
-) -> tasks_core::Result<Vec<Notice>> {
-    loop {
-        let notices = inbox.peek(Duration::MAX).await?;
-        let is_idle = || marks.age(Mark::Busy).is_none_or(|age| host.0.turn_is_over(process, age));
-        if !notices.is_empty() && is_idle() {
-            return Ok(notices);
-        }
-        sleep(RECHECK).await;
     }
 }

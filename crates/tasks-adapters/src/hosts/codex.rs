@@ -120,6 +120,10 @@ impl Adapter for Codex {
         (!trusted).then_some("the hooks are not trusted yet; start Codex and it asks")
     }
 
+    fn starts_with_a_turn(&self) -> bool {
+        true
+    }
+
     fn caller(&self, meta: &Meta) -> Option<Speaker> {
         let thread = meta.get("threadId")?.as_str().filter(|id| !id.is_empty())?.to_owned();
         let turn = meta.get("x-codex-turn-metadata");

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use tasks_core::{ListQuery, Owner, Registry, Result, Tasks, async_trait};
+use tasks_core::{Owner, Registry, Result, async_trait};
 use tasks_mcp_server::{Caller, Client, OwnerSource, Request, Server, TaskHandles};
 use tokio::task::AbortHandle;
 
@@ -19,6 +19,7 @@ use super::{
 use crate::{
     Host, Options,
     adapter::{Lifetime, Messenger, Sandboxes, Sessions, Waking},
+    mailbox::{Mailbox, Urgent},
     places::Places,
     process::Process,
     state::{self, OwnRecord, Record, Records, Session},
@@ -122,11 +123,15 @@ impl Attachment {
     /// Takes up a conversation that the host named at the start, without waiting for its first call.
     async fn resume(&self) {
         let Some(owner) = self.open_conversation() else { return };
-        self.note_named(&owner);
-        // A durable registry resumes an owner's timers when that owner is heard from.
-        if let Err(error) = self.registry.list(&owner, ListQuery::live()).await {
+        let backlog = self.mailbox(&owner).backlog().await.unwrap_or_else(|error| {
             tracing::warn!("cannot look for the tasks of {owner}: {error}");
-        }
+            Urgent::new()
+        });
+        self.note_named(&owner, backlog);
+    }
+
+    fn mailbox(&self, owner: &Owner) -> Mailbox {
+        Mailbox::new(Arc::clone(&self.registry), owner.clone(), &self.options)
     }
 
     /// The owner of the conversation that the user has open, in a host that has one at a time.
@@ -137,8 +142,9 @@ impl Attachment {
         latest.or_else(|| first.clone()).map(|session| session.owner)
     }
 
-    /// Notes that a user's conversation has this owner, so that hooks find it and it is woken.
-    fn note_named(&self, owner: &Owner) {
+    /// Notes that a user's conversation has this owner, so that hooks find it and it is woken by any
+    /// notice that is not `known`.
+    fn note_named(&self, owner: &Owner, known: Urgent) {
         let mut state = self.state();
         let Some(State { own, wakers, .. }) = &mut *state else { return };
         if own.record.named.contains(owner) {
@@ -151,8 +157,8 @@ impl Attachment {
         own.record.named.push(owner.clone());
         save(own, None);
         if let (Some(messenger), Some(host)) = (self.messenger.clone(), self.host) {
-            let tasks = Tasks::new(Arc::clone(&self.registry), owner.clone());
-            let waker = Waker::new(host, messenger, own.record.clone(), tasks, &self.options);
+            let (server, mailbox) = (own.record.clone(), self.mailbox(owner));
+            let waker = Waker { host, messenger, server, mailbox, known };
             wakers.push_back(tokio::spawn(waker.run()).abort_handle());
         }
     }
@@ -188,7 +194,7 @@ impl tasks_mcp_server::Host for Attachment {
         if let (Some(owner), None) = (&caller.owner, &self.options.owner)
             && caller.is_subagent != Some(true)
         {
-            self.note_named(owner);
+            self.note_named(owner, Urgent::new());
         }
         if let (Some(sandboxes), Some(("start_task", _))) = (&self.sandboxes, request.call) {
             caller.sandbox = sandboxes.of_call(request.meta).await.transpose();

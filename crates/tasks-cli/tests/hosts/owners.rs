@@ -95,7 +95,8 @@ fn a_resume_inside_one_process_changes_whose_tasks_the_server_shows() {
     finish(&lab, &server, &id);
     assert_eq!(listed(&mut server), [earlier]);
     assert_eq!(hook(&lab, "claude", event("earlier", "Stop")), Value::Null);
-    assert!(shown(&session_start(&lab, "claude", "first", "resume")).contains(&id));
+    session_start(&lab, "claude", "first", "resume");
+    assert!(shown(&hook(&lab, "claude", event("first", "UserPromptSubmit"))).contains(&id));
 }
 
 #[test]

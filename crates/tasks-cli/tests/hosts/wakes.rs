@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     conversation::*,
-    support::{BINARY, Lab, Server, eventually},
+    support::{BINARY, Lab, Server, eventually, gate},
 };
 
 /// Notes each call as a line.
@@ -40,15 +40,22 @@ fn promises_a_wake(mut server: Server) -> bool {
 }
 
 fn waiter(lab: &Lab, session: &str) -> Child {
+    waiter_at(lab, &event(session, "Stop"))
+}
+
+fn waiter_at(lab: &Lab, input: &Value) -> Child {
     let mut command = lab.command(&["hook", "claude", "--wait"]);
     let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    write!(child.stdin.take().unwrap(), "{}", event(session, "Stop")).unwrap();
+    write!(child.stdin.take().unwrap(), "{input}").unwrap();
     child
 }
 
 /// A waiter that has taken its place.
 fn waiting(lab: &Lab, session: &str) -> Child {
-    let child = waiter(lab, session);
+    in_place(lab, waiter(lab, session))
+}
+
+fn in_place(lab: &Lab, child: Child) -> Child {
     eventually("the waiter's mark", || {
         let marks =
             std::fs::read_dir(lab.state.join("hosts/marks")).into_iter().flatten().flatten();
@@ -129,6 +136,16 @@ fn idle_qwen_code_gets_the_notice_in_its_own_inbox_and_in_no_others() {
     assert_eq!(frames[0]["token"], "key");
     assert!(frames[1]["message"]["content"].as_str().unwrap().contains(&id), "{text}");
     eventually("the commit", || lab.ls()[0]["reported"] == true);
+
+    // The server's end cancels this task, which is no reason for a turn when the user comes back.
+    begin(&mut server, json!({}));
+    drop(server);
+    hook(&lab, "qwen", with(event("s", "SessionStart"), "source", "resume"));
+    let _resumed = lab.server(&["--host", "qwen"]);
+    allow_for_a_wrong_wake();
+    assert!(inbox.accept().is_err());
+    let prompt = with(event("s", "UserPromptSubmit"), "prompt", "hello");
+    assert!(shown(&hook(&lab, "qwen", prompt)).contains("cancelled"));
 }
 
 #[test]
@@ -227,6 +244,27 @@ fn the_newest_waiter_wakes_claude_code_with_exit_code_2() {
     let (code, message) = outcome(second);
     assert!(code == Some(2) && message.contains(&format!("{id} completed")), "{message}");
     assert!(server.notices_of(&id).is_empty());
+}
+
+#[test]
+fn what_ended_before_a_resume_starts_no_turn_and_is_not_lost_if_none_follows() {
+    let lab = Lab::new();
+    let mut server = lab.server(&["--owner", "s"]);
+    let before = finished(&lab, &mut server, json!({}));
+    let resume = with(event("s", "SessionStart"), "source", "resume");
+    assert_eq!(hook(&lab, "claude", resume.clone()), Value::Null);
+    assert_eq!(outcome(waiter_at(&lab, &resume)), (Some(0), String::new()));
+
+    let command = format!("{}; echo over", gate("after"));
+    let after = lab.cli(&["start", "--owner", "s", "--", &command]).ok().trim().to_owned();
+    let list = hook(&lab, "claude", resume.clone()).to_string();
+    assert!(list.contains(&after) && list.contains("Any notice about them is newer"), "{list}");
+    let mut waiter = in_place(&lab, waiter_at(&lab, &resume));
+    allow_for_a_wrong_wake();
+    assert!(waiter.try_wait().unwrap().is_none());
+    lab.touch("after");
+    let (code, message) = outcome(waiter);
+    assert!(code == Some(2) && message.contains(&before) && message.contains(&after), "{message}");
 }
 
 #[test]

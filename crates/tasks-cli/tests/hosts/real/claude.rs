@@ -32,6 +32,7 @@ fn stage_after(install: fn(&Stage)) -> Stage {
     let permissions = json!({ "allow": ["mcp__tasks"], "defaultMode": "default" });
     for (file, key, value) in [
         (".claude.json", "hasCompletedOnboarding", json!(true)),
+        (".claude.json", "hasSeenAutoDefaultNudge", json!(true)),
         (".claude.json", "projects", project),
         (SETTINGS, "permissions", permissions),
     ] {

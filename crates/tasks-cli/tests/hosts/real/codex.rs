@@ -25,6 +25,9 @@ const SUBAGENT: [OwnTool; 3] = [
 fn set_up(flags: &[&str], file: &str) -> Stage {
     let mut stage = Stage::new(Dialect::Responses);
     stage.set("DUMMY_KEY", "dummy");
+    // With its home inside the temporary folder, `codex sandbox` prints a warning.
+    write(&stage.lab, "tmp/empty", "");
+    stage.set("TMPDIR", stage.lab.root.join("tmp").to_str().unwrap());
     let (url, folder) = (&stage.model.url, stage.lab.dir.display());
     let config = format!(
         r#"

@@ -110,6 +110,8 @@ impl Stage {
             self.stays_idle();
             drop(request);
             self.finish(name);
+            // Qwen Code itself sends a wake again if its very first request is interrupted.
+            self.request_with_outcome(name).call_ours("list_tasks", json!({}));
             request = self.request_with_outcome(name);
         }
         request
@@ -239,8 +241,9 @@ impl Stage {
     }
 
     pub(super) fn stays_idle(&self) {
-        let request = self.model.next_within(Duration::from_secs(2));
-        assert!(request.is_none(), "a turn started for no reason:\n{}", self.screen());
+        if let Some(request) = self.model.next_within(Duration::from_secs(2)) {
+            panic!("a turn started for no reason:\n{}\n{}", self.screen(), request.body);
+        }
     }
 }
 
