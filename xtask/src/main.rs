@@ -10,6 +10,7 @@ mod layout;
 mod links;
 mod lint;
 mod package;
+mod plugins;
 mod process;
 mod semver;
 mod soak;
@@ -35,6 +36,8 @@ enum Verb {
     Lint,
     /// Package the crates, then install and embed them from outside the checkout
     Package,
+    /// Lint and type-check the plugins that setup writes for opencode and Copilot CLI
+    Plugins,
     Semver(semver::Args),
 }
 
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
         Verb::Layout => layout::run(),
         Verb::Lint => lint::run(),
         Verb::Package => package::run(),
+        Verb::Plugins => plugins::run(),
         Verb::Semver(args) => semver::run(args),
     }
 }

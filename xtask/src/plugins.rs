@@ -1,0 +1,38 @@
+//! `cargo xtask plugins`: the checks of the TypeScript and JavaScript that `tasks setup` installs.
+
+use std::{fs, process::Command};
+
+use anyhow::{Result, ensure};
+
+use crate::{process, tools};
+
+const TOOLS: &str = "extra/plugins";
+const SOURCES: &str = "crates/tasks-adapters/src/hosts";
+
+pub(crate) fn run() -> Result<()> {
+    let (folder, lists) = (tools::install(TOOLS)?, tools::lists().join(TOOLS));
+    // An import is looked for above the file that has it, so the files go where the packages are.
+    let checked = folder.join("checked");
+    if checked.exists() {
+        fs::remove_dir_all(&checked)?;
+    }
+    fs::create_dir(&checked)?;
+    for entry in fs::read_dir(process::root().join(SOURCES))? {
+        let entry = entry?;
+        if entry.path().extension().is_some_and(|it| it == "ts" || it == "mjs") {
+            fs::copy(entry.path(), checked.join(entry.file_name()))?;
+        }
+    }
+    ensure!(fs::read_dir(&checked)?.next().is_some(), "{SOURCES} has no plugin");
+    for name in ["tsconfig.json", "eslint.config.mjs"] {
+        fs::copy(lists.join(name), checked.join(name))?;
+    }
+
+    let node = |program: &str| {
+        let mut node = Command::new(folder.join("conda/bin/node"));
+        node.arg(folder.join("node_modules/.bin").join(program)).current_dir(&checked);
+        node
+    };
+    process::run(&mut node("tsc"))?;
+    process::run(node("eslint").args(["--max-warnings", "0"]))
+}
