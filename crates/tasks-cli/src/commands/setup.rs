@@ -56,7 +56,7 @@ pub(crate) async fn run(args: Args, _: &Settings) -> Result<ExitCode> {
         }
     }
     if !args.remove {
-        print(format!("\n{}\n`tasks doctor` checks the result.\n", setup.advice()))?;
+        print(format!("\n{}\n\n`tasks doctor` checks the result.\n", setup.advice()))?;
     }
     Ok(code)
 }

@@ -1,6 +1,6 @@
 //! The real Claude Code.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     model::{Dialect, Request},
@@ -36,7 +36,7 @@ fn stage_after(install: fn(&Stage)) -> Stage {
         (".claude.json", "projects", project),
         (SETTINGS, "permissions", permissions),
     ] {
-        let mut data: serde_json::Value = serde_json::from_str(&read(&stage.lab, file)).unwrap();
+        let mut data: Value = serde_json::from_str(&read(&stage.lab, file)).unwrap();
         data[key] = value;
         write(&stage.lab, file, data.to_string());
     }
@@ -203,5 +203,19 @@ fn claude_code_works_as_release_1_set_it_up() {
         let request = stage.outcome_comes_during_the_turn(request, SHELL);
         let request = stage.outcome_keeps_the_turn_open(request);
         stage.nothing_comes_twice(request, &["deploy", "build", "lint"]);
+    });
+}
+
+#[test]
+#[ignore = "needs Claude Code, tmux and bubblewrap"]
+fn the_rules_that_setup_advises_let_claude_code_only_read() {
+    isolated(|| {
+        let stage = set_up();
+        let rules = stage.advised_rules("claude");
+        let mut settings: Value = serde_json::from_str(&read(&stage.lab, SETTINGS)).unwrap();
+        settings["permissions"]["allow"] = serde_json::from_str(&rules).unwrap();
+        write(&stage.lab, SETTINGS, settings.to_string());
+        launch(&stage, "-p go");
+        stage.may_only_read();
     });
 }

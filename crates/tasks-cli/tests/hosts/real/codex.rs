@@ -12,6 +12,7 @@ use crate::{
     support::{e2e_tool, eventually, gate},
 };
 
+const APPROVAL: &str = "default_tools_approval_mode = \"approve\"\n";
 const EXEC: &str = "exec --skip-git-repo-check --dangerously-bypass-hook-trust";
 
 const SHELL: OwnTool = |request| request.call("exec_command", json!({ "cmd": "ls" }));
@@ -50,8 +51,7 @@ trust_level = "trusted"
     write(&stage.lab, ".codex/config.toml", config);
     stage.lab.cli(&[&["setup", "codex"], flags].concat()).ok();
     // Setup leaves approval to the user, and here there is none.
-    let consent = "default_tools_approval_mode = \"approve\"\nrequired = true\n";
-    write(&stage.lab, file, read(&stage.lab, file) + consent);
+    write(&stage.lab, file, read(&stage.lab, file) + APPROVAL + "required = true\n");
     stage
 }
 
@@ -192,5 +192,16 @@ fn cwd_env_ctrl_c_grace_and_detach_work_through_codexs_sandbox() {
         stage.lab.touch("go");
         eventually("the detached task's end", || stage.lab.read("detached") == "done\n");
         assert!(!stage.lab.root.join("outside").exists());
+    });
+}
+
+#[test]
+#[ignore = "needs Codex, tmux and bubblewrap"]
+fn with_no_rule_codex_may_only_read() {
+    isolated(|| {
+        let (stage, file) = (set_up(&[], ".codex/config.toml"), ".codex/config.toml");
+        write(&stage.lab, file, read(&stage.lab, file).replace(APPROVAL, ""));
+        launch(&stage, &format!("{EXEC} go"));
+        stage.may_only_read();
     });
 }

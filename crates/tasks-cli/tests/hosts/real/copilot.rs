@@ -78,3 +78,14 @@ fn idle_copilot_cli_starts_a_turn_but_not_in_another_session() {
         assert_eq!(stage.task("server")["reported"], false);
     });
 }
+
+#[test]
+#[ignore = "needs Copilot CLI, tmux and bubblewrap"]
+fn with_no_rule_copilot_cli_may_only_read() {
+    isolated(|| {
+        let mut stage = set_up(&[]);
+        stage.lab.env.remove("COPILOT_ALLOW_ALL");
+        launch(&stage, "-p go");
+        stage.may_only_read();
+    });
+}

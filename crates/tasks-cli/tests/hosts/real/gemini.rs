@@ -72,3 +72,14 @@ fn gemini_cli_loses_nothing_to_a_subagent_a_cut_or_a_resume() {
         stage.finds_the_job_that_it_left();
     });
 }
+
+#[test]
+#[ignore = "needs Gemini CLI, tmux and bubblewrap"]
+fn the_rules_that_setup_advises_let_gemini_cli_only_read() {
+    isolated(|| {
+        let stage = set_up();
+        write(&stage.lab, ".gemini/policies/tasks.toml", stage.advised_rules("gemini"));
+        stage.launch(&e2e_tool("hosts/node_modules/.bin/gemini"), "-m gemini-2.5-flash -p go");
+        stage.may_only_read();
+    });
+}

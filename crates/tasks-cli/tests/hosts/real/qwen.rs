@@ -87,3 +87,16 @@ fn idle_qwen_code_starts_a_turn_even_after_esc_or_clear() {
         stage.nothing_comes_twice(stage.request_with_outcome("server"), &["server"]);
     });
 }
+
+#[test]
+#[ignore = "needs Qwen Code, tmux and bubblewrap"]
+fn the_rules_that_setup_advises_let_qwen_code_only_read() {
+    isolated(|| {
+        let stage = set_up();
+        let settings =
+            format!(r#"{{"permissions": {{"allow": {}}}}}"#, stage.advised_rules("qwen"));
+        write(&stage.lab, "work/.qwen/settings.json", settings);
+        launch(&stage, "--approval-mode default go");
+        stage.may_only_read();
+    });
+}

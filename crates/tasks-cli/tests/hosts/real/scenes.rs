@@ -199,6 +199,22 @@ impl Stage {
         self.nothing_comes_twice(self.request_with_outcome("server"), &["server"]);
     }
 
+    /// The indented text that `tasks setup` advises the user to add.
+    pub(super) fn advised_rules(&self, host: &str) -> String {
+        let advice = self.lab.cli(&["setup", host]).ok().to_owned();
+        advice.split_inclusive('\n').filter(|line| line.starts_with("  ")).collect()
+    }
+
+    /// With nobody to ask, the host lets the model list tasks and does not let it start one.
+    pub(super) fn may_only_read(&self) {
+        self.request().call_ours("list_tasks", json!({}));
+        let request = self.request();
+        assert!(request.body.contains("No tasks."), "{}", request.body);
+        request.call_ours("start_task", json!({ "command": "true" }));
+        self.request().say("Not allowed.");
+        assert!(self.lab.ls().is_empty());
+    }
+
     /// No later result or hook repeats the outcome of any of `names`.
     pub(super) fn nothing_comes_twice(&self, request: Request, names: &[&str]) {
         request.call_ours("list_tasks", json!({}));
