@@ -10,7 +10,7 @@ use crate::{
     Host, Options,
     adapter::Speaker,
     process::Process,
-    state::{Links, Record, Records, Session},
+    state::{Record, Records, Session},
 };
 
 /// Whose notices a hook delivers.
@@ -34,13 +34,14 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     pub(super) async fn find(&self, event: &Event) -> Result<Option<Conversation>> {
         let records = Records::load(&self.options.state_folder);
-        let known = event.id("session_id").and_then(|id| records.by_id(&id));
+        let ancestors = self.ancestors();
+        let nearest = records.nearest_host(ancestors.iter().cloned());
+        let known =
+            event.id("session_id").and_then(|id| records.by_id(&id, self.host, nearest.as_ref()));
         // Some hosts also run the hooks in other hosts' files, and would not understand the answer.
         if known.as_ref().is_some_and(|(server, _)| !server.may_serve(self.host)) {
             return Ok(None);
         }
-        let ancestors = self.ancestors();
-        let nearest = records.nearest_host(ancestors.iter().cloned());
         let server = match &known {
             Some((server, _)) => Some(*server),
             None => nearest.as_ref().and_then(|process| records.sole_server(self.host, process)),
@@ -129,11 +130,9 @@ impl Search<'_> {
             (Some(_), Moment::Resumed) => None,
             (Some(_), _) => return Ok(None),
         };
-        if let Some(owner) = &inherited {
-            Links::new(&self.options.state_folder).set(id, owner)?;
-        }
         let owner = inherited.unwrap_or_else(|| records.owner_for(id, Some(server)));
-        server.set_session(&Session { id: id.into(), owner: owner.clone() })?;
+        let session = Session { id: id.into(), owner: owner.clone() };
+        server.set_session(&self.options.state_folder, &session)?;
         Ok(Some(owner))
     }
 

@@ -38,7 +38,8 @@ impl Hook {
         let known =
             if self.moment.is_session_start() { mailbox.backlog().await? } else { Urgent::new() };
         marks.set(Mark::Waiter);
-        if !mailbox.may_wake_later(&known).await? {
+        // Before a call, the task that it will start is not there yet.
+        if self.moment != Moment::BeforeCall && !mailbox.may_wake_later(&known).await? {
             return Ok(false);
         }
         // A wake goes to whichever conversation the user has open by then. After a resume, the

@@ -47,11 +47,11 @@ const PROFILE: Profile = Profile {
     ],
 };
 
-/// When a waiter starts. No `Stop` hook runs after Esc, so one must be waiting from the moment that
-/// a task is live, and again in each turn that a waiter has started by exiting.
+/// When a waiter starts. No hook runs after Esc, so one must be waiting before a task starts, and
+/// again in each turn that a waiter has started by exiting.
 const WAITERS: [Listener; 4] = [
     Listener::on("Stop", Moment::TurnEnd),
-    Listener::on("PostToolUse", Moment::Step).matching("mcp__tasks__start_task").optional(),
+    Listener::on("PreToolUse", Moment::BeforeCall).matching("mcp__tasks__start_task").optional(),
     Listener::on("UserPromptSubmit", Moment::Prompt).optional(),
     Listener::on("SessionStart", Moment::Resumed).matching("resume").optional(),
 ];

@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    env, fmt,
+    env, fmt, io,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -81,8 +81,11 @@ impl Attachment {
                 }
             }
             let mut own = OwnRecord::new(record);
+            // The session comes first, so that no hook finds a record whose session is yet to be written.
+            let opened = first.as_ref().map_or(Ok(()), |it| own.record.set_session(home, it));
+            let saved = opened.and_then(|()| own.save()).inspect_err(warn_of_unsaved);
             // With no record, no hook or plugin finds this server's notices.
-            wakes = (save(&mut own, first.as_ref()) || messenger.is_some()) && own.record.wakes;
+            wakes = (saved.is_ok() || messenger.is_some()) && own.record.wakes;
             state = Some(State { own, first, wakers: VecDeque::new() });
         }
         let state = Mutex::new(state);
@@ -142,6 +145,13 @@ impl Attachment {
         latest.or_else(|| first.clone()).map(|session| session.owner)
     }
 
+    /// Whether this server was started for one conversation alone, and `caller` is not that one.
+    /// It is then a subagent, which a host may give a session id like any other.
+    fn serves_only_another(&self, caller: &Caller) -> bool {
+        self.host.is_some_and(|host| matches!(host.profile().sessions, Sessions::Fixed(_)))
+            && self.open_conversation().is_some_and(|own| caller.owner != Some(own))
+    }
+
     /// Notes that a user's conversation has this owner, so that hooks find it and it is woken by any
     /// notice that is not `known`.
     fn note_named(&self, owner: &Owner, known: Urgent) {
@@ -155,7 +165,7 @@ impl Attachment {
             wakers.pop_front().inspect(AbortHandle::abort);
         }
         own.record.named.push(owner.clone());
-        save(own, None);
+        let _ = own.save().inspect_err(warn_of_unsaved);
         if let (Some(messenger), Some(host)) = (self.messenger.clone(), self.host) {
             let (server, mailbox) = (own.record.clone(), self.mailbox(owner));
             let waker = Waker { host, messenger, server, mailbox, known };
@@ -167,7 +177,7 @@ impl Attachment {
     fn note_unnamed(&self, owner: &Owner, source: OwnerSource) {
         if let (Some(State { own, .. }), OwnerSource::Process) = (&mut *self.state(), source) {
             own.record.owner = Some(owner.clone());
-            save(own, None);
+            let _ = own.save().inspect_err(warn_of_unsaved);
         }
     }
 
@@ -187,8 +197,11 @@ impl tasks_mcp_server::Host for Attachment {
     }
 
     async fn caller(&self, request: Request<'_>) -> Result<Caller> {
-        let announced =
+        let mut announced =
             self.callers.as_ref().map(|it| it.announced(request)).transpose()?.flatten();
+        if let Some(caller) = announced.as_mut().filter(|it| self.serves_only_another(it)) {
+            caller.is_subagent = Some(true);
+        }
         let found = announced.or_else(|| named_in(request.meta));
         let mut caller = found.unwrap_or_else(|| caller(self.open_conversation(), None));
         if let (Some(owner), None) = (&caller.owner, &self.options.owner)
@@ -233,11 +246,6 @@ fn first_session(sessions: Sessions, records: &Records) -> Option<Session> {
     Some(Session { owner: records.owner_for(&id, None), id })
 }
 
-fn save(own: &mut OwnRecord, session: Option<&Session>) -> bool {
-    // The session comes first, so that no hook finds a record whose session is still to be written.
-    let saved = session.map_or(Ok(()), |it| own.record.set_session(it)).and_then(|()| own.save());
-    if let Err(error) = &saved {
-        tracing::warn!("hooks may not find this server: cannot write in the state folder: {error}");
-    }
-    saved.is_ok()
+fn warn_of_unsaved(error: &io::Error) {
+    tracing::warn!("hooks may not find this server: cannot write in the state folder: {error}");
 }

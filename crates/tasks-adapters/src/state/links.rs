@@ -15,19 +15,22 @@ use super::files;
 
 const MAX_LINKS: usize = 1_000;
 
-pub(crate) struct Links(PathBuf);
+pub(super) struct Links(PathBuf);
 
 impl Links {
-    pub(crate) fn new(home: &Path) -> Self {
+    pub(super) fn new(home: &Path) -> Self {
         Self(home.join("hosts/links"))
     }
 
     /// The owner of the conversation with this id.
-    pub(crate) fn owner(&self, id: &str) -> Owner {
+    pub(super) fn owner(&self, id: &str) -> Owner {
         Owner::new(fs::read_to_string(self.path(id)).unwrap_or_else(|_| id.into()))
     }
 
-    pub(crate) fn set(&self, id: &str, owner: &Owner) -> io::Result<()> {
+    pub(super) fn set(&self, id: &str, owner: &Owner) -> io::Result<()> {
+        if self.owner(id) == *owner {
+            return Ok(());
+        }
         files::write(&self.path(id), owner.as_str())
     }
 

@@ -9,9 +9,9 @@ mod records;
 
 use std::path::Path;
 
+use self::links::Links;
 pub(crate) use self::{
     calls::{Announced, Announcement, Calls},
-    links::Links,
     marks::{Mark, Marks},
     records::{OwnRecord, Record, Records, Session},
 };

@@ -84,7 +84,9 @@ impl Record {
         serde_json::from_slice(&fs::read(self.path.with_extension("session")).ok()?).ok()
     }
 
-    pub(crate) fn set_session(&self, session: &Session) -> io::Result<()> {
+    /// Makes `session` the open one. Its id keeps that owner when it is resumed.
+    pub(crate) fn set_session(&self, home: &Path, session: &Session) -> io::Result<()> {
+        Links::new(home).set(&session.id, &session.owner)?;
         files::write(&self.path.with_extension("session"), &serde_json::to_string(session)?)
     }
 
@@ -180,8 +182,20 @@ impl Records {
     }
 
     /// The running server that knows a conversation by this id, and its owner for it.
-    pub(crate) fn by_id(&self, id: &str) -> Option<(&Record, Owner)> {
-        self.servers.iter().find_map(|record| Some((record, record.owner_named(id)?)))
+    ///
+    /// Two processes of a host can know one id. So if `process` has a server for `host`, only the
+    /// servers of that process count.
+    pub(crate) fn by_id(
+        &self,
+        id: &str,
+        host: Host,
+        process: Option<&Process>,
+    ) -> Option<(&Record, Owner)> {
+        let is_its = |record: &Record| Some(&record.host) == process;
+        let has_own = self.servers.iter().any(|record| is_its(record) && record.may_serve(host));
+        (self.servers.iter())
+            .filter(|record| !has_own || is_its(record))
+            .find_map(|record| Some((record, record.owner_named(id)?)))
     }
 
     /// The owner for a conversation that `server`, if any, is about to serve.
@@ -193,7 +207,7 @@ impl Records {
         let others = self.servers.iter().filter(|it| server.is_none_or(|own| own.path != it.path));
         let mut sessions = others.filter_map(Record::session);
         let is_taken = sessions.any(|session| session.owner == owner && session.id != id);
-        if is_taken { Owner::new(format!("{id}/apart")) } else { owner }
+        if is_taken { Owner::new(format!("{id}/{:08x}", fastrand::u32(..))) } else { owner }
     }
 
     /// The one server of `host` whose conversation no call names, under this host process.

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, Server, eventually, gate};
+use crate::support::{BINARY, Lab, Server, eventually, gate};
 
 /// Runs a hook that must succeed, and gives its answer, or null if it printed nothing.
 pub(crate) fn hook(lab: &Lab, host: &str, input: Value) -> Value {
@@ -31,6 +31,15 @@ pub(crate) fn shown(answer: &Value) -> &str {
 /// A server whose calls name the conversation `thread`, as Codex's do.
 pub(crate) fn in_thread(mut server: Server, thread: &str) -> Server {
     server.meta = Some(json!({ "threadId": thread }));
+    server
+}
+
+/// A server whose host is a shell with these arguments, and so can have a mode and can be killed.
+pub(crate) fn server_under_host(lab: &Lab, flags: &str, arguments: &[&str]) -> Server {
+    let mut host = lab.program("bash");
+    host.args(["-c", &format!("\"$0\" mcp {flags}; true"), BINARY]).args(arguments);
+    let mut server = Server::spawn(host);
+    server.initialize("2025-06-18", json!({}));
     server
 }
 

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::{
-    conversation::{begin, event, finish, finished, hook, shown, with, write},
+    conversation::{
+        begin, event, finish, finished, hook, in_thread, server_under_host, shown, with, write,
+    },
     support::{BINARY, Lab, Server, eventually, gate},
 };
 
@@ -83,6 +85,48 @@ fn the_two_ids_of_a_cleared_conversation_stay_apart_when_both_are_open() {
     assert!(listed(&mut reopened).is_empty());
     assert_eq!(hook(&lab, "claude", event("old", "PostToolUse")), Value::Null);
     assert!(shown(&hook(&lab, "claude", event("new", "PostToolUse"))).contains(&id));
+
+    let own = reopened.run("true").id;
+    drop((cleared, reopened));
+    assert_eq!(listed(&mut claude(&lab, "old")), [own]);
+    assert_eq!(listed(&mut claude(&lab, "new")), [id]);
+}
+
+#[test]
+fn a_conversation_can_be_resumed_while_another_process_has_it_open() {
+    let mut lab = Lab::new();
+    lab.env.insert("CLAUDE_CODE_SESSION_ID".into(), "shared".into());
+    let mut elsewhere = server_under_host(&lab, "--host claude", &[]);
+    let id = elsewhere.run("true").id;
+    let mut here = claude(&lab, "other");
+    here.run("true");
+    session_start(&lab, "claude", "shared", "resume");
+    assert_eq!(listed(&mut here), [id]);
+}
+
+#[test]
+fn a_call_is_announced_to_its_own_process_though_another_knows_the_session() {
+    let lab = Lab::new();
+    let mut elsewhere = in_thread(server_under_host(&lab, "--host opencode", &[]), "ses_1");
+    let id = elsewhere.run("true").id;
+    let mut here = lab.server(&["--host", "opencode"]);
+    hook(&lab, "opencode", before("ses_1", "PreToolUse", "tasks_list_tasks", &json!({})));
+    assert_eq!(listed(&mut here), [id]);
+}
+
+#[test]
+fn a_copilot_cli_subagent_is_known_by_its_other_session_id_and_promised_no_wake() {
+    let mut lab = Lab::new();
+    lab.cli(&["setup", "copilot"]).ok();
+    write(&lab, ".copilot/settings.json", r#"{"experimental": true}"#);
+    lab.env.insert("COPILOT_AGENT_SESSION_ID".into(), "main".into());
+    let mut server = lab.server(&["--host", "copilot"]);
+    let arguments = json!({ "command": "sleep 600", "yield_ms": 0 });
+    for (session, promise) in [("main", "will be woken"), ("side", "Nothing wakes you")] {
+        hook(&lab, "copilot", before(session, "PreToolUse", "tasks-start_task", &arguments));
+        let started = server.call("start_task", arguments.clone());
+        assert!(started.text.contains(promise), "{session}: {}", started.text);
+    }
 }
 
 #[test]

@@ -229,8 +229,8 @@ fn claude_code_gets_its_documented_settings() {
     let command = format!("{BINARY} hook claude");
     let hook = json!({ "type": "command", "command": command, "timeout": 15 });
     assert_eq!(hooks["Stop"][0], json!({ "hooks": [hook] }));
-    assert_eq!(hooks["PreToolUse"], json!([{ "matcher": "mcp__tasks__.*", "hooks": [hook] }]));
-    for event in ["Stop", "PostToolUse", "UserPromptSubmit", "SessionStart"] {
+    assert_eq!(hooks["PreToolUse"][0], json!({ "matcher": "mcp__tasks__.*", "hooks": [hook] }));
+    for event in ["Stop", "PreToolUse", "UserPromptSubmit", "SessionStart"] {
         let waiter = &hooks[event][1]["hooks"][0];
         assert!(waiter["command"] == format!("{command} --wait") && waiter["asyncRewake"] == true);
     }

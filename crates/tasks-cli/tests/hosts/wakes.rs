@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     conversation::*,
-    support::{BINARY, Lab, Server, eventually, gate},
+    support::{Lab, Server, eventually, gate},
 };
 
 /// Notes each call as a line.
@@ -22,15 +22,6 @@ const CODEX: Option<&str> = Some(r#"echo "$*" >> "$HOME/work/queued""#);
 /// A wake that should not happen has no event to await. This gives it time to show.
 fn allow_for_a_wrong_wake() {
     sleep(Duration::from_millis(1_500));
-}
-
-/// A server whose host is a shell with these arguments, and so can have a mode and can be killed.
-fn server_under_host(lab: &Lab, flags: &str, arguments: &[&str]) -> Server {
-    let mut host = lab.program("bash");
-    host.args(["-c", &format!("\"$0\" mcp {flags}; true"), BINARY]).args(arguments);
-    let mut server = Server::spawn(host);
-    server.initialize("2025-06-18", json!({}));
-    server
 }
 
 fn promises_a_wake(mut server: Server) -> bool {
@@ -265,6 +256,16 @@ fn what_ended_before_a_resume_starts_no_turn_and_is_not_lost_if_none_follows() {
     lab.touch("after");
     let (code, message) = outcome(waiter);
     assert!(code == Some(2) && message.contains(&before) && message.contains(&after), "{message}");
+}
+
+#[test]
+fn a_waiter_from_before_a_start_wakes_for_that_task() {
+    let lab = Lab::new();
+    let mut server = lab.server(&["--host", "claude"]);
+    let waiter = in_place(&lab, waiter_at(&lab, &event("s", "PreToolUse")));
+    let id = finished(&lab, &mut server, json!({}));
+    let (code, message) = outcome(waiter);
+    assert!(code == Some(2) && message.contains(&format!("{id} completed")), "{message}");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     conversation::{read, write},
-    support::e2e_tool,
+    support::{e2e_tool, gate},
 };
 
 const SETTINGS: &str = ".claude/settings.json";
@@ -143,6 +143,24 @@ fn claude_code_at_the_terminal_gets_each_outcome_once_by_every_route() {
             ["deploy", "build", "lint", "fetch", "docs", "first", "second", "beside", "parents"];
         stage.nothing_comes_twice(request, &told);
         shows_no_hook_error(&stage);
+    });
+}
+
+#[test]
+#[ignore = "needs Claude Code, tmux and bubblewrap"]
+fn claude_code_is_woken_after_an_esc_during_the_start_of_its_only_task() {
+    isolated(|| {
+        let stage = set_up();
+        let command = format!("{}; echo slow-gave-$((6 * 7))", gate("slow"));
+        let slow = json!({ "command": command, "label": "slow", "yield_ms": 100_000 });
+        first_turn(&stage).call_ours("start_task", slow);
+        stage.until("the task", |_| !stage.lab.ls().is_empty());
+        stage.stays_idle();
+        stage.tmux(&["send-keys", "Escape"]);
+        stage.until("the interruption", |screen| screen.contains("Interrupted"));
+        stage.stays_idle();
+        stage.finish("slow");
+        stage.nothing_comes_twice(stage.request_with_outcome("slow"), &["slow"]);
     });
 }
 

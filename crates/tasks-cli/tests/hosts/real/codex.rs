@@ -99,7 +99,8 @@ fn the_idle_codex_tui_starts_a_turn() {
         let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
         let request = stage.outcome_keeps_the_turn_open(request);
         let request = stage.outcome_comes_with_the_next_message(request);
-        stage.nothing_comes_twice(request, &["deploy", "lint", "docs"]);
+        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        stage.nothing_comes_twice(request, &["deploy", "lint", "docs", "parents"]);
         stage.live_jobs_survive_a_compaction("/compact", "ompacted");
         assert!(!stage.lab.cli(&["doctor"]).ok().contains("not trusted"));
     });

@@ -68,7 +68,8 @@ fn idle_copilot_cli_starts_a_turn_but_not_in_another_session() {
         let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
         let request = stage.outcome_comes_with_the_next_message(request);
         let request = stage.outcomes_wake_after_esc(request, &["C-c"]);
-        stage.nothing_comes_twice(request, &["deploy", "docs", "first", "second"]);
+        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        stage.nothing_comes_twice(request, &["deploy", "docs", "first", "second", "parents"]);
         let request = stage.live_jobs_survive_a_compaction("/compact", "Compaction completed");
         stage.end_turn(request, "One server.");
         stage.type_line("/clear");

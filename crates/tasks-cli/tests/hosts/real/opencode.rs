@@ -81,7 +81,8 @@ fn the_idle_opencode_tui_starts_a_turn_in_the_right_session_with_the_same_agent(
         assert!(request.body.contains("You are the careful agent."));
         let request = stage.outcome_keeps_the_turn_open(request);
         let request = stage.outcome_comes_with_the_next_message(request);
-        stage.nothing_comes_twice(request, &["deploy", "lint", "docs"]);
+        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        stage.nothing_comes_twice(request, &["deploy", "lint", "docs", "parents"]);
         let request = stage.live_jobs_survive_a_compaction("/compact", "Compaction");
         let request = stage.start_with(request, "later", json!({ "notify": "defer" }));
         stage.end_turn(request, "Two jobs.");
