@@ -63,7 +63,7 @@ fn servers_in_other_pid_namespaces_keep_their_records() {
     // Both get the same pid.
     let mut servers = ["one", "two"].map(|session| {
         let mut command = lab.program("bwrap");
-        command.args("--dev-bind / / --unshare-pid --proc /proc".split(' '));
+        command.args("--dev-bind / / --unshare-pid --proc /proc --die-with-parent".split(' '));
         command.args([BINARY, "mcp", "--host", "claude"]).env("CLAUDE_CODE_SESSION_ID", session);
         let mut server = Server::spawn(command);
         server.initialize("2025-06-18", json!({}));

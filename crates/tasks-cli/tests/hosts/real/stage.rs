@@ -9,24 +9,29 @@ use std::{
 };
 
 use super::model::{Dialect, Model, Request};
-use crate::support::{Lab, e2e_tool};
+use crate::support::{BINARY, Lab, e2e_tool};
 
 const INSIDE: &str = "HOSTS_TEST_IS_ISOLATED";
 const PATIENCE: Duration = Duration::from_secs(240);
 
-/// Runs the calling test again in namespaces of its own: no network but `lo`, and no process, such
-/// as a host's daemon, that outlives it.
+/// Runs the calling test again in namespaces of its own: no network but `lo`, nothing to write to
+/// but an empty `/tmp`, and no process, such as a host's daemon, that outlives it.
 pub(super) fn isolated(test: fn()) {
     if env::var_os(INSIDE).is_some() {
         return test();
     }
-    let output = Command::new("bwrap")
-        .args(
-            "--dev-bind / / --unshare-net --unshare-pid --proc /proc --die-with-parent".split(' '),
-        )
+    let mut bwrap = Command::new("bwrap");
+    bwrap.args("--unshare-net --unshare-pid --unshare-ipc --new-session".split(' '));
+    bwrap.args("--die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp".split(' '));
+    // The test needs these folders even where they lie in the `/tmp` that is now hidden.
+    let build = Path::new(BINARY).parent().unwrap();
+    for folder in [Path::new(env!("CARGO_MANIFEST_DIR")), build, &e2e_tool("hosts")] {
+        bwrap.arg("--ro-bind").args([folder, folder]);
+    }
+    let output = bwrap
         .arg(env::current_exe().unwrap())
         .args(["--ignored", "--exact", thread::current().name().unwrap()])
-        .env(INSIDE, "1")
+        .envs([(INSIDE, "1"), ("TMPDIR", "/tmp")])
         .output()
         .expect("bubblewrap is needed");
     let [report, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
