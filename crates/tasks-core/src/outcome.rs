@@ -18,6 +18,9 @@ pub struct Outcome {
     pub leftovers: u32,
     /// The processes that a stop could not end, each as a pid and a name.
     pub survivors: Vec<String>,
+    /// Whether the work had ended by itself before a stop reached it. A deadline that passed
+    /// meanwhile, as when the host was suspended, then does not fail the task.
+    pub before_stop: bool,
 }
 
 impl Outcome {

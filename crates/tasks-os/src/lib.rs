@@ -1,0 +1,24 @@
+//! **Internal.** All that **tasks** asks of the operating system. No other crate makes a system
+//! call, reads `/proc`, has `unsafe` code or asks which system it is on.
+//!
+//! Each module is one topic. Its public signatures name no type of one system, so a port changes
+//! this crate alone. A function blocks unless it is `async`.
+//!
+//! ```
+//! use tasks_os::{files, lock};
+//!
+//! # fn main() -> std::io::Result<()> {
+//! let folder = files::private_temp_folder(&std::env::temp_dir(), "example-")?;
+//! let path = folder.path().join("run/server.lock");
+//! let held = lock::FileLock::acquire(&path)?;
+//! assert!(lock::is_held(&path)?);
+//! drop(held);
+//! assert!(!lock::is_held(&path)?);
+//! # Ok(()) }
+//! ```
+
+pub mod files;
+
+pub mod lock;
+
+pub mod machine;
