@@ -39,16 +39,11 @@ pub(crate) fn harness(debug: bool) -> Result<Command> {
         // The selection of `cargo test --workspace`, so that its build is used again.
         process::run(process::cargo().args(["build", "--workspace", "--bins", "--tests"]))?;
     } else {
-        process::run(&mut release_build())?;
+        let packages = ["--package=tasks-cli", "--package=tasks-bench"];
+        process::run(process::cargo().args(["build", "--release"]).args(packages))?;
     }
     let folder = process::target().join(if debug { "debug" } else { "release" });
     let mut harness = Command::new(folder.join("tasks-bench"));
     harness.arg("--binary").arg(folder.join("tasks"));
     Ok(harness)
-}
-
-pub(crate) fn release_build() -> Command {
-    let mut cargo = process::cargo();
-    cargo.args(["build", "--release", "--package", "tasks-cli", "--package", "tasks-bench"]);
-    cargo
 }

@@ -6,7 +6,6 @@ mod docs;
 mod e2e;
 mod fuzz;
 mod layers;
-mod layout;
 mod links;
 mod lint;
 mod package;
@@ -30,8 +29,6 @@ enum Verb {
     Docs(docs::Args),
     /// Check that crates depend one way only, and that embedding pulls in nothing heavy
     Layers,
-    /// List the code that runs at start-up, so that the linker keeps it together
-    Layout,
     /// Check licences and duplicate versions with cargo-deny, and the workflow with actionlint
     Lint,
     /// Package the crates, then install and embed them from outside the checkout
@@ -49,7 +46,6 @@ fn main() -> Result<()> {
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Docs(args) => docs::run(args),
         Verb::Layers => layers::run(),
-        Verb::Layout => layout::run(),
         Verb::Lint => lint::run(),
         Verb::Package => package::run(),
         Verb::Plugins => plugins::run(),

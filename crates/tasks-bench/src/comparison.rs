@@ -100,13 +100,13 @@ pub(crate) fn start(lab: &Lab, report: &mut Report) -> Result<()> {
             let mut subject = None;
             let time = seconds(|| subjects::start(lab, column).map(|started| subject = started))?;
             sleep(Duration::from_millis(50));
-            memory.extend(subject.as_ref().map(|it| mebibytes(it.pid(), "VmRSS")).transpose()?);
+            memory.extend(subject.as_ref().map(|it| mebibytes(it.pid(), "RssAnon")).transpose()?);
             drop(subject);
             Ok(time / median(3, |_| lab.bare("true"))?)
         })?);
         sizes.push(quantile(memory, 0.5));
     }
     report.compare("Cold start", Unit::Spawns, 6.0, ratios);
-    report.compare("Idle memory", Unit::MiB, 12.0, sizes);
+    report.compare("Idle private memory", Unit::MiB, 3.0, sizes);
     Ok(())
 }
