@@ -9,7 +9,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Lab, PATIENCE, Reply};
+use crate::support::{HANG_TIMEOUT, Lab, Reply};
 
 pub(crate) const TOKENS: &str = "[http_tokens]\nann = 'ann-token'\nbob = 'bob-token'\n";
 
@@ -51,7 +51,7 @@ impl Web {
         let lines = usual.chain(headers).map(|(name, value)| format!("{name}: {value}\r\n"));
         let (lines, length) = (lines.collect::<String>(), body.len());
         let mut socket = TcpStream::connect(&self.address).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(HANG_TIMEOUT)).unwrap();
         let request =
             format!("POST /mcp HTTP/1.1\r\n{lines}Content-Length: {length}\r\n\r\n{body}");
         socket.write_all(request.as_bytes()).unwrap();

@@ -14,7 +14,7 @@ use pty_process::{
 };
 use rustix::termios::{LocalModes, tcgetattr};
 
-use crate::support::{BINARY, Lab, PATIENCE, eventually};
+use crate::support::{BINARY, HANG_TIMEOUT, Lab, eventually};
 
 pub(crate) struct Screen {
     pty: Arc<Pty>,
@@ -47,7 +47,7 @@ impl Screen {
     /// Waits until the screen shows `text`, and gives all that it shows.
     #[track_caller]
     pub(crate) fn shows(&self, text: &str) -> String {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + HANG_TIMEOUT;
         loop {
             let shown = self.now().contents();
             if shown.contains(text) {

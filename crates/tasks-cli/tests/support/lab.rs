@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{BINARY, PATIENCE, Server, eventually};
+use super::{BINARY, HANG_TIMEOUT, Server, eventually};
 
 /// A scratch `HOME` and `TASKS_HOME`. Dropping it kills whatever still runs in it.
 pub(crate) struct Lab {
@@ -147,7 +147,7 @@ impl Run {
         thread::spawn(move || stdin.write_all(input.as_bytes()));
         let (sender, done) = mpsc::channel();
         thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
-        let Ok(output) = done.recv_timeout(PATIENCE) else { panic!("it hangs: {command:?}") };
+        let Ok(output) = done.recv_timeout(HANG_TIMEOUT) else { panic!("it hangs: {command:?}") };
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into());
         Self { code: output.status.code(), stdout, stderr }

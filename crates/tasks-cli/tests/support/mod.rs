@@ -21,15 +21,15 @@ pub(crate) use server::Server;
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_tasks");
 
-/// How long a test waits for what must happen. Only a failing test waits this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// A test that has waited this long for something fails as hung.
+pub(crate) const HANG_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Returns once `condition` holds.
 #[track_caller]
 pub(crate) fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + HANG_TIMEOUT;
     while !condition() {
-        assert!(Instant::now() < deadline, "not within {PATIENCE:?}: {what}");
+        assert!(Instant::now() < deadline, "not within {HANG_TIMEOUT:?}: {what}");
         thread::sleep(Duration::from_millis(20));
     }
 }

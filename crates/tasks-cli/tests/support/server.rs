@@ -13,7 +13,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Reply, TaskLine, eventually};
+use super::{HANG_TIMEOUT, Reply, TaskLine, eventually};
 
 /// A running MCP server. Dropping it closes its stdin, and kills it if that does not end it.
 pub(crate) struct Server {
@@ -84,7 +84,7 @@ impl Server {
     /// The whole response, or `None` if the server dies first.
     #[track_caller]
     pub(crate) fn try_response(&mut self, id: u64) -> Option<Value> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + HANG_TIMEOUT;
         while !self.responses.contains_key(&id) {
             self.receive(deadline)?;
         }
@@ -106,7 +106,7 @@ impl Server {
     /// Takes the oldest notification of this method, waiting for one if need be.
     #[track_caller]
     pub(crate) fn notification(&mut self, method: &str) -> Value {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + HANG_TIMEOUT;
         loop {
             if let Some(at) = self.notifications.iter().position(|it| it["method"] == method) {
                 return self.notifications.remove(at);
@@ -120,7 +120,7 @@ impl Server {
         let line = match self.lines.recv_timeout(deadline.duration_since(Instant::now())) {
             Ok(line) => line,
             Err(RecvTimeoutError::Disconnected) => return None,
-            Err(RecvTimeoutError::Timeout) => panic!("no answer within {PATIENCE:?}"),
+            Err(RecvTimeoutError::Timeout) => panic!("no answer within {HANG_TIMEOUT:?}"),
         };
         let message: Value = serde_json::from_slice(&line).expect("stdout holds only JSON");
         match message["id"].as_u64().filter(|_| message.get("method").is_none()) {
