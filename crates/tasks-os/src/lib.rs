@@ -19,6 +19,10 @@
 
 pub mod files;
 
+pub mod inspect;
+
 pub mod lock;
 
 pub mod machine;
+
+pub mod ports;
