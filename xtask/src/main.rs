@@ -27,7 +27,7 @@ enum Verb {
     Soak(soak::Args),
     Fuzz(fuzz::Args),
     Docs(docs::Args),
-    /// Check that crates depend one way only, and that embedding pulls in nothing heavy
+    /// Check that crates depend one way only, and that only tasks-os knows the system
     Layers,
     /// Check licences and duplicate versions with cargo-deny, and the workflow with actionlint
     Lint,
