@@ -27,6 +27,7 @@
 #![forbid(unsafe_code)]
 #![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
 
+mod cron;
 mod moment;
 mod producer;
 mod schedule;
@@ -40,7 +41,7 @@ pub use timer::Timer;
 pub fn fuzz_times(text: &str) {
     let now = jiff::Timestamp::constant(1_800_000_000, 0);
     for timer in [Timer::at_text(text), Timer::cron(text)] {
-        if let Ok(schedule) = schedule::Schedule::read(&timer, &jiff::tz::TimeZone::UTC, now) {
+        if let Ok(schedule) = schedule::Schedule::read(&timer, &Ok(jiff::tz::TimeZone::UTC), now) {
             schedule.describe(schedule.first);
             schedule.next(schedule.first, schedule.first);
         }

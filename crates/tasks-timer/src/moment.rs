@@ -1,4 +1,4 @@
-//! Reading a date and time, and stating one back with its zone.
+//! Parsing a date and time, and formatting one with its zone.
 
 use jiff::{
     Timestamp, ZonedDateTime,
@@ -6,10 +6,25 @@ use jiff::{
     tz::TimeZone,
 };
 
+/// The machine's time zone, or why it cannot be used, as a phrase that follows a field's value.
+pub(crate) type LocalZone = Result<TimeZone, String>;
+
+/// A machine with no zone at all is on UTC. A `TZ` that names no zone is an error.
+pub(crate) fn local_zone() -> LocalZone {
+    match (TimeZone::try_system(), std::env::var_os("TZ")) {
+        (Ok(zone), _) if !zone.is_unknown() => Ok(zone),
+        (_, Some(name)) => Err(format!(
+            "is in local time, but the host's TZ={name:?} is an unknown time zone; \
+             correct TZ, or name a zone"
+        )),
+        (_, None) => Ok(TimeZone::unknown()),
+    }
+}
+
 /// Reads RFC 3339, or a date and time in a `[named]` zone or else in `local`.
 ///
 /// A local time that the clocks skip moves forward by the gap. One that they repeat is the first.
-pub(crate) fn read(text: &str, local: &TimeZone) -> Result<ZonedDateTime, String> {
+pub(crate) fn read(text: &str, local: &LocalZone) -> Result<ZonedDateTime, String> {
     let text = text.trim();
     let text = text.strip_suffix(" UTC").map_or(text.to_owned(), |rest| format!("{rest}Z"));
     let pieces = Pieces::parse(&text).map_err(|_| "is not a date and time")?;
@@ -23,13 +38,14 @@ pub(crate) fn read(text: &str, local: &TimeZone) -> Result<ZonedDateTime, String
         (Some(offset), None) => {
             TimeZone::fixed(offset.to_numeric_offset()).to_zoned_datetime(civil)
         }
-        (None, named) => named.as_ref().unwrap_or(local).to_zoned_datetime(civil),
+        (None, Some(named)) => named.to_zoned_datetime(civil),
+        (None, None) => local.clone()?.to_zoned_datetime(civil),
     };
     moment.map_err(|_| "is out of range".into())
 }
 
 /// The moment to the second, in a form that [`read`] takes: `2030-01-31T09:00:00+01:00[Europe/Paris]`.
-pub(crate) fn state(moment: Timestamp, zone: &TimeZone) -> String {
+pub(crate) fn format(moment: Timestamp, zone: &TimeZone) -> String {
     let time = moment.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
     match zone.iana_name() {
         Some(name) => format!("{time}[{name}]"),
@@ -43,7 +59,7 @@ mod tests {
 
     fn restated(text: &str) -> Result<String, String> {
         let central = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-        read(text, &central).map(|moment| state(moment.timestamp(), moment.time_zone()))
+        read(text, &Ok(central)).map(|moment| format(moment.timestamp(), moment.time_zone()))
     }
 
     #[test]
@@ -69,8 +85,8 @@ mod tests {
     }
 
     #[test]
-    fn each_fault_is_named() {
-        for (given, fault) in [
+    fn each_error_is_named() {
+        for (given, cause) in [
             ("tomorrow", "not a date"),
             ("01/02/2030 09:00", "not a date"),
             ("2030-02-30T09:00", "not a date"),
@@ -78,7 +94,7 @@ mod tests {
             ("2030-01-31T09:00[Mars/Olympus]", "unknown time zone"),
             ("2030-01-31T09:00+05:00[UTC]", "offset"),
         ] {
-            assert!(restated(given).unwrap_err().contains(fault), "{given}");
+            assert!(restated(given).unwrap_err().contains(cause), "{given}");
         }
     }
 }

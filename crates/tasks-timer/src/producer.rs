@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tasks_core::{
@@ -10,11 +10,11 @@ use tasks_core::{
     Status, TaskContext, async_trait,
 };
 
-use crate::{Timer, schedule::Schedule};
+use crate::{Timer, moment::local_zone, schedule::Schedule};
 
 /// The longest sleep between looks at the wall clock. The runtime's own clock stands still while
 /// the machine sleeps, so this bounds how late a timer is after waking.
-const NAP: Duration = Duration::from_secs(5);
+const MAX_SLEEP: Duration = Duration::from_secs(5);
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 
 /// Runs tasks of the kind `timer`.
@@ -67,7 +67,7 @@ impl Producer for TimerProducer {
 
     fn check(&self, timer: &Timer) -> Result<Label> {
         let now = (self.clock)();
-        let schedule = Schedule::read(timer, &TimeZone::system(), now)?;
+        let schedule = Schedule::read(timer, &local_zone(), now)?;
         schedule.check_ahead(now)?;
         if message(timer).len() > MAX_MESSAGE_BYTES {
             let error = format!("message is over {MAX_MESSAGE_BYTES} bytes; shorten it");
@@ -77,9 +77,20 @@ impl Producer for TimerProducer {
     }
 
     async fn run(&self, timer: Timer, cx: TaskContext) -> Result<Outcome, BoxError> {
+        tokio::select! {
+            biased;
+            _ = cx.stopped() => Ok(Outcome::stopped()),
+            outcome = self.fire_when_due(timer, &cx) => outcome,
+        }
+    }
+}
+
+impl TimerProducer {
+    /// Runs the timer until it has fired for the last time.
+    async fn fire_when_due(&self, timer: Timer, cx: &TaskContext) -> Result<Outcome, BoxError> {
         let now = &*self.clock;
         let start = cx.task().started_at.map_or_else(|| Ok(now()), Timestamp::try_from)?;
-        let schedule = Schedule::read(&timer, &TimeZone::system(), start)?;
+        let schedule = Schedule::read(&timer, &local_zone(), start)?;
         let saved = cx.saved().map(Checkpoint::deserialize).transpose()?;
         let mut due = saved.map_or(schedule.first, |saved| saved.due);
         let mut paused_since = (cx.task().status == Status::Paused)
@@ -93,7 +104,6 @@ impl Producer for TimerProducer {
             let left = Duration::try_from(now().duration_until(due)).unwrap_or_default();
             tokio::select! {
                 biased;
-                _ = cx.stopped() => return Ok(Outcome::stopped()),
                 request = cx.request() => {
                     match request.action() {
                         Action::Signal(Signal::Stop) => _ = paused_since.get_or_insert_with(now),
@@ -107,7 +117,7 @@ impl Producer for TimerProducer {
                     request.accept().await;
                     changed = true;
                 }
-                () = tokio::time::sleep(left.min(NAP)), if paused_since.is_none() => {
+                () = tokio::time::sleep(left.min(MAX_SLEEP)), if paused_since.is_none() => {
                     let now = now();
                     if now < due {
                         continue;
@@ -116,7 +126,8 @@ impl Producer for TimerProducer {
                         cx.write(format!("{}\n", message(&timer).trim_end())).await;
                         return Ok(Outcome::success());
                     };
-                    // The tick goes before its checkpoint: a crash may repeat one, never lose one.
+                    // The tick is reported before the checkpoint, so a crash may repeat it but
+                    // cannot lose it.
                     cx.tick(message(&timer)).await;
                     (due, changed) = (next, true);
                 }

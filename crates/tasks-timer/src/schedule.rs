@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use croner::{Cron, parser::CronParser};
+use croner::Cron;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use tasks_core::{Error, Result};
 
-use crate::{Timer, moment};
+use crate::{
+    Timer, cron,
+    moment::{self, LocalZone},
+};
 
 const MIN_INTERVAL_MS: u64 = 1_000;
 const MAX_CRON_BYTES: usize = 1_000;
@@ -31,7 +34,7 @@ enum Repeat {
 
 impl Schedule {
     /// The schedule of a timer that starts at `start`, on a machine whose zone is `local`.
-    pub(crate) fn read(timer: &Timer, local: &TimeZone, start: Timestamp) -> Result<Self> {
+    pub(crate) fn read(timer: &Timer, local: &LocalZone, start: Timestamp) -> Result<Self> {
         let repeat = match timer.every_ms {
             None => Repeat::Never,
             Some(interval) if interval < MIN_INTERVAL_MS => {
@@ -43,14 +46,16 @@ impl Schedule {
                 Repeat::Every(start.duration_until(later("every_ms", start, interval)?))
             }
         };
+        // A delay or an interval needs a zone only to say when it is due.
+        let shown = local.clone().unwrap_or(TimeZone::UTC);
         let (first, zone) = match (timer.delay_ms, &timer.at, timer.every_ms, &timer.cron) {
             (None, None, None, Some(expression)) => return Self::cron(expression, local, start),
-            (Some(delay), None, _, None) => (later("delay_ms", start, delay)?, local.clone()),
-            (None, None, Some(every), None) => (later("every_ms", start, every)?, local.clone()),
+            (Some(delay), None, _, None) => (later("delay_ms", start, delay)?, shown),
+            (None, None, Some(every), None) => (later("every_ms", start, every)?, shown),
             (None, Some(at), _, None) => {
-                let at = moment::read(at, local).map_err(|fault| {
-                    let (at, now) = (excerpt(at), moment::state(start, local));
-                    Error::invalid(format!("at {at:?} {fault}; write it like the time now: {now}"))
+                let at = moment::read(at, local).map_err(|cause| {
+                    let (at, now) = (excerpt(at), moment::format(start, &shown));
+                    Error::invalid(format!("at {at:?} {cause}; write it like the time now: {now}"))
                 })?;
                 (at.timestamp(), at.time_zone().clone())
             }
@@ -67,10 +72,10 @@ impl Schedule {
         Ok(Self { first, counts_down: timer.at.is_none(), repeat, zone })
     }
 
-    fn cron(text: &str, local: &TimeZone, start: Timestamp) -> Result<Self> {
-        let refuse = |fault: &str| {
+    fn cron(text: &str, local: &LocalZone, start: Timestamp) -> Result<Self> {
+        let refuse = |cause: &str| {
             Error::invalid(format!(
-                "cron {:?} {fault}; give minute, hour, day, month and weekday, as in \"0 9 * * 1-5\"",
+                "cron {:?} {cause}; give minute, hour, day, month and weekday, as in \"0 9 * * 1-5\"",
                 excerpt(text)
             ))
         };
@@ -79,23 +84,23 @@ impl Schedule {
         }
         let text = text.trim();
         let zoned = text.strip_prefix("CRON_TZ=").or_else(|| text.strip_prefix("TZ="));
-        let (zone, fields) = match zoned.and_then(|rest| rest.split_once(' ')) {
+        let (zone, fields) = match zoned.and_then(|rest| rest.split_once(char::is_whitespace)) {
             Some((name, fields)) => {
-                (TimeZone::get(name).map_err(|_| refuse("names an unknown time zone"))?, fields)
+                let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
+                (zone.ok_or_else(|| refuse("names an unknown time zone"))?, fields)
             }
-            None => (local.clone(), text),
+            None => (local.clone().map_err(|cause| refuse(&cause))?, text),
         };
-        // `0/5` is Quartz's spelling of `*/5`, and models write both.
-        let parsed = CronParser::builder().sloppy_ranges(true).build().parse(fields);
-        let cron = parsed.map_err(|error| refuse(&format!("is not valid ({error})")))?;
-        let first = occurrence(&cron, &zone, start).ok_or_else(|| refuse("never fires"))?;
+        let cron =
+            cron::parse(fields).map_err(|error| refuse(&format!("is not valid ({error})")))?;
+        let first = cron::next(&cron, &zone, start).ok_or_else(|| refuse("never fires"))?;
         Ok(Self { first, counts_down: false, repeat: Repeat::Cron(Box::new(cron)), zone })
     }
 
     /// Refuses a first moment that has passed.
     pub(crate) fn check_ahead(&self, now: Timestamp) -> Result<()> {
         if self.first < now {
-            let [first, now] = [self.first, now].map(|time| moment::state(time, &self.zone));
+            let [first, now] = [self.first, now].map(|time| moment::format(time, &self.zone));
             return Err(Error::invalid(format!("at {first} is in the past; it is now {now}")));
         }
         Ok(())
@@ -110,13 +115,13 @@ impl Schedule {
                 let next = due.as_nanosecond() + intervals * interval.as_nanos();
                 Timestamp::from_nanosecond(next).ok()
             }
-            Repeat::Cron(cron) => occurrence(cron, &self.zone, now),
+            Repeat::Cron(cron) => cron::next(cron, &self.zone, now),
         }
     }
 
     /// The task's detail while it waits for `due`.
     pub(crate) fn describe(&self, due: Timestamp) -> String {
-        let due = moment::state(due, &self.zone);
+        let due = moment::format(due, &self.zone);
         match &self.repeat {
             Repeat::Never => format!("due {due}"),
             Repeat::Every(interval) => format!("every {interval:#}, next due {due}"),
@@ -129,11 +134,6 @@ fn later(field: &str, start: Timestamp, milliseconds: u64) -> Result<Timestamp> 
     let too_far =
         |_| Error::invalid(format!("{field} reaches past the year 9999; make it smaller"));
     start.checked_add(Duration::from_millis(milliseconds)).map_err(too_far)
-}
-
-fn occurrence(cron: &Cron, zone: &TimeZone, after: Timestamp) -> Option<Timestamp> {
-    let after = Timestamp::from_second(after.as_second()).ok()?.to_zoned_datetime(zone.clone());
-    cron.find_next_occurrence(&after, false).ok().map(|next| next.timestamp())
 }
 
 fn excerpt(text: &str) -> &str {
@@ -153,7 +153,7 @@ mod tests {
     /// Read on Thursday 2030-01-31 at noon UTC, an hour east of there.
     fn read(args: Value) -> Result<Schedule> {
         let (zone, now) = (TimeZone::fixed(jiff::tz::offset(1)), time("2030-01-31T12:00:00.5Z"));
-        let schedule = Schedule::read(&serde_json::from_value(args).unwrap(), &zone, now)?;
+        let schedule = Schedule::read(&serde_json::from_value(args).unwrap(), &Ok(zone), now)?;
         schedule.check_ahead(now).map(|()| schedule)
     }
 
@@ -180,7 +180,7 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_names_the_field_and_the_fault() {
+    fn a_refusal_names_the_field_and_the_cause() {
         for (args, words) in [
             (json!({"message": "when?"}), ["needs", "delay_ms"]),
             (json!({"at": "2001-01-01T00:00:00Z"}), ["at ", "past"]),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tasks_core::{Kind, TaskSpec};
 
-/// A timer to start. Faults, such as a time in the past, show when it is started.
+/// A timer to start. Errors, such as a time in the past, show when it is started.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
 pub struct Timer {

@@ -27,12 +27,12 @@ struct Machine {
 
 struct Running {
     controller: Controller,
-    heard: Arc<Mutex<Heard>>,
+    reported: Arc<Mutex<Reported>>,
     outcome: JoinHandle<Outcome>,
 }
 
 #[derive(Default)]
-struct Heard {
+struct Reported {
     output: Vec<u8>,
     ticks: usize,
     checkpoint: Option<Value>,
@@ -59,22 +59,22 @@ impl Machine {
         (task.status, task.started_at) = (status, Some(in_minutes(0)));
         let Link { cx, mut reports, controller, .. } =
             Link::new(task, Tasks::new(Arc::new(NoRegistry), "child"), saved);
-        let heard = Arc::<Mutex<Heard>>::default();
-        let record = Arc::clone(&heard);
+        let reported = Arc::<Mutex<Reported>>::default();
+        let record = Arc::clone(&reported);
         tokio::spawn(async move {
             while let Some(report) = reports.recv().await {
-                let mut heard = record.lock().unwrap();
+                let mut reported = record.lock().unwrap();
                 match report {
-                    Report::Output(bytes) => heard.output.extend(bytes),
-                    Report::Tick(_) => heard.ticks += 1,
-                    Report::Checkpoint(state) => heard.checkpoint = Some(state),
+                    Report::Output(bytes) => reported.output.extend(bytes),
+                    Report::Tick(_) => reported.ticks += 1,
+                    Report::Checkpoint(state) => reported.checkpoint = Some(state),
                     Report::Accepted(accepted) => accepted.confirm(),
                     _ => {}
                 }
             }
         });
         let run = async move { TimerProducer { clock }.run(timer, cx).await.unwrap() };
-        Running { controller, heard, outcome: tokio::spawn(run) }
+        Running { controller, reported, outcome: tokio::spawn(run) }
     }
 }
 
@@ -85,7 +85,7 @@ impl Running {
 
     async fn ticks_after(&self, time: Duration) -> usize {
         sleep(time + Duration::from_millis(10)).await;
-        self.heard.lock().unwrap().ticks
+        self.reported.lock().unwrap().ticks
     }
 
     /// How many more seconds it takes to complete.
@@ -98,7 +98,7 @@ impl Running {
     async fn crash(self) -> Option<Value> {
         self.ticks_after(Duration::ZERO).await;
         self.outcome.abort();
-        self.heard.lock().unwrap().checkpoint.take()
+        self.reported.lock().unwrap().checkpoint.take()
     }
 }
 
@@ -111,7 +111,7 @@ async fn a_delay_completes_with_its_message_as_output() {
     let mut timer = Machine::new().start(Timer::delay(10 * MINUTE).message("check the deploy"));
     assert_eq!(timer.seconds_left().await, 600);
     assert_eq!(timer.ticks_after(MINUTE).await, 0);
-    assert_eq!(timer.heard.lock().unwrap().output, b"check the deploy\n");
+    assert_eq!(timer.reported.lock().unwrap().output, b"check the deploy\n");
 }
 
 #[tokio::test(start_paused = true)]
@@ -126,13 +126,26 @@ async fn a_repeating_timer_ticks_until_it_is_stopped() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stop_takes_effect_while_a_report_waits_for_the_backend() {
+    let task = Snapshot::new(TaskId::new(&Kind::TIMER, 0), Kind::TIMER, "me".into(), in_minutes(0));
+    let Link { cx, reports: _unread, controller, .. } =
+        Link::new(task, Tasks::new(Arc::new(NoRegistry), "child"), None);
+    while tokio::time::timeout(MINUTE, cx.note("fills the queue")).await.is_ok() {}
+    let run = tokio::spawn(async { TimerProducer::new().run(Timer::every(MINUTE), cx).await });
+    sleep(MINUTE).await;
+    controller.stop(Stop::new(Duration::ZERO));
+    let outcome = tokio::time::timeout(MINUTE, run).await.unwrap();
+    assert_eq!(outcome.unwrap().unwrap(), Outcome::stopped());
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_fell_due_while_the_machine_slept_fires_once() {
     let machine = Machine::new();
     let once = machine.start(Timer::at(in_minutes(60)));
     let repeating = machine.start(Timer::every(10 * MINUTE));
     sleep(MINUTE).await;
     machine.suspend(600 * MINUTE);
-    assert_eq!(repeating.ticks_after(NAP).await, 1);
+    assert_eq!(repeating.ticks_after(MAX_SLEEP).await, 1);
     assert!(once.outcome.is_finished());
     assert_eq!(repeating.ticks_after(8 * MINUTE).await, 1);
     assert_eq!(repeating.ticks_after(MINUTE).await, 2);
@@ -200,7 +213,7 @@ async fn input_and_other_signals_are_refused() {
     assert_eq!(timer.seconds_left().await, 60);
 }
 
-/// Stands behind the children that a timer never has.
+/// A context needs a registry for its child tasks, and a timer starts none.
 struct NoRegistry;
 
 #[async_trait]
