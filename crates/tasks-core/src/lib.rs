@@ -59,6 +59,7 @@ mod link;
 mod list;
 mod notice;
 mod observe;
+mod offload;
 mod outcome;
 mod pattern;
 mod producer;
@@ -100,9 +101,11 @@ pub use spec::{Start, TaskSpec, Watch};
 pub use status::Status;
 pub use tasks::{Claimed, Tasks};
 
-/// What only the author of a [`Registry`] needs: the runner's side of a [`TaskContext`].
+/// What the author of a [`Registry`] needs: the runner's side of a [`TaskContext`], and a way to
+/// keep work off the runtime.
 pub mod backend {
     pub use crate::link::{Accepted, Controller, Job, Link, Report};
+    pub use crate::offload::{offload, offload_steps};
     pub use crate::producers::Prepared;
 }
 

@@ -136,6 +136,9 @@ pub struct Observation {
     pub matched: Option<Match>,
     /// Whether nothing that was waited for had happened by the end of the wait.
     pub timed_out: bool,
+    /// How far the search for its patterns got, if time ran out before the end of the output. A
+    /// line after this cursor may match.
+    pub searched_to: Option<u64>,
     /// What the model has not been told about this task, whatever its notify policy.
     pub notices: Vec<Notice>,
     /// The output asked for.
@@ -153,6 +156,7 @@ impl Observation {
             snapshot,
             matched: None,
             timed_out: false,
+            searched_to: None,
             notices: Vec::new(),
             output: Chunk::default(),
             events: Vec::new(),

@@ -2,7 +2,8 @@
 
 /// How a producer's work ended.
 ///
-/// If the task was told to stop first, the stop decides its status, and the rest is kept.
+/// If the task was told to stop first, the stop decides its status, and the rest is kept. The
+/// exception is [`before_stop`](Self::before_stop).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {

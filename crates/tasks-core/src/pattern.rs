@@ -42,6 +42,12 @@ impl Pattern {
         &self.0.0
     }
 
+    /// Whether the text has no character that is special in a regex. Such a pattern is quick to
+    /// compile and to search. Any other may take seconds, so use it off the runtime.
+    pub fn is_plain(&self) -> bool {
+        regex::escape(self.as_str()) == self.as_str()
+    }
+
     /// Whether the text is a valid regex. If not, it matches only literally.
     pub fn is_regex(&self) -> bool {
         self.compiled().is_regex
