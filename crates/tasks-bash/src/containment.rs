@@ -1,12 +1,6 @@
 //! How firmly a task's processes are held, and the opt-in to the firmer way.
 
-use std::{
-    fmt,
-    path::Path,
-    sync::atomic::{AtomicBool, Ordering},
-};
-
-static OPTED_IN: AtomicBool = AtomicBool::new(false);
+use std::fmt;
 
 /// How firmly a task's processes are held. Ask [`BashProducer::containment`].
 ///
@@ -37,15 +31,5 @@ impl fmt::Display for Containment {
 /// whatever comes before it runs twice, and must start no thread: call it before building a tokio
 /// runtime, not inside `#[tokio::main]`. Off Linux it does nothing.
 pub fn init() {
-    #[cfg(target_os = "linux")]
-    crate::supervisor::serve_if_asked();
-    OPTED_IN.store(true, Ordering::Relaxed);
-}
-
-/// The program that supervises tasks, given the helper that the host named.
-pub(crate) fn supervisor_program(helper: Option<&Path>) -> Option<&Path> {
-    // This link works even after an upgrade has replaced the file.
-    let own = Path::new("/proc/self/exe");
-    let program = helper.or(OPTED_IN.load(Ordering::Relaxed).then_some(own));
-    program.filter(|_| cfg!(target_os = "linux"))
+    tasks_os::tree::init_supervisor();
 }

@@ -8,19 +8,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::{
-    fs::{Access, access},
-    io::Errno,
+use tasks_core::{Error, Result};
+use tasks_os::{
+    permissions::check_can_enter,
+    streams::ChildStreams,
+    tree::{Command, ProcessTree, SANDBOX_MARKER, find_program, supervisor_program},
 };
-use tasks_core::{Error, ErrorKind, Result};
 
-use crate::{
-    Program,
-    containment::supervisor_program,
-    image::{Image, Stdio},
-    open_files,
-    tree::{Tree, wrappers},
-};
+use crate::Program;
 
 type Environment = BTreeMap<OsString, OsString>;
 
@@ -59,11 +54,6 @@ impl Launcher {
         supervisor_program(self.helper.as_deref())
     }
 
-    /// Whether `program` would run under a sandbox.
-    pub(crate) fn confines(&self, program: &Program) -> bool {
-        !self.sandbox.is_empty() || program.sandbox.is_some()
-    }
-
     /// The real folder that `cwd` names.
     pub(crate) fn resolve(&self, cwd: &Path) -> Result<PathBuf> {
         let path = match (cwd.strip_prefix("~"), env::home_dir()) {
@@ -72,7 +62,7 @@ impl Launcher {
         };
         let fault = match path.canonicalize() {
             Ok(folder) if !folder.is_dir() => "is not a folder".into(),
-            Ok(folder) => match access(&folder, Access::EXEC_OK) {
+            Ok(folder) => match check_can_enter(&folder) {
                 Ok(()) => return Ok(folder),
                 Err(error) => format!("cannot be entered: {error}"),
             },
@@ -90,15 +80,12 @@ impl Launcher {
         &self,
         program: Program,
         defaults: &[(&str, &str)],
-        stdio: Stdio,
-    ) -> Result<Tree> {
-        let image = self.image(program, defaults)?;
-        Tree::start(self.supervisor(), &image, stdio)
-            .await
-            .map_err(|error| cannot_start(&image.file().to_string_lossy(), &error))
+        streams: ChildStreams,
+    ) -> Result<ProcessTree> {
+        ProcessTree::start(self.supervisor(), self.command(program, defaults)?, streams).await
     }
 
-    fn image(&self, program: Program, defaults: &[(&str, &str)]) -> Result<Image> {
+    fn command(&self, program: Program, defaults: &[(&str, &str)]) -> Result<Command> {
         let mut folder = self.resolve(&program.cwd)?;
         let mut environment: Environment = env::vars_os().collect();
         // These describe the host's terminal, and would override the size of the task's.
@@ -112,46 +99,38 @@ impl Launcher {
         if let Some(sandbox) = &program.sandbox {
             // A sandbox program may read settings from the folder that it starts in, so the task
             // does not choose that one. The task's folder is entered inside the sandbox.
-            let variables = carry(&program.variables, &mut environment);
-            let script = format!(r#"cd "$1" || exit; shift; {variables}"#);
+            let exports = pass_into_sandbox(&program.variables, &mut environment);
+            let script = format!(r#"cd "$1" || exit; shift; {exports}"#);
             words.extend(sandbox.words.iter().map(OsString::from));
-            words.extend(shell_prelude(script, wrappers::MARKER));
+            words.extend(shell_prelude(script));
             words.push(mem::replace(&mut folder, self.resolve(Path::new(""))?).into());
         } else if words.is_empty() {
             program.variables.apply(&mut environment);
         } else {
-            let script = carry(&program.variables, &mut environment);
-            words.extend(shell_prelude(script, wrappers::MARKER));
+            let script = pass_into_sandbox(&program.variables, &mut environment);
+            words.extend(shell_prelude(script));
         }
+        let sandboxed = !words.is_empty();
         words.extend(program.words);
 
         // The host's PATH comes first, so that no task chooses the shell or the sandbox.
         let search = [search.as_ref(), environment.get(OsStr::new("PATH"))];
         let folders = search.into_iter().flatten().flat_map(env::split_paths);
-        let mut file = locate(&words[0], folders)?;
-
-        // A supervisor sets the limit itself, and `posix_spawn` has no way to.
-        let limit = open_files::open_file_limit_for_tasks();
-        if self.supervisor().is_none() && limit != open_files::current() {
-            words[0] = file.into();
-            words.splice(..0, shell_prelude(format!("ulimit -S -n {limit}; "), "sh"));
-            file = PathBuf::from(&words[0]);
-        }
-        Image::new(&file, &folder, &words, &environment)
-            .ok_or_else(|| Error::invalid("an argument or variable holds a NUL byte; remove it"))
+        let file = find_program(&words[0], folders)?;
+        Ok(Command { file, words, folder, variables: environment, sandboxed })
     }
 }
 
-/// Words that run `script` in a shell called `name`, and then become the words that follow them.
-fn shell_prelude(script: String, name: &str) -> [OsString; 4] {
-    ["/bin/sh".into(), "-c".into(), (script + r#"exec "$@""#).into(), name.into()]
+/// Words that run `script` in a shell inside the sandbox, which then runs the words after them.
+fn shell_prelude(script: String) -> [OsString; 4] {
+    ["/bin/sh".into(), "-c".into(), (script + r#"exec "$@""#).into(), SANDBOX_MARKER.into()]
 }
 
 /// Hides `variables` in `environment` under harmless names, and returns the script that sets them.
 ///
 /// Set outside a sandbox, `LD_PRELOAD` would run a task's code there. As arguments, values would
 /// show in `ps`.
-fn carry(variables: &Variables, environment: &mut Environment) -> String {
+fn pass_into_sandbox(variables: &Variables, environment: &mut Environment) -> String {
     let mut script = String::new();
     for (number, (name, value)) in variables.0.iter().enumerate() {
         let Some(value) = value else { continue };
@@ -164,32 +143,4 @@ fn carry(variables: &Variables, environment: &mut Environment) -> String {
         environment.insert(carrier.into(), [&**name, value].join(OsStr::new("=")));
     }
     script
-}
-
-/// The file that a program's name stands for.
-pub(crate) fn locate(name: &OsStr, folders: impl Iterator<Item = PathBuf>) -> Result<PathBuf> {
-    if name.as_encoded_bytes().contains(&b'/') {
-        return Ok(name.into());
-    }
-    // A relative entry would be looked up in the task's own folder.
-    let folders = folders.filter(|folder| folder.is_absolute());
-    let mut files = folders.chain(["/usr/bin".into(), "/bin".into()]).map(|it| it.join(name));
-    files.find(|file| access(file, Access::EXEC_OK).is_ok() && file.is_file()).ok_or_else(|| {
-        Error::invalid(format!("{name:?} is not on the PATH; install it, or give its full path"))
-    })
-}
-
-/// Says why `what` did not start, and the way out.
-pub(crate) fn cannot_start(what: &str, error: &io::Error) -> Error {
-    let (kind, advice) = match Errno::from_io_error(error) {
-        Some(Errno::MFILE | Errno::NFILE | Errno::NOSPC | Errno::AGAIN | Errno::NOMEM) => {
-            (ErrorKind::Limit, "; a system limit was reached, so cancel some tasks and retry")
-        }
-        Some(Errno::TOOBIG) => (ErrorKind::Invalid, "; shorten the command or its env"),
-        Some(Errno::NOENT | Errno::ACCESS | Errno::NOEXEC) => {
-            (ErrorKind::Invalid, "; check that it is an executable file")
-        }
-        _ => (ErrorKind::Unavailable, ""),
-    };
-    Error::new(kind, format!("cannot start {what}: {error}{advice}"))
 }

@@ -23,26 +23,23 @@
 //!   same containment.
 //!
 //! Linux is tested. macOS compiles, with [`Containment::Session`], and is untested.
+#![forbid(unsafe_code)]
 
 mod bash;
 mod console;
 mod containment;
-mod image;
 mod launch;
 mod open_files;
 mod process;
 mod producer;
 mod question;
+mod requests;
 mod running;
-#[cfg(target_os = "linux")]
-mod supervisor;
-#[allow(unsafe_code, reason = "the standard library has no fork, and no spawn into a new session")]
-mod sys;
-mod tree;
 
 pub use bash::Bash;
 pub use containment::{Containment, init};
-pub use open_files::{open_file_limit_for_tasks, raise_open_file_limit};
+pub use open_files::{
+    open_file_limit_for_tasks, raise_open_file_limit, withhold_inherited_descriptors,
+};
 pub use process::{Process, Program};
 pub use producer::BashProducer;
-pub use sys::withhold_inherited_descriptors;

@@ -2,19 +2,17 @@
 
 use std::{
     ffi::OsString,
-    io,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use tasks_core::{Outcome, Result, Sandbox};
-use tokio::net::unix::pipe::{Receiver, Sender};
-
-use crate::{
-    image::Stdio,
-    launch::{Launcher, Variables, cannot_start},
-    tree::{Change, Tree},
+use tasks_os::{
+    streams::{PipeReader, PipeWriter, separate_pipes},
+    tree::{ProcessTree, cannot_start},
 };
+
+use crate::launch::{Launcher, Variables};
 
 /// A program for [`BashProducer::spawn`](crate::BashProducer::spawn). No shell reads its words.
 #[derive(Clone, Debug)]
@@ -81,27 +79,27 @@ impl Program {
 #[derive(Debug)]
 pub struct Process {
     /// Its stdin. Dropping this ends its input.
-    pub stdin: Option<Sender>,
+    pub stdin: Option<PipeWriter>,
     /// Its stdout.
-    pub stdout: Option<Receiver>,
+    pub stdout: Option<PipeReader>,
     /// Its stderr. Read it: a program blocks once the pipe is full.
-    pub stderr: Option<Receiver>,
+    pub stderr: Option<PipeReader>,
     cwd: PathBuf,
-    tree: Tree,
+    tree: ProcessTree,
 }
 
 impl Process {
     pub(crate) async fn spawn(launcher: &Launcher, program: Program) -> Result<Self> {
-        let (stdin, stdout, stderr, stdio) =
-            pipes().map_err(|error| cannot_start(&program.words[0].to_string_lossy(), &error))?;
+        let (stdin, stdout, stderr, streams) = separate_pipes()
+            .map_err(|error| cannot_start(&program.words[0].to_string_lossy(), &error))?;
         let cwd = launcher.resolve(&program.cwd)?;
-        let tree = launcher.launch(program, &[], stdio).await?;
+        let tree = launcher.launch(program, &[], streams).await?;
         Ok(Self { stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr), cwd, tree })
     }
 
     /// Its process id, or that of the sandbox program around it.
     pub fn id(&self) -> u32 {
-        self.tree.scope().leader.unsigned_abs()
+        self.tree.id()
     }
 
     /// The folder that it started in, as an absolute path.
@@ -111,32 +109,21 @@ impl Process {
 
     /// Waits until the program itself exits; its children may go on. Cancel-safe.
     pub async fn wait(&mut self) -> Outcome {
-        while !self.tree.has_exited() && self.tree.next().await != Change::Gone {}
+        while !self.tree.has_exited() && self.tree.changed().await {}
         self.tree.outcome()
     }
 
     /// Sends TERM to it and all that it started, and KILL after `grace`. It returns once they are
     /// gone, or names the [`survivors`](Outcome::survivors).
     pub async fn stop(&mut self, grace: Duration) -> Outcome {
-        let stopper = self.tree.stopper();
-        let gone = async { while self.tree.next().await != Change::Gone {} };
+        let handle = self.tree.handle();
+        let gone = async { while self.tree.changed().await {} };
         let survivors = tokio::select! {
             () = gone => Vec::new(),
-            () = stopper.stop(grace) => self.tree.scope().kill().await,
+            survivors = handle.stop(grace) => survivors,
         };
         let mut outcome = self.tree.outcome();
         outcome.survivors = survivors;
         outcome
     }
-}
-
-fn pipes() -> io::Result<(Sender, Receiver, Receiver, Stdio)> {
-    let ((input, stdin), (stdout, output), (stderr, errors)) =
-        (io::pipe()?, io::pipe()?, io::pipe()?);
-    Ok((
-        Sender::from_owned_fd(stdin.into())?,
-        Receiver::from_owned_fd(stdout.into())?,
-        Receiver::from_owned_fd(stderr.into())?,
-        Stdio { fds: [input.into(), output.into(), errors.into()], terminal: false },
-    ))
 }

@@ -2,7 +2,6 @@
 
 use std::{
     ffi::OsString,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -10,13 +9,9 @@ use tasks_core::{
     BoxError, Error, Field, FieldType, Kind, Label, Outcome, Producer, ProducerInfo, Result,
     TaskContext, async_trait,
 };
+use tasks_os::tree::cannot_start;
 
-use crate::{
-    Bash, Containment, Process, Program,
-    console::Console,
-    launch::{Launcher, cannot_start},
-    running,
-};
+use crate::{Bash, Containment, Process, Program, console::Console, launch::Launcher, running};
 
 /// A model cannot work a pager, and Python would hold its output back.
 const DEFAULTS: &[(&str, &str)] =
@@ -161,7 +156,7 @@ impl Producer for BashProducer {
         bash.variables()?;
         let cwd = Path::new(bash.cwd.as_deref().unwrap_or_default());
         let folder = if self.remote { cwd.into() } else { self.launcher.resolve(cwd)? };
-        let identity = [bash.command.as_bytes(), folder.as_os_str().as_bytes()].join(&0);
+        let identity = [bash.command.as_bytes(), folder.as_os_str().as_encoded_bytes()].join(&0);
         Ok(Label::new(&bash.command).identity(identity))
     }
 
@@ -174,16 +169,16 @@ impl Producer for BashProducer {
         let program = program.env("TASKS_OWNER", cx.task().owner.as_str()).sandbox(cx.sandbox());
         let defaults = [DEFAULTS, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
 
-        let (console, stdio) = if bash.pty {
+        let (console, streams) = if bash.pty {
             Console::terminal().map_err(|error| {
                 format!("{}; or start it without pty", cannot_start("a terminal", &error))
             })?
         } else {
             Console::pipes(bash.stdin).map_err(|error| cannot_start("the command", &error))?
         };
-        let sandboxed = self.launcher.confines(&program);
-        let tree = self.launcher.launch(program, &defaults, stdio).await?;
+        let tree = self.launcher.launch(program, &defaults, streams).await?;
+        // These would otherwise take memory for as long as the command runs.
         drop((bash, defaults));
-        Ok(running::attend(tree, console, sandboxed, &cx).await)
+        Ok(running::run(tree, console, &cx).await)
     }
 }

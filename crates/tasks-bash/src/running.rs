@@ -1,159 +1,235 @@
 //! One running command: its output goes to the log, and its owner's requests go to it.
+//!
+//! Three futures run side by side. [`Running`] reports in order, and so waits for the backend and
+//! the screen. [`follow_tree`] and [`requests::receive`] wait for neither, so a stop and a signal
+//! reach the processes on time.
 
 use tasks_core::{Action, Error, Input, Outcome, Request, Result, Signal, TaskContext};
+use tasks_os::{
+    inspect::Activity,
+    tree::{ProcessTree, TreeHandle},
+};
+use tokio::sync::watch;
 
 use crate::{
-    console::{Console, Feed, Typed},
-    question::{Detector, News, Sight, Step},
-    tree::{Change, Tree, signal, table},
+    console::{Console, ConsoleEvent, Typed},
+    question::{Detector, QuestionChange, Step},
+    requests::{self, PendingSignal, QueuedRequest},
 };
 
-/// The most that is read to catch up with a program: more than any pipe or terminal holds, so
-/// nothing that was written is missed, and a leftover that floods cannot hold the outcome back.
-const CATCH_UP: usize = 2 << 20;
+/// Serves a started command until nothing of it runs.
+pub(crate) async fn run(mut tree: ProcessTree, console: Console, cx: &TaskContext) -> Outcome {
+    let (handle, detector) = (tree.handle(), Detector::new(console.input.is_some()));
+    let mut running = Running { tree: handle.clone(), console, detector, paused: false, cx };
+    let (early_outcome, early_outcomes) = watch::channel(None);
+    let (queue, mut queued) = requests::queue();
+    let serve = async {
+        tokio::select! {
+            () = running.serve_until_gone(early_outcomes, &mut queued) => {}
+            () = requests::receive(cx, &handle, queue) => {}
+        }
+    };
+    let ((was_stopped, mut survivors), ()) =
+        tokio::join!(follow_tree(&mut tree, early_outcome, cx), serve);
 
-/// Attends to a started command until nothing of it runs.
-pub(crate) async fn attend(
-    tree: Tree,
-    console: Console,
-    sandboxed: bool,
-    cx: &TaskContext,
-) -> Outcome {
-    let (stopper, detector) = (tree.stopper(), Detector::new(console.feed.is_some()));
-    let mut running = Running { tree, console, detector, sandboxed, paused: false, cx };
-    let mut stopped = false;
-    // The stop has a future of its own, so that it overtakes output that waits for the backend.
-    let overdue = async {
-        let stop = cx.stopped().await;
-        stopped = true;
-        stopper.stop(stop.grace).await;
-    };
-    let mut survivors = tokio::select! {
-        () = running.until_gone() => Vec::new(),
-        () = overdue => running.tree.scope().kill().await,
-    };
-    running.conclude().await;
-    if stopped && survivors.is_empty() {
-        survivors = running.escaped().await;
+    // A signal that is still queued may be what ended the command, so it must not be refused.
+    while let Some(QueuedRequest { request, signal }) = queued.recv().await.map(|it| *it) {
+        if signal.is_some() {
+            request.accept().await;
+        }
     }
-    let mut outcome = running.tree.outcome();
+    running.log_last_output().await;
+    if was_stopped && survivors.is_empty() {
+        survivors = tree.escaped(&running.console.output).await;
+    }
+    let mut outcome = outcome_of(&tree);
     outcome.survivors = survivors;
     outcome
 }
 
+/// Waits until the tree is gone, and stops it when the task is told to stop. While other processes
+/// outlive the command, it publishes the outcome. It returns whether there was a stop, and the
+/// processes that survived it.
+async fn follow_tree(
+    tree: &mut ProcessTree,
+    early_outcome: watch::Sender<Option<Outcome>>,
+    cx: &TaskContext,
+) -> (bool, Vec<String>) {
+    let (handle, mut was_stopped) = (tree.handle(), false);
+    let stop = async {
+        let grace = cx.stopped().await.grace;
+        was_stopped = true;
+        handle.stop(grace).await
+    };
+    let until_gone = async {
+        while tree.changed().await {
+            early_outcome.send_replace(tree.has_exited().then(|| outcome_of(tree)));
+        }
+    };
+    let survivors = tokio::select! {
+        () = until_gone => Vec::new(),
+        survivors = stop => survivors,
+    };
+    (was_stopped, survivors)
+}
+
+fn outcome_of(tree: &ProcessTree) -> Outcome {
+    let mut outcome = tree.outcome();
+    outcome.before_stop = tree.exited_before_stop();
+    outcome
+}
+
 struct Running<'a> {
-    tree: Tree,
+    tree: TreeHandle,
     console: Console,
     detector: Detector,
-    sandboxed: bool,
     paused: bool,
     cx: &'a TaskContext,
 }
 
 impl Running<'_> {
-    async fn until_gone(&mut self) {
+    async fn serve_until_gone(
+        &mut self,
+        mut early_outcomes: watch::Receiver<Option<Outcome>>,
+        requests: &mut requests::Receiver,
+    ) {
+        let mut finished = false;
         loop {
-            let may_ask = !self.paused && !self.tree.has_exited();
             tokio::select! {
-                bytes = self.console.output.read() => self.show(bytes).await,
-                () = flush(&mut self.console.feed) => self.detector.stir(),
-                request = self.cx.request() => self.serve(request).await,
-                step = self.detector.next(), if may_ask => self.detect(step).await,
-                change = self.tree.next() => match change {
-                    Change::Exited => {
-                        self.conclude().await;
-                        self.cx.finish(self.tree.outcome()).await;
-                    }
-                    Change::Leftovers(count) => self.cx.leftovers(count).await,
-                    Change::Gone => return,
+                // A request goes first, since new output may be the response to its signal.
+                event = self.console.next(), if requests.is_empty() => match event {
+                    ConsoleEvent::Output(bytes) => self.log(bytes).await,
+                    ConsoleEvent::InputWritten => self.detector.look_soon(),
                 },
+                Some(queued) = requests.recv() => self.serve(*queued).await,
+                step = self.detector.next(), if !self.paused && !finished => self.detect(step).await,
+                changed = early_outcomes.changed() => {
+                    let Ok(outcome) = changed.map(|()| early_outcomes.borrow().clone()) else {
+                        return;
+                    };
+                    match outcome {
+                        Some(outcome) if finished => self.cx.leftovers(outcome.leftovers).await,
+                        Some(outcome) => {
+                            self.log_last_output().await;
+                            self.cx.finish(outcome).await;
+                            finished = true;
+                        }
+                        None => {}
+                    }
+                }
             }
         }
     }
 
-    async fn show(&mut self, bytes: Vec<u8>) {
-        self.console.display(&bytes);
+    async fn log(&mut self, bytes: Vec<u8>) {
+        self.console.record(&bytes);
         self.detector.output(&bytes);
         self.cx.write(bytes).await;
     }
 
-    /// Shows what has been written by now, and says whether there was anything.
-    async fn catch_up(&mut self) -> bool {
+    /// Logs the output that waits to be read, and says whether there was any. It stops after about
+    /// `limit` bytes, so that a process that floods cannot keep it going.
+    async fn log_waiting_output(&mut self, limit: usize) -> bool {
         let mut total = 0;
-        while total < CATCH_UP
+        while total < limit
             && let Some(bytes) = self.console.output.read_now()
         {
             total += bytes.len();
-            self.show(bytes).await;
+            self.log(bytes).await;
         }
         total > 0
     }
 
+    /// Logs what has been printed by now, as far as the screen has room for it.
+    async fn catch_up(&mut self) -> bool {
+        let room = self.console.output.capacity().saturating_sub(self.console.undrawn());
+        self.log_waiting_output(room).await
+    }
+
     /// Reports all that belongs before an outcome.
-    async fn conclude(&mut self) {
-        self.catch_up().await;
-        if let Some(terminal) = &self.console.terminal {
-            self.cx.last_screen(terminal.screen.text()).await;
+    async fn log_last_output(&mut self) {
+        self.log_waiting_output(self.console.output.capacity()).await;
+        if let Some(screen) = self.console.screen_text().await {
+            self.cx.last_screen(screen).await;
         }
     }
 
-    /// Without a supervisor a process can escape, and all that shows of it is the pipe it holds.
-    async fn escaped(&self) -> Vec<String> {
-        let pipe = self.console.output.open_pipe().filter(|_| !self.tree.scope().supervised);
-        let Some(pipe) = pipe else { return Vec::new() };
-        tokio::task::spawn_blocking(move || table::holders(pipe)).await.unwrap_or_default()
-    }
-
     async fn detect(&mut self, step: Step) {
-        let Step::Seen(sight) = step else {
-            return self.detector.look(self.tree.scope(), &self.console);
+        let activity = match step {
+            Step::Due if self.console.finish_drawing().await => {
+                return self.detector.look(&self.tree, &self.console);
+            }
+            Step::Due => Activity::Busy,
+            // A prompt must be in the log and on the screen before its question. Output that came
+            // during the look may also be the program going on, so it calls for another look.
+            Step::Seen(_) if self.catch_up().await || self.console.undrawn() > 0 => Activity::Busy,
+            Step::Seen(activity) => activity,
         };
-        // A prompt must be in the log before its question. Output that came during the look may
-        // also be the program going on, so it calls for another look.
-        let sight = if self.catch_up().await { Sight::Busy } else { sight };
         let prompt = self.console.prompt();
         let is_secret = prompt.secret;
-        match self.detector.judge(sight, prompt) {
-            Some(News::Asks(question)) if is_secret => self.cx.ask_for_secret(question).await,
-            Some(News::Asks(question)) => self.cx.ask(question).await,
-            Some(News::MovedOn) => self.cx.proceed().await,
+        match self.detector.judge(activity, prompt) {
+            Some(QuestionChange::Asked(text)) if is_secret => self.cx.ask_for_secret(text).await,
+            Some(QuestionChange::Asked(text)) => self.cx.ask(text).await,
+            Some(QuestionChange::Withdrawn) => self.cx.proceed().await,
             None => {}
         }
     }
 
-    async fn serve(&mut self, request: Request) {
-        // What was printed before a request is no part of its response.
+    async fn serve(&mut self, QueuedRequest { request, signal }: QueuedRequest) {
+        if let Some(signal) = signal {
+            return self.accept_signal(&signal, request).await;
+        }
+        // What was printed before a request is no part of its response. It may also have changed
+        // the terminal's modes, which decide what a key sends.
         self.catch_up().await;
+        self.console.finish_drawing().await;
+        let no_terminal =
+            || Error::unsupported("this task has no terminal; start it with pty to give it one");
         match (request.action(), &mut self.console.terminal) {
             (Action::Input(input), _) => match self.prepare(input) {
                 Ok(typed) => self.type_in(typed, request).await,
                 Err(error) => request.refuse(error),
             },
-            (&Action::Signal(signal), _) => self.signal(signal, request).await,
             (&Action::Resize { rows, cols, .. }, Some(terminal)) => {
                 match terminal.resize(rows, cols) {
                     Ok(()) => request.accept().await,
                     Err(error) => return request.refuse(error),
                 }
-                // In a session of the sandbox's making, the command gets no signal from the terminal.
-                if self.sandboxed {
-                    self.signal_foreground(signal::Signal::WINCH).await;
+                // A sandbox may give the command a session of its own, which the terminal does not
+                // tell of the new size.
+                if self.tree.is_sandboxed() {
+                    self.tree.signal(Signal::Winch).await;
                 }
             }
-            (Action::Screen, Some(terminal)) => request.show(terminal.screen.text()),
-            (Action::Resize { .. } | Action::Screen, None) => request.refuse(Error::unsupported(
-                "this task has no terminal; start it with pty to give it one",
-            )),
+            (Action::Resize { .. }, None) => request.refuse(no_terminal()),
+            (Action::Screen, _) => match self.console.screen_text().await {
+                Some(screen) => request.show(screen),
+                None => request.refuse(no_terminal()),
+            },
             _ => {}
         }
     }
 
+    async fn accept_signal(&mut self, pending: &PendingSignal, request: Request) {
+        match pending.signal {
+            Signal::Stop => self.paused = true,
+            Signal::Cont => self.paused = false,
+            _ => {}
+        }
+        if !pending.may_have_response() {
+            self.catch_up().await;
+        }
+        request.accept().await;
+        pending.accepted(&self.tree).await;
+        self.detector.look_soon();
+    }
+
     fn prepare(&mut self, input: &Input) -> Result<Typed> {
         let mut typed = match &self.console.terminal {
-            Some(terminal) => Typed::for_terminal(input, terminal.screen.application_cursor())?,
+            Some(terminal) => Typed::for_terminal(input, terminal.application_cursor())?,
             None => Typed::for_pipe(input)?,
         };
-        let Some(feed) = &mut self.console.feed else {
+        let Some(writer) = &mut self.console.input else {
             let only_interrupts = typed.interrupts > 0 && typed.bytes.is_empty();
             return only_interrupts.then_some(typed).ok_or_else(|| {
                 Error::unsupported(
@@ -163,12 +239,12 @@ impl Running<'_> {
         };
         // The terminal's own SIGINT would wait behind unread input, and would kill a sandbox.
         if typed.has_ctrl_c()
-            && self.console.terminal.as_ref().is_some_and(|terminal| terminal.makes_signals())
-            && (feed.discard() || self.sandboxed)
+            && self.console.terminal.as_ref().is_some_and(|it| it.modes().ctrl_c_interrupts)
+            && (writer.discard() || self.tree.is_sandboxed())
         {
             typed.extract_interrupts();
         }
-        feed.admit(typed.bytes.len())?;
+        writer.check_room(typed.bytes.len())?;
         Ok(typed)
     }
 
@@ -176,50 +252,17 @@ impl Running<'_> {
         if let Action::Input(input) = request.action() {
             self.console.answered(&input.text);
         }
-        match &self.console.terminal {
-            Some(terminal) if terminal.echoes() => request.accept_echoed().await,
-            _ => request.accept().await,
+        if self.console.terminal.as_ref().is_some_and(|terminal| terminal.echoes()) {
+            request.accept_echoed().await;
+        } else {
+            request.accept().await;
         }
         self.detector.input();
-        if let Some(feed) = &mut self.console.feed {
-            feed.send(&typed.bytes, typed.eof);
+        if let Some(writer) = &mut self.console.input {
+            writer.send(&typed.bytes, typed.eof);
         }
         if typed.interrupts > 0 {
-            self.signal_foreground(signal::Signal::INT).await;
+            self.tree.signal(Signal::Int).await;
         }
-    }
-
-    async fn signal(&mut self, signal: Signal, request: Request) {
-        let (Some(native), scope) = (signal::native(signal), self.tree.scope()) else { return };
-        if signal == Signal::Stop {
-            // A task is `paused` only once it stands still.
-            scope.pause().await;
-            self.paused = true;
-            return request.accept().await;
-        }
-        request.accept().await;
-        self.paused &= signal != Signal::Cont;
-        self.detector.stir();
-        match signal {
-            Signal::Cont | Signal::Term | Signal::Kill => scope.signal_all(native).await,
-            Signal::Int | Signal::Quit | Signal::Tstp | Signal::Winch => {
-                self.signal_foreground(native).await;
-            }
-            _ => scope.signal_group(scope.leader, native, self.sandboxed).await,
-        }
-    }
-
-    /// Signals what a person's keys would: the job in front, or else the command's group.
-    async fn signal_foreground(&self, signal: signal::Signal) {
-        let scope = self.tree.scope();
-        let front = self.console.terminal.as_ref().and_then(|terminal| terminal.foreground());
-        scope.signal_group(front.unwrap_or(scope.leader), signal, self.sandboxed).await;
-    }
-}
-
-async fn flush(feed: &mut Option<Feed>) {
-    match feed {
-        Some(feed) => feed.flush().await,
-        None => std::future::pending().await,
     }
 }

@@ -17,6 +17,8 @@
 //! # Ok(()) }
 //! ```
 
+pub mod blocking;
+
 pub mod files;
 
 pub mod inspect;
@@ -25,4 +27,14 @@ pub mod lock;
 
 pub mod machine;
 
+pub mod open_files;
+
+pub mod permissions;
+
+mod poll;
+
 pub mod ports;
+
+pub mod streams;
+
+pub mod tree;

@@ -51,6 +51,13 @@ pub fn held_by_older_processes(listeners: &[ListenerId], time: SystemTime) -> Ve
     listeners.iter().copied().filter(|listener| held.contains(&listener.0)).collect()
 }
 
+/// Whether a process has a listening TCP socket, in whichever network namespace it is.
+pub(crate) fn is_listening(pid: u32) -> bool {
+    let sockets = procfs::open_inodes(pid, "socket");
+    let listeners = || listeners(&format!("/proc/{pid}/net")).unwrap_or_default();
+    !sockets.is_empty() && listeners().iter().any(|listener| sockets.contains(&listener.inode))
+}
+
 /// The listeners in the tables of a `net` folder of `/proc`, or `None` if it has no table.
 fn listeners(folder: &str) -> Option<Vec<TcpNetEntry>> {
     let read = |name| parse(BufReader::new(File::open(format!("{folder}/{name}")).ok()?));

@@ -1,7 +1,9 @@
 //! Whether what a task shows, and what its processes do, amount to a question.
 
+use tasks_os::inspect::Activity;
+
 /// The longest question that is passed on, in bytes. Its end is what matters.
-const QUESTION: usize = 300;
+const MAX_QUESTION_BYTES: usize = 300;
 
 /// What a task shows last.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,8 +19,7 @@ pub(crate) struct Prompt {
 }
 
 impl Prompt {
-    /// Whether it ends as prompts do.
-    pub(super) fn is_inviting(&self) -> bool {
+    pub(super) fn ends_like_a_prompt(&self) -> bool {
         self.unfinished && self.text.ends_with(['?', ':', '>', ']', ')', '$', '#', '›', '❯'])
     }
 
@@ -32,26 +33,13 @@ impl Prompt {
     }
 
     pub(super) fn question(&self) -> String {
-        match &self.text[self.text.ceil_char_boundary(self.text.len().saturating_sub(QUESTION))..] {
+        match &self.text
+            [self.text.ceil_char_boundary(self.text.len().saturating_sub(MAX_QUESTION_BYTES))..]
+        {
             "" => "(it reads its input, and shows no prompt)".into(),
             text => text.replace(char::is_control, " "),
         }
     }
-}
-
-/// What a task's processes do. `listens` says that one of them has a listening TCP socket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sight {
-    /// One runs, or there is input that none has taken yet.
-    Busy,
-    /// All sleep, and none waits for the input.
-    Idle,
-    /// All sleep, and the system does not say what for.
-    Hidden,
-    /// All sleep, and one reads the input.
-    Reads { listens: bool },
-    /// All sleep, and one waits for the input among other things.
-    Polls { listens: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,33 +51,33 @@ pub(super) enum Verdict {
 }
 
 /// `fresh` says that the task has printed something since its last input.
-pub(super) fn judge(sight: Sight, prompt: &Prompt, fresh: bool) -> Verdict {
-    let asking = prompt.secret || prompt.is_inviting();
-    match sight {
-        Sight::Busy | Sight::Idle => Verdict::Works,
-        Sight::Hidden if prompt.secret && fresh => Verdict::Waits,
-        Sight::Hidden if asking => Verdict::MayWait,
-        Sight::Hidden => Verdict::Works,
+pub(super) fn judge(activity: Activity, prompt: &Prompt, fresh: bool) -> Verdict {
+    let asking = prompt.secret || prompt.ends_like_a_prompt();
+    match activity {
+        Activity::Busy | Activity::Idle => Verdict::Works,
+        Activity::Unknown if prompt.secret && fresh => Verdict::Waits,
+        Activity::Unknown if asking => Verdict::MayWait,
+        Activity::Unknown => Verdict::Works,
         // A server takes key shortcuts all its life. Only a real prompt, a debugger's, counts.
-        Sight::Reads { listens: true } if !asking && prompt.unfinished => Verdict::MayWait,
-        Sight::Reads { listens: true } | Sight::Polls { listens: true } if !asking => {
+        Activity::Reads { listens: true } if !asking && prompt.unfinished => Verdict::MayWait,
+        Activity::Reads { listens: true } | Activity::Polls { listens: true } if !asking => {
             Verdict::Works
         }
-        Sight::Reads { .. } => Verdict::Waits,
+        Activity::Reads { .. } => Verdict::Waits,
         // An event loop watches its input while it works too, so the screen has to decide. Menus
         // hide the cursor, but so do spinners.
-        Sight::Polls { .. } if prompt.hidden_cursor => Verdict::MayWait,
-        Sight::Polls { .. } if !(prompt.unfinished || prompt.secret || prompt.full_screen) => {
+        Activity::Polls { .. } if prompt.hidden_cursor => Verdict::MayWait,
+        Activity::Polls { .. } if !(prompt.unfinished || prompt.secret || prompt.full_screen) => {
             Verdict::Works
         }
-        Sight::Polls { .. } if fresh && asking => Verdict::Waits,
-        Sight::Polls { .. } => Verdict::MayWait,
+        Activity::Polls { .. } if fresh && asking => Verdict::Waits,
+        Activity::Polls { .. } => Verdict::MayWait,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Sight::*, Verdict::*, *};
+    use super::{Activity::*, Verdict::*, *};
 
     fn shown(text: &str) -> Prompt {
         Prompt { text: text.trim().into(), unfinished: !text.ends_with('\n'), ..Prompt::default() }
@@ -99,7 +87,7 @@ mod tests {
     fn the_processes_and_the_prompt_decide_together() {
         let password = Prompt { secret: true, ..shown("Password: ") };
         let menu = Prompt { hidden_cursor: true, ..shown("  vanilla\n") };
-        for (sight, prompt, verdict) in [
+        for (activity, prompt, verdict) in [
             (Reads { listens: false }, shown("Your name?\n"), Waits),
             (Reads { listens: true }, shown("serving\n"), Works),
             (Reads { listens: true }, shown("(Pdb) "), Waits),
@@ -109,19 +97,19 @@ mod tests {
             (Polls { listens: false }, shown("Press any key"), MayWait),
             (Polls { listens: false }, menu, MayWait),
             (Polls { listens: true }, shown("ready, q quits"), Works),
-            (Hidden, password.clone(), Waits),
-            (Hidden, shown("Continue? [Y/n] "), MayWait),
-            (Hidden, shown("50% "), Works),
+            (Unknown, password.clone(), Waits),
+            (Unknown, shown("Continue? [Y/n] "), MayWait),
+            (Unknown, shown("50% "), Works),
             (Idle, password.clone(), Works),
             (Busy, password, Works),
         ] {
-            assert_eq!(judge(sight, &prompt, true), verdict, "{sight:?} {prompt:?}");
+            assert_eq!(judge(activity, &prompt, true), verdict, "{activity:?} {prompt:?}");
         }
     }
 
     #[test]
     fn a_long_question_keeps_its_end() {
         let question = shown(&format!("{}\x07ok?", "é".repeat(400))).question();
-        assert!(question.len() <= QUESTION && question.ends_with("é ok?"), "{question}");
+        assert!(question.len() <= MAX_QUESTION_BYTES && question.ends_with("é ok?"), "{question}");
     }
 }

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tasks_bash::{Bash, BashProducer, Containment};
 use tasks_core::{Close, Start, Status};
 
-use crate::bench::*;
+use crate::fixture::*;
 
 /// Seven children that stay in the session, or keep a parent that does.
 const VISIBLE: &str = r#"
@@ -27,37 +27,37 @@ fn kill(pid: i32) {
 }
 
 at_both_levels! {
-    async fn a_cancel_ends_every_child_that_can_be_seen(bench) {
-        let task = bench.start(Bash::new(format!("{VISIBLE} sleep 600"))).await;
-        let pids = bench.pids(7).await;
+    async fn a_cancel_ends_every_child_that_can_be_seen(fixture) {
+        let task = fixture.start(Bash::new(format!("{VISIBLE} sleep 600"))).await;
+        let pids = fixture.pids(7).await;
         let task = task.cancel().await.unwrap();
         assert_eq!((task.status, task.survivors, alive(&pids)), (Status::Cancelled, vec![], vec![]));
     }
 
-    async fn a_cancel_is_graceful_and_reaches_a_stopped_process(bench) {
-        let bench = Bench::with_grace(bench.producer, PATIENCE);
+    async fn a_cancel_is_graceful_and_reaches_a_stopped_process(fixture) {
+        let fixture = Fixture::with_grace(fixture.producer, TEST_TIMEOUT);
         let command = "trap 'sleep 0.1; echo cleaned; exit' TERM; echo $$ >>pids; kill -STOP $$";
-        let task = bench.start(Bash::new(command)).await;
-        let pids = bench.pids(1).await;
+        let task = fixture.start(Bash::new(command)).await;
+        let pids = fixture.pids(1).await;
         eventually(|| state(pids[0]) == Some('T')).await;
         task.cancel().await.unwrap();
         assert_eq!(task.output().await.unwrap(), "cleaned\n");
     }
 
-    async fn leftovers_are_counted_and_stay_cancellable(bench) {
-        let task = bench.start(Bash::new("for n in 1 2; do sleep 600 & echo $! >>pids; done")).await;
-        let (done, pids) = (ended(&task).await.0, bench.pids(2).await);
+    async fn leftovers_are_counted_and_stay_cancellable(fixture) {
+        let task = fixture.start(Bash::new("for n in 1 2; do sleep 600 & echo $! >>pids; done")).await;
+        let (done, pids) = (ended(&task).await.0, fixture.pids(2).await);
         assert_eq!((done.status, done.leftovers, alive(&pids).len()), (Status::Completed, 2, 2));
         kill(pids[0]);
-        bench.until(&task, |it| it.leftovers == 1).await;
+        fixture.until(&task, |it| it.leftovers == 1).await;
         assert_eq!(task.cancel().await.unwrap().status, Status::Completed);
         assert_eq!(alive(&pids), [0; 0]);
     }
 
-    async fn dropping_the_registry_ends_its_commands(bench) {
-        bench.start(Bash::new(format!("{VISIBLE} sleep 600"))).await;
-        let pids = bench.pids(7).await;
-        drop(bench);
+    async fn dropping_the_registry_ends_its_commands(fixture) {
+        fixture.start(Bash::new(format!("{VISIBLE} sleep 600"))).await;
+        let pids = fixture.pids(7).await;
+        drop(fixture);
         eventually(|| alive(&pids).is_empty()).await;
     }
 }
@@ -70,9 +70,9 @@ fn the_level_in_force_can_be_asked_for() {
 
 #[tokio::test]
 async fn without_a_supervisor_a_daemon_that_escaped_is_named() {
-    let bench = Bench::new(BashProducer::new());
-    let task = bench.ready(Bash::new(format!("{DAEMON}; echo ready; sleep 600"))).await;
-    let daemon = bench.pids(1).await[0];
+    let fixture = Fixture::new(BashProducer::new());
+    let task = fixture.ready(Bash::new(format!("{DAEMON}; echo ready; sleep 600"))).await;
+    let daemon = fixture.pids(1).await[0];
     let survivors = task.cancel().await.unwrap().survivors;
     kill(daemon);
     assert!(
@@ -85,11 +85,12 @@ async fn without_a_supervisor_a_daemon_that_escaped_is_named() {
 async fn a_supervisor_ends_daemons_with_the_shell_alive_or_gone() {
     for mode in [Bash::pty, Bash::stdin] {
         for (last, status) in [("sleep 600", Status::Cancelled), ("exit", Status::Completed)] {
-            let bench = Bench::new(supervised());
-            let task =
-                bench.start(mode(Bash::new(format!("{VISIBLE} {DAEMON}; {GATE}; {last}")))).await;
-            let pids = bench.pids(8).await;
-            bench.touch("go");
+            let fixture = Fixture::new(supervised());
+            let task = fixture
+                .start(mode(Bash::new(format!("{VISIBLE} {DAEMON}; {UNTIL_GO}; {last}"))))
+                .await;
+            let pids = fixture.pids(8).await;
+            fixture.touch("go");
             if status == Status::Completed {
                 assert!(ended(&task).await.0.leftovers >= 7);
             }
@@ -100,73 +101,74 @@ async fn a_supervisor_ends_daemons_with_the_shell_alive_or_gone() {
 
 #[tokio::test]
 async fn a_deadline_and_a_close_leave_no_survivor() {
-    let (bench, command) = (Bench::new(supervised()), Bash::new(format!("{DAEMON}; sleep 600")));
-    let task = bench.start(command.clone().deadline(Duration::from_secs(2))).await;
-    bench.until(&task, |it| !it.live).await;
-    assert_eq!(alive(&bench.pids(1).await), [0; 0]);
-    bench.start(command).await;
-    let pids = bench.pids(2).await;
-    bench.tasks.close(Close::Cancel).await.unwrap();
+    let (fixture, command) =
+        (Fixture::new(supervised()), Bash::new(format!("{DAEMON}; sleep 600")));
+    let task = fixture.start(command.clone().deadline(Duration::from_secs(2))).await;
+    fixture.until(&task, |it| !it.live).await;
+    assert_eq!(alive(&fixture.pids(1).await), [0; 0]);
+    fixture.start(command).await;
+    let pids = fixture.pids(2).await;
+    fixture.tasks.close(Close::Cancel).await.unwrap();
     assert_eq!(alive(&pids), [0; 0]);
 }
 
 #[tokio::test]
 async fn a_process_that_forks_and_exits_without_end_is_caught() {
-    let bench = Bench::new(supervised());
+    let fixture = Fixture::new(supervised());
     // Each generation holds the lock file open. The loop also ends with the scratch folder.
     let hop =
         "trap '' TERM; hop() { [ -e lock ] && (hop &); }; exec 9>lock; flock 9; hop; echo ready";
-    let task = bench.ready(Bash::new(format!("{hop}; sleep 600"))).await;
+    let task = fixture.ready(Bash::new(format!("{hop}; sleep 600"))).await;
     assert_eq!(task.cancel().await.unwrap().survivors, [""; 0]);
-    assert!(std::fs::File::open(bench.dir.join("lock")).unwrap().try_lock().is_ok());
+    assert!(std::fs::File::open(fixture.dir.join("lock")).unwrap().try_lock().is_ok());
 }
 
 #[tokio::test]
 async fn signalling_the_parent_does_not_spoil_the_report() {
-    let bench = Bench::new(supervised());
+    let fixture = Fixture::new(supervised());
     for signal in ["TERM", "INT", "HUP", "STOP", "KILL"] {
         for rest in ["", "sleep 0.1;"] {
             let command = format!("kill -{signal} $PPID; {rest} echo on; exit 3");
-            let (task, output) = bench.run(Bash::new(&command)).await;
+            let (task, output) = fixture.run(Bash::new(&command)).await;
             assert_eq!((task.exit_code, &*output), (Some(3), "on\n"), "{command}");
         }
     }
-    assert_eq!(bench.run(Bash::new("kill -KILL 0")).await.0.signal.as_deref(), Some("KILL"));
+    assert_eq!(fixture.run(Bash::new("kill -KILL 0")).await.0.signal.as_deref(), Some("KILL"));
 }
 
 #[tokio::test]
 async fn a_tree_whose_supervisor_was_killed_stays_contained() {
     // A spawner of its own, since one cannot tell the daemons of several such trees apart.
-    let scratch = Bench::new(supervised());
-    let bench = Bench::new(own_spawner(&scratch));
+    let scratch = Fixture::new(supervised());
+    let fixture = Fixture::new(own_spawner(&scratch));
     let task =
-        bench.start(Bash::new(format!("kill -KILL $PPID; {VISIBLE} {DAEMON}; sleep 600"))).await;
-    let pids = bench.pids(8).await;
+        fixture.start(Bash::new(format!("kill -KILL $PPID; {VISIBLE} {DAEMON}; sleep 600"))).await;
+    let pids = fixture.pids(8).await;
     assert_eq!(task.snapshot().await.unwrap().status, Status::Working);
     assert_eq!((task.cancel().await.unwrap().status, alive(&pids)), (Status::Cancelled, vec![]));
 }
 
 #[tokio::test]
 async fn a_killed_spawner_is_replaced_and_harms_no_task() {
-    let scratch = Bench::new(supervised());
-    let bench = Bench::new(own_spawner(&scratch));
-    let command = format!("cut -d' ' -f4 /proc/$PPID/stat >>pids; {GATE}; exit 3");
-    let task = bench.start(Bash::new(command)).await;
-    let spawner = bench.pids(1).await;
+    let scratch = Fixture::new(supervised());
+    let fixture = Fixture::new(own_spawner(&scratch));
+    let command = format!("cut -d' ' -f4 /proc/$PPID/stat >>pids; {UNTIL_GO}; exit 3");
+    let task = fixture.start(Bash::new(command)).await;
+    let spawner = fixture.pids(1).await;
     kill(spawner[0]);
     eventually(|| alive(&spawner).is_empty()).await;
-    assert_eq!(bench.run(Bash::new("touch go")).await.0.status, Status::Completed);
+    assert_eq!(fixture.run(Bash::new("touch go")).await.0.status, Status::Completed);
     assert_eq!(ended(&task).await.0.exit_code, Some(3));
 }
 
 #[tokio::test]
-async fn a_task_that_loses_both_its_keepers_is_killed_and_fails() {
-    let scratch = Bench::new(supervised());
-    let bench = Bench::new(own_spawner(&scratch));
+async fn a_task_that_loses_its_supervisor_and_its_spawner_is_killed_and_fails() {
+    let scratch = Fixture::new(supervised());
+    let fixture = Fixture::new(own_spawner(&scratch));
     let command = "echo $(cut -d' ' -f4 /proc/$PPID/stat) $PPID $$ >>pids; sleep 600";
-    let task = bench.start(Bash::new(command).stdin()).await;
+    let task = fixture.start(Bash::new(command).stdin()).await;
     answer(&task, "so that the start is complete").await;
-    let pids = bench.pids(3).await;
+    let pids = fixture.pids(3).await;
     kill(pids[0]);
     kill(pids[1]);
     assert_eq!(ended(&task).await.0.detail.as_deref(), Some("its supervisor was killed"));
@@ -174,8 +176,8 @@ async fn a_task_that_loses_both_its_keepers_is_killed_and_fails() {
 }
 
 /// Spawners are shared by program, so another path gets another one.
-fn own_spawner(bench: &Bench) -> BashProducer {
-    let link = bench.dir.join("supervisor");
+fn own_spawner(fixture: &Fixture) -> BashProducer {
+    let link = fixture.dir.join("supervisor");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_tasks-supervisor"), &link).unwrap();
     BashProducer::new().supervisor(link)
 }

@@ -1,29 +1,30 @@
 //! Real commands on a real registry. Most tests run at both levels of containment.
 #![cfg(target_os = "linux")]
 
-/// Makes two tests of each function that takes a [`bench::Bench`], one for each level.
+/// Makes two tests of each function that takes a [`fixture::Fixture`], one for each level.
 macro_rules! at_both_levels {
-    ($(async fn $name:ident($bench:ident) $body:block)*) => {$(
+    ($(async fn $name:ident($fixture:ident) $body:block)*) => {$(
         mod $name {
             use super::*;
 
-            async fn check($bench: Bench) $body
+            async fn check($fixture: Fixture) $body
 
             #[tokio::test]
             async fn supervised() {
-                check(Bench::new(crate::bench::supervised())).await;
+                check(Fixture::new(crate::fixture::supervised())).await;
             }
 
             #[tokio::test]
             async fn portable() {
-                check(Bench::new(tasks_bash::BashProducer::new())).await;
+                check(Fixture::new(tasks_bash::BashProducer::new())).await;
             }
         }
     )*};
 }
 
-mod bench;
 mod containment;
+mod fixture;
+mod no_backend;
 mod pipes;
 mod process;
 mod questions;

@@ -5,60 +5,60 @@ use std::time::Duration;
 use tasks_bash::Bash;
 use tasks_core::{Signal, Status};
 
-use crate::bench::*;
+use crate::fixture::*;
 
 /// Long enough for a dozen looks.
-const A_WHILE: Duration = Duration::from_millis(700);
+const SEVERAL_LOOKS: Duration = Duration::from_millis(700);
 
 at_both_levels! {
-    async fn each_question_is_asked_once_on_a_terminal_and_on_a_pipe(bench) {
+    async fn each_question_is_asked_once_on_a_terminal_and_on_a_pipe(fixture) {
         for mode in [Bash::pty, Bash::stdin] {
             let command = "for n in 1 2 3; do printf 'Again? '; read a; done";
-            let task = bench.start(mode(Bash::new(command))).await;
+            let task = fixture.start(mode(Bash::new(command))).await;
             for number in 1..=3 {
-                assert_eq!(bench.question(&task, number).await, "Again?");
+                assert_eq!(fixture.question(&task, number).await, "Again?");
                 answer(&task, "y").await;
             }
             assert_eq!(ended(&task).await.0.questions, 3);
         }
     }
 
-    async fn a_question_waits_until_the_program_has_dealt_with_the_answer(bench) {
-        let command = format!("read -p 'One? ' a; {GATE}; read -t 600 -p 'Two? ' b");
-        let task = bench.start(Bash::new(command).pty()).await;
-        bench.question(&task, 1).await;
+    async fn a_question_waits_until_the_program_has_dealt_with_the_answer(fixture) {
+        let command = format!("read -p 'One? ' a; {UNTIL_GO}; read -t 600 -p 'Two? ' b");
+        let task = fixture.start(Bash::new(command).pty()).await;
+        fixture.question(&task, 1).await;
         answer(&task, "y").await;
-        assert_eq!(task.wait(A_WHILE).await.unwrap().status, Status::Working);
-        bench.touch("go");
-        assert_eq!(bench.question(&task, 2).await, "Two?");
-        assert_eq!(task.wait(A_WHILE).await.unwrap().questions, 2);
+        assert_eq!(task.wait(SEVERAL_LOOKS).await.unwrap().status, Status::Working);
+        fixture.touch("go");
+        assert_eq!(fixture.question(&task, 2).await, "Two?");
+        assert_eq!(task.wait(SEVERAL_LOOKS).await.unwrap().questions, 2);
     }
 
-    async fn a_question_that_comes_in_silence_is_found(bench) {
-        let task = bench.start(Bash::new("echo 'Your name?'; sleep 0.5; read a").stdin()).await;
-        assert_eq!(bench.question(&task, 1).await, "Your name?");
+    async fn a_question_that_comes_in_silence_is_found(fixture) {
+        let task = fixture.start(Bash::new("echo 'Your name?'; sleep 0.5; read a").stdin()).await;
+        assert_eq!(fixture.question(&task, 1).await, "Your name?");
     }
 
-    async fn a_question_is_withdrawn_when_the_program_moves_on(bench) {
+    async fn a_question_is_withdrawn_when_the_program_moves_on(fixture) {
         for afterwards in ["exec sleep 600", "while :; do echo work; sleep 0.001; done"] {
             let command = format!("trap '{afterwards}' USR1; read -p 'Wait? ' a");
-            let task = bench.start(Bash::new(command).pty()).await;
-            bench.question(&task, 1).await;
+            let task = fixture.start(Bash::new(command).pty()).await;
+            fixture.question(&task, 1).await;
             task.signal(Signal::Usr1).await.unwrap();
-            assert_eq!(bench.until(&task, |it| it.status == Status::Working).await.question, None);
+            assert_eq!(fixture.until(&task, |it| it.status == Status::Working).await.question, None);
         }
     }
 
-    async fn a_question_still_stands_after_a_pause(bench) {
-        let task = bench.start(Bash::new("read -p 'Well? ' a").pty()).await;
-        bench.question(&task, 1).await;
+    async fn a_question_still_stands_after_a_pause(fixture) {
+        let task = fixture.start(Bash::new("read -p 'Well? ' a").pty()).await;
+        fixture.question(&task, 1).await;
         task.signal(Signal::Stop).await.unwrap();
         task.signal(Signal::Cont).await.unwrap();
-        let resumed = bench.until(&task, |it| it.status == Status::InputRequired).await;
+        let resumed = fixture.until(&task, |it| it.status == Status::InputRequired).await;
         assert_eq!(resumed.question.as_deref(), Some("Well?"));
     }
 
-    async fn programs_that_wait_for_something_else_are_not_asking(bench) {
+    async fn programs_that_wait_for_something_else_are_not_asking(fixture) {
         let mut quiet = Vec::new();
         for command in [
             "printf 'ready? '; sleep 600",
@@ -66,9 +66,9 @@ at_both_levels! {
             "stty -echo; printf 'ready: '; sleep 600",
             "mkfifo pipe; printf 'ready> '; read a <>pipe",
         ] {
-            quiet.push(bench.ready(Bash::new(command).pty()).await);
+            quiet.push(fixture.ready(Bash::new(command).pty()).await);
         }
-        tokio::time::sleep(A_WHILE).await;
+        tokio::time::sleep(SEVERAL_LOOKS).await;
         for task in quiet {
             let task = task.snapshot().await.unwrap();
             assert_eq!((task.status, task.questions), (Status::Working, 0), "{}", task.label);

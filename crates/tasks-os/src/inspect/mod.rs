@@ -7,10 +7,14 @@
 //! assert!(own.state != State::Ended && Process::find(own.parent).is_some());
 //! ```
 
+mod activity;
 pub(crate) mod procfs;
 mod ps;
+mod syscall;
 
 use std::path::PathBuf;
+
+pub use activity::{Activity, activity};
 
 const HAS_PROCFS: bool = cfg!(target_os = "linux");
 

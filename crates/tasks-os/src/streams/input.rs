@@ -1,25 +1,56 @@
-//! Writing a task's input: queued, so that a program that does not read blocks nobody.
+//! Writing a process's input: queued, so that a program that does not read blocks nobody.
 
-use std::{collections::VecDeque, future::pending, io, sync::Arc};
+use std::{
+    collections::VecDeque,
+    future::pending,
+    io,
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    sync::Arc,
+};
 
 use rustix::{
     io::Errno,
     termios::{LocalModes, SpecialCodeIndex, tcgetattr},
 };
 use tasks_core::{Error, ErrorKind, Result};
-use tokio::net::unix::pipe::Sender;
+
+use super::PipeWriter;
 
 /// The most input that may wait for a program to read it. One input alone may be larger.
-const QUEUE: usize = 2 << 20;
+const MAX_QUEUED: usize = 2 << 20;
 /// A terminal in line mode drops what does not fit its buffer: 4,095 bytes on Linux, else 1,023.
-const LINE: usize = if cfg!(target_os = "linux") { 4000 } else { 1000 };
+const MAX_LINE: usize = if cfg!(target_os = "linux") { 4000 } else { 1000 };
 const CTRL_D: u8 = 4;
 
-/// The writing end of a pipe or a terminal.
-pub(crate) struct Feed {
+/// The pipe or terminal that a process reads its input from, for [`activity`].
+///
+/// [`activity`]: crate::inspect::activity
+#[derive(Debug)]
+pub struct InputSource(Source);
+
+#[derive(Debug)]
+enum Source {
+    Pipe(Arc<PipeWriter>),
+    Terminal(Arc<OwnedFd>),
+}
+
+impl InputSource {
+    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
+        match &self.0 {
+            Source::Pipe(pipe) => pipe.as_fd(),
+            Source::Terminal(device) => device.as_fd(),
+        }
+    }
+}
+
+/// The writing end of a process's input.
+#[derive(Debug)]
+pub struct InputWriter {
     /// Absent once a pipe is closed.
-    fd: Option<Arc<Sender>>,
-    terminal: bool,
+    fd: Option<Arc<PipeWriter>>,
+    /// The process's side of a terminal. Holding it keeps the terminal open for a program that
+    /// closes its streams and later opens `/dev/tty`.
+    terminal: Option<Arc<OwnedFd>>,
     queue: VecDeque<u8>,
     /// Whether a pipe is closed after the queue.
     closing: bool,
@@ -27,20 +58,21 @@ pub(crate) struct Feed {
     column: usize,
 }
 
-impl Feed {
-    pub(super) fn new(fd: Sender, terminal: bool) -> Self {
+impl InputWriter {
+    pub(super) fn new(fd: PipeWriter, terminal: Option<OwnedFd>) -> Self {
+        let terminal = terminal.map(Arc::new);
         Self { fd: Some(fd.into()), terminal, queue: VecDeque::new(), closing: false, column: 0 }
     }
 
     /// Refuses `size` more bytes if they cannot be delivered.
-    pub(crate) fn admit(&self, size: usize) -> Result<()> {
+    pub fn check_room(&self, size: usize) -> Result<()> {
         let waiting = self.queue.len();
         if size > 0 && (self.closing || self.fd.is_none()) {
             Err(Error::invalid("this task's stdin is closed; start a new task to send more"))
-        } else if size > 0 && waiting > 0 && waiting + size > QUEUE {
+        } else if size > 0 && waiting > 0 && waiting + size > MAX_QUEUED {
             let message = format!(
-                "the program has yet to read {waiting} bytes of earlier input, and at most {QUEUE} \
-                 may wait; let it catch up, or cancel it"
+                "the program has yet to read {waiting} bytes of earlier input, and at most \
+                 {MAX_QUEUED} may wait; let it catch up, or cancel it"
             );
             Err(Error::new(ErrorKind::Limit, message))
         } else {
@@ -49,32 +81,32 @@ impl Feed {
     }
 
     /// Queues bytes, then perhaps the end of input, and writes what fits now.
-    pub(crate) fn send(&mut self, bytes: &[u8], eof: bool) {
+    pub fn send(&mut self, bytes: &[u8], eof: bool) {
         self.queue.extend(bytes);
-        if eof && self.terminal {
-            // In the middle of a line, the first one only hands that line over.
+        if eof && self.terminal.is_some() {
+            // In the middle of a line, the first Ctrl-D only hands that line to the reader.
             let mid_line = self.queue.back().map_or(self.column > 0, |&last| !ends_line(last));
             let count = if mid_line && self.line_mode().is_some() { 2 } else { 1 };
             self.queue.extend(std::iter::repeat_n(CTRL_D, count));
         }
-        self.closing |= eof && !self.terminal;
+        self.closing |= eof && self.terminal.is_none();
         while self.write() {}
     }
 
-    /// Sends the terminal's own answer, unless the program is not reading those either.
-    pub(super) fn answer(&mut self, bytes: &[u8]) {
-        if !bytes.is_empty() && self.queue.len() < LINE {
+    /// Sends a terminal's answer to a query. It is dropped if much input is already unread.
+    pub fn answer_query(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() && self.queue.len() < MAX_LINE {
             self.send(bytes, false);
         }
     }
 
     /// Drops what is queued, as Ctrl-C does on a terminal, and says whether anything was.
-    pub(crate) fn discard(&mut self) -> bool {
+    pub fn discard(&mut self) -> bool {
         !std::mem::take(&mut self.queue).is_empty()
     }
 
     /// Writes the queue as the program reads. With nothing queued it never returns. Cancel-safe.
-    pub(crate) async fn flush(&mut self) {
+    pub async fn flush(&mut self) {
         let Some(fd) = self.fd.clone().filter(|_| !self.queue.is_empty()) else {
             return pending().await;
         };
@@ -87,9 +119,10 @@ impl Feed {
         });
     }
 
-    /// The descriptor, if it is open and nothing is queued.
-    pub(super) fn idle_fd(&self) -> Option<Arc<Sender>> {
-        self.fd.clone().filter(|_| self.queue.is_empty())
+    /// What the process reads from, if it may get more input and none is queued.
+    pub fn source(&self) -> Option<InputSource> {
+        let pipe = self.fd.clone().filter(|_| self.queue.is_empty())?;
+        Some(InputSource(self.terminal.clone().map_or(Source::Pipe(pipe), Source::Terminal)))
     }
 
     /// Makes one write, and says whether another may work.
@@ -120,7 +153,7 @@ impl Feed {
 
     /// The terminal's end-of-file character, if it is in line mode.
     fn line_mode(&self) -> Option<u8> {
-        let modes = tcgetattr(self.fd.as_ref().filter(|_| self.terminal)?).ok()?;
+        let modes = tcgetattr(self.fd.as_ref().filter(|_| self.terminal.is_some())?).ok()?;
         let lines = modes.local_modes.contains(LocalModes::ICANON);
         lines.then(|| modes.special_codes[SpecialCodeIndex::VEOF])
     }
@@ -134,12 +167,12 @@ fn ends_line(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r' | CTRL_D)
 }
 
-/// How many of `bytes` can follow `column` others with no line passing [`LINE`].
+/// How many of `bytes` can follow `column` others with no line passing [`MAX_LINE`].
 fn fitting(bytes: &[u8], mut column: usize) -> usize {
-    let bytes = &bytes[..bytes.len().min(4 * LINE)];
+    let bytes = &bytes[..bytes.len().min(4 * MAX_LINE)];
     let overflows = |&byte: &u8| {
         column = if ends_line(byte) { 0 } else { column + 1 };
-        column > LINE
+        column > MAX_LINE
     };
     bytes.iter().position(overflows).unwrap_or(bytes.len())
 }
@@ -150,9 +183,9 @@ mod tests {
 
     #[test]
     fn a_line_is_split_only_where_it_would_overflow() {
-        assert_eq!(fitting(b"abc", LINE - 2), 2);
-        assert_eq!(fitting(b"ab\ncd", LINE - 2), 5);
-        assert_eq!(fitting(b"a", LINE), 0);
-        assert_eq!(fitting(b"\r", LINE), 1);
+        assert_eq!(fitting(b"abc", MAX_LINE - 2), 2);
+        assert_eq!(fitting(b"ab\ncd", MAX_LINE - 2), 5);
+        assert_eq!(fitting(b"a", MAX_LINE), 0);
+        assert_eq!(fitting(b"\r", MAX_LINE), 1);
     }
 }

@@ -4,19 +4,32 @@
 //! outright, and the command dies with it, before its handler can run. So a signal that the command
 //! may handle goes to the command alone, and the chain ends by itself when the command has.
 
-use super::table::{self, Member};
+use super::signal::{self, Signal};
+use crate::inspect::{Process, command_line};
 
 /// A word of the command line that we give to a sandbox. The sandbox's processes keep it among
 /// their arguments, and the command, once it is executed, does not.
-pub(crate) const MARKER: &str = "tasks-sandbox";
+pub const SANDBOX_MARKER: &str = "tasks-sandbox";
 
 /// `members` without the sandbox's processes. One that has no child stays, since its command runs
 /// where we cannot see it, as with `docker run`, and only it can pass a signal on.
-pub(crate) fn without(members: &[Member]) -> Vec<Member> {
-    let is_wrapper = |member: &Member| {
+pub(super) fn without_wrappers(members: &[Process]) -> Vec<Process> {
+    let is_wrapper = |member: &Process| {
         members.iter().any(|other| other.parent == member.pid)
-            && table::read(&format!("/proc/{}/cmdline", member.pid))
-                .is_some_and(|line| line.split('\0').any(|word| word == MARKER))
+            && command_line(member.pid).iter().any(|word| word == SANDBOX_MARKER)
     };
     members.iter().filter(|member| !is_wrapper(member)).cloned().collect()
+}
+
+/// Signals the members of a process group, other than the sandbox's own.
+pub(super) fn signal_group(members: &[Process], group: u32, signal: Signal) {
+    let members = without_wrappers(members);
+    // A sandbox may put its command in a session of its own.
+    let group = match members.first() {
+        Some(first) if members.iter().all(|it| it.group != group) => first.group,
+        _ => group,
+    };
+    for member in members.iter().filter(|member| member.group == group) {
+        signal::process(member.pid, signal);
+    }
 }

@@ -18,7 +18,7 @@ use rustix::{
     },
 };
 
-use crate::image::{Image, Stdio};
+use crate::{streams::Stdio, tree::command::ExecArgs};
 
 /// Sends as much of `bytes` as fits, with up to three descriptors.
 pub(super) fn send(socket: impl AsFd, bytes: &[u8], fds: &[BorrowedFd<'_>]) -> io::Result<usize> {
@@ -46,7 +46,7 @@ fn receive<const N: usize>(socket: &UnixStream) -> io::Result<([u8; N], Vec<Owne
 }
 
 /// Gives the host the channel to a new spare, or the reason why there is none.
-pub(super) fn offer(control: &UnixStream, spare: io::Result<UnixStream>) {
+pub(super) fn offer(control: impl AsFd, spare: io::Result<UnixStream>) {
     let _ = match spare {
         Ok(channel) => send(control, &0_i32.to_ne_bytes(), &[channel.as_fd()]),
         Err(error) => send(control, &error.raw_os_error().unwrap_or(libc::EIO).to_ne_bytes(), &[]),
@@ -65,17 +65,17 @@ pub(super) fn accept(control: &UnixStream) -> io::Result<io::Result<UnixStream>>
 
 /// The order to start a process.
 pub(super) struct Launch {
-    pub(super) image: Image,
+    pub(super) args: ExecArgs,
     pub(super) stdio: Stdio,
     pub(super) open_files: u64,
 }
 
 impl Launch {
     /// Its bytes, to be sent with the descriptors of `stdio`.
-    pub(super) fn encode(image: &Image, stdio: &Stdio, open_files: u64) -> Vec<u8> {
-        let (size, words) = (image.strings.len() as u64, image.word_count as u64);
+    pub(super) fn encode(args: &ExecArgs, stdio: &Stdio, open_files: u64) -> Vec<u8> {
+        let (size, words) = (args.strings.len() as u64, args.word_count as u64);
         let header = [size, words, open_files, stdio.terminal.into()].map(u64::to_ne_bytes);
-        [header.as_flattened(), &image.strings].concat()
+        [header.as_flattened(), &args.strings].concat()
     }
 
     pub(super) fn receive(mut channel: &UnixStream) -> io::Result<Self> {
@@ -86,7 +86,7 @@ impl Launch {
         channel.read_exact(&mut strings)?;
         let fds = fds.try_into().map_err(|_| Errno::MFILE)?;
         Ok(Self {
-            image: Image { strings, word_count: words as usize },
+            args: ExecArgs { strings, word_count: words as usize },
             stdio: Stdio { fds, terminal: terminal != 0 },
             open_files,
         })

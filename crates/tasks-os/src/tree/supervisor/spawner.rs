@@ -1,4 +1,4 @@
-//! The spawner: it keeps one supervisor ready, and stands in for any that is killed.
+//! The spawner: it keeps one supervisor ready, and takes over from any that is killed.
 
 use std::{
     collections::BTreeMap,
@@ -20,14 +20,16 @@ use rustix::{
 use super::{
     handover,
     supervise::{reap, supervise},
+    sys,
 };
 use crate::{
-    raise_open_file_limit, sys,
+    inspect::Process,
+    open_files, poll,
     tree::{
         Scope,
+        members::{Sessions, descendants},
+        monitor::{Monitor, Next},
         signal::{self, Signal},
-        table::{self, Sessions},
-        ward::{self, Next, Ward},
     },
 };
 
@@ -38,16 +40,16 @@ struct Spawner {
     host: Option<OwnedFd>,
     signals: OwnedFd,
     /// A pipe of pairs of pids: a supervisor, and the leader of its tree.
-    births: (OwnedFd, OwnedFd),
-    supervisors: BTreeMap<i32, Supervisor>,
+    leader_pipe: (OwnedFd, OwnedFd),
+    supervisors: BTreeMap<u32, Supervisor>,
     /// The trees whose supervisors were killed, and whose processes have so become our children.
-    orphans: Vec<(Ward, Sessions)>,
+    orphaned_trees: Vec<(Monitor, Sessions)>,
 }
 
 struct Supervisor {
     /// A copy of its end of the channel.
     channel: UnixStream,
-    leader: Option<i32>,
+    leader: Option<u32>,
 }
 
 /// Serves the host on stdin, until the host and all its trees are gone.
@@ -58,36 +60,37 @@ pub(super) fn serve() -> io::Result<()> {
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     set_child_subreaper(Some(getpid()))?;
     let _ = rustix::thread::set_name(c"tasks-spawner");
-    let _ = raise_open_file_limit();
+    let _ = open_files::raise_limit();
     let mut spawner = Spawner {
         control: Some(control),
         host: getppid().and_then(|host| pidfd_open(host, PidfdFlags::empty()).ok()),
         signals: sys::catch_signals()?,
-        births: pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?,
+        leader_pipe: pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?,
         supervisors: BTreeMap::new(),
-        orphans: Vec::new(),
+        orphaned_trees: Vec::new(),
     };
     spawner.offer_spare();
-    let mut limit = None;
-    while spawner.control.is_some() || spawner.supervisors.len() + spawner.orphans.len() > 0 {
-        spawner.sleep(limit);
-        spawner.hear_host();
+    let mut timeout = None;
+    while spawner.control.is_some() || spawner.supervisors.len() + spawner.orphaned_trees.len() > 0
+    {
+        spawner.sleep(timeout);
+        spawner.serve_host();
         spawner.collect_children();
-        limit = spawner.advance_orphans();
+        timeout = spawner.advance_orphaned_trees();
     }
     Ok(())
 }
 
 impl Spawner {
-    fn sleep(&self, limit: Option<Duration>) {
+    fn sleep(&self, timeout: Option<Duration>) {
         let host = [self.control.as_ref().map(AsFd::as_fd), self.host.as_ref().map(AsFd::as_fd)];
-        let orders = self.orphans.iter().map(|(ward, _)| ward.orders());
-        ward::sleep(orders.chain(host).flatten().chain([self.signals.as_fd()]), limit);
+        let channels = self.orphaned_trees.iter().map(|(monitor, _)| monitor.stop_channel());
+        poll::until_readable(channels.chain(host).flatten().chain([self.signals.as_fd()]), timeout);
     }
 
-    fn hear_host(&mut self) {
+    fn serve_host(&mut self) {
         let Some(control) = &mut self.control else { return };
-        let dead = self.host.as_ref().is_some_and(|host| ward::is_readable(host.as_fd()));
+        let dead = self.host.as_ref().is_some_and(|host| poll::is_readable(host.as_fd()));
         match control.read(&mut [0]) {
             Ok(1) if !dead => self.offer_spare(),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock && !dead => {}
@@ -96,7 +99,7 @@ impl Spawner {
                 for supervisor in self.supervisors.values() {
                     let _ = supervisor.channel.shutdown(Shutdown::Read);
                 }
-                self.orphans.iter().for_each(|(ward, _)| ward.hang_up());
+                self.orphaned_trees.iter().for_each(|(monitor, _)| monitor.hang_up());
             }
         }
     }
@@ -111,13 +114,13 @@ impl Spawner {
     /// Returns the host's end of its channel.
     fn fork_supervisor(&mut self) -> io::Result<UnixStream> {
         let (for_host, channel) = UnixStream::pair()?;
-        let (signals, births) = (self.signals.as_fd(), self.births.1.as_fd());
+        let (signals, leader_pipe) = (self.signals.as_fd(), self.leader_pipe.1.as_fd());
         let copy = channel.try_clone()?;
         let pid = sys::fork(|| {
-            // With its own reading end, a birth raises no SIGPIPE if this process has been killed.
-            let kept = [copy.as_fd(), signals, births, self.births.0.as_fd()];
+            // With its own reading end, the pipe raises no SIGPIPE once the spawner is killed.
+            let kept = [copy.as_fd(), signals, leader_pipe, self.leader_pipe.0.as_fd()];
             sys::close_all_except(&mut kept.map(|fd| fd.as_raw_fd()));
-            supervise(copy, signals, births);
+            supervise(copy, signals, leader_pipe);
         })?;
         self.supervisors.insert(pid, Supervisor { channel, leader: None });
         Ok(for_host)
@@ -128,8 +131,8 @@ impl Spawner {
         reap(self.signals.as_fd(), WaitOptions::UNTRACED, |pid, status| {
             changes.push((pid, status))
         });
-        self.note_births();
-        // A leader may be collected before its supervisor, and its exit needs a ward to go to.
+        self.read_leaders();
+        // A leader may be collected before its supervisor, and its exit needs the new monitor.
         changes.sort_by_key(|(pid, _)| !self.supervisors.contains_key(pid));
         for &(pid, status) in &changes {
             if status.stopped() {
@@ -140,22 +143,24 @@ impl Spawner {
                 let Some(leader) = leader.filter(|_| status.exit_status() != Some(0)) else {
                     continue;
                 };
-                let mut ward =
-                    Ward::new(channel, Scope { supervised: false, session: pid, leader });
+                let mut monitor =
+                    Monitor::take_over(channel, Scope { supervised: false, session: pid, leader });
                 if !is_child(leader) && !changes.iter().any(|&(pid, _)| pid == leader) {
-                    ward.missed_exit();
+                    monitor.missed_exit();
                 }
-                self.orphans.push((ward, Sessions::new(pid)));
+                self.orphaned_trees.push((monitor, Sessions::new(pid)));
             } else {
-                self.orphans.iter_mut().for_each(|(ward, _)| ward.reaped(pid, status.as_raw()));
+                self.orphaned_trees
+                    .iter_mut()
+                    .for_each(|(monitor, _)| monitor.reaped(pid, status.as_raw()));
             }
         }
     }
 
-    fn note_births(&mut self) {
-        let mut birth = [[0; 4]; 2];
-        while rustix::io::read(&self.births.0, birth.as_flattened_mut()) == Ok(8) {
-            let [parent, leader] = birth.map(i32::from_ne_bytes);
+    fn read_leaders(&mut self) {
+        let mut pids = [[0; 4]; 2];
+        while rustix::io::read(&self.leader_pipe.0, pids.as_flattened_mut()) == Ok(8) {
+            let [parent, leader] = pids.map(u32::from_ne_bytes);
             if let Some(supervisor) = self.supervisors.get_mut(&parent) {
                 supervisor.leader = Some(leader);
             }
@@ -163,30 +168,30 @@ impl Spawner {
     }
 
     /// Returns how long the spawner may then sleep.
-    fn advance_orphans(&mut self) -> Option<Duration> {
-        let (mut left, mut limits) = (self.orphans.len(), Vec::new());
-        self.orphans.retain_mut(|(ward, sessions)| {
-            let leader = ward.leader();
-            let census = || {
-                let own = getpid().as_raw_pid();
-                let strays = table::descendants(own, |pid| self.supervisors.contains_key(&pid));
-                // Among several trees, a daemon cannot be traced to its own. It goes with the last.
-                let members = if left == 1 { strays } else { sessions.select(strays) };
+    fn advance_orphaned_trees(&mut self) -> Option<Duration> {
+        let (mut left, mut timeouts) = (self.orphaned_trees.len(), Vec::new());
+        self.orphaned_trees.retain_mut(|(monitor, sessions)| {
+            let leader = monitor.leader();
+            let list_members = || {
+                let own = std::process::id();
+                let adopted = descendants(own, |pid| self.supervisors.contains_key(&pid));
+                // Among several trees, a daemon cannot be traced to its own. It ends with the last.
+                let members = if left == 1 { adopted } else { sessions.select(adopted) };
                 (!members.is_empty() || is_child(leader)).then_some(members)
             };
-            let Next::Wait(limit) = ward.advance(census) else {
+            let Next::Wait(timeout) = monitor.advance(list_members) else {
                 left -= 1;
                 return false;
             };
-            limits.extend(limit);
+            timeouts.extend(timeout);
             true
         });
-        limits.into_iter().min()
+        timeouts.into_iter().min()
     }
 }
 
 /// Whether `pid` is a child of this process that has yet to be collected.
-fn is_child(pid: i32) -> bool {
-    let own = getpid().as_raw_pid();
-    table::Member::read(&format!("/proc/{pid}")).is_some_and(|member| member.parent == own)
+fn is_child(pid: u32) -> bool {
+    let own = std::process::id();
+    Process::find(pid).is_some_and(|member| member.parent == own)
 }

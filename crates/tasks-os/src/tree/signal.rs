@@ -2,10 +2,10 @@
 
 use rustix::process::{Pid, kill_process, kill_process_group};
 
-pub(crate) use rustix::process::Signal;
+pub(super) use rustix::process::Signal;
 
-use super::{table::Member, wrappers};
-use crate::sys;
+use super::sandbox;
+use crate::inspect::Process;
 
 const NAMES: &[(Signal, &str)] = &[
     (Signal::HUP, "HUP"),
@@ -36,30 +36,35 @@ const NAMES: &[(Signal, &str)] = &[
 ];
 
 /// A signal's name without `SIG`, or its number if it has none.
-pub(crate) fn name(number: i32) -> String {
+pub(super) fn name(number: i32) -> String {
     let known = NAMES.iter().find(|(signal, _)| signal.as_raw() == number);
     known.map_or_else(|| number.to_string(), |&(_, name)| name.into())
 }
 
+/// Whether this system has the signal.
+pub fn can_send(signal: tasks_core::Signal) -> bool {
+    native(signal).is_some()
+}
+
 /// This system's signal for one of the contract's.
-pub(crate) fn native(signal: tasks_core::Signal) -> Option<Signal> {
+pub(super) fn native(signal: tasks_core::Signal) -> Option<Signal> {
     NAMES.iter().find(|(_, name)| *name == signal.as_str()).map(|&(signal, _)| signal)
 }
 
-pub(crate) fn process(pid: i32, signal: Signal) {
+pub(super) fn process(pid: u32, signal: Signal) {
     if let Some(pid) = target(pid) {
         let _ = kill_process(pid, signal);
     }
 }
 
 /// Signals a process group, and says whether that worked.
-pub(crate) fn group(id: i32, signal: Signal) -> bool {
-    id != sys::own_group() && target(id).is_some_and(|id| kill_process_group(id, signal).is_ok())
+pub(super) fn group(id: u32, signal: Signal) -> bool {
+    id != own_group() && target(id).is_some_and(|id| kill_process_group(id, signal).is_ok())
 }
 
-/// Signals each member once, in order. It goes by groups, which a fork cannot slip out of; a group
-/// lies within one session, and so within the tree.
-pub(crate) fn all(members: &[Member], signal: Signal) {
+/// Signals each member once, in order. It signals whole groups, so that a child forked meanwhile
+/// gets it too. A group lies within one session, and so within the tree.
+pub(super) fn all<'a>(members: impl IntoIterator<Item = &'a Process>, signal: Signal) {
     let mut reached = Vec::new();
     for member in members {
         if reached.contains(&member.group) {
@@ -74,8 +79,8 @@ pub(crate) fn all(members: &[Member], signal: Signal) {
 }
 
 /// Asks a tree to end. A sandbox's own processes are spared, so that its command has time to.
-pub(crate) fn terminate(members: &[Member]) {
-    let command = wrappers::without(members);
+pub(super) fn terminate(members: &[Process]) {
+    let command = sandbox::without_wrappers(members);
     if command.len() == members.len() {
         return all(members, Signal::TERM);
     }
@@ -84,8 +89,15 @@ pub(crate) fn terminate(members: &[Member]) {
 }
 
 /// To `kill`, 0 and -1 mean many processes, and the group 1 means all of them.
-fn target(id: i32) -> Option<Pid> {
-    (id > 1).then(|| Pid::from_raw(id)).flatten()
+fn target(id: u32) -> Option<Pid> {
+    Pid::from_raw(id.try_into().ok().filter(|&id| id > 1)?)
+}
+
+/// It is 0 if its leader is outside our pid namespace, which rustix does not allow for.
+#[allow(unsafe_code)]
+fn own_group() -> u32 {
+    // SAFETY: it takes nothing and cannot fail.
+    unsafe { libc::getpgrp() }.cast_unsigned()
 }
 
 #[cfg(test)]
@@ -94,7 +106,7 @@ mod tests {
 
     #[test]
     fn ids_that_mean_many_processes_are_no_target() {
-        assert_eq!([-2, -1, 0, 1].map(target), [None; 4]);
+        assert_eq!([-2, -1, 0, 1].map(i32::cast_unsigned).map(target), [None; 4]);
         assert!(target(2).is_some());
     }
 

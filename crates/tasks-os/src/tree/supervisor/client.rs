@@ -14,32 +14,35 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::{
+    io::Errno,
+    process::{Pid, WaitOptions, waitpid},
+};
 use tokio::{io::AsyncWriteExt, sync::Mutex, time::timeout};
 
 use super::{
-    ROLE,
+    SPAWNER_FLAG, UNKNOWN_VERSION, VERSION,
     handover::{self, Launch},
 };
 use crate::{
-    image::{Image, Stdio},
-    launch::locate,
-    open_files, sys,
+    open_files,
+    streams::Stdio,
+    tree::{Command, command::ExecArgs, find_program, spawn::spawn_session},
 };
 
 /// The longest that a spawner may take to come up with a spare.
-const PATIENCE: Duration = Duration::from_secs(20);
+const SPARE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// One spawner for each program, shared by all producers and runtimes of this process.
 static SPAWNERS: Mutex<BTreeMap<PathBuf, Spawner>> = Mutex::const_new(BTreeMap::new());
 
-/// Has a supervisor start `image`, and returns the channel to it.
-pub(crate) async fn start(
+/// Has a supervisor start a process, and returns the channel to it.
+pub(in crate::tree) async fn start(
     program: &Path,
-    image: &Image,
+    args: ExecArgs,
     stdio: Stdio,
 ) -> io::Result<tokio::net::UnixStream> {
-    let launch = Launch::encode(image, &stdio, open_files::open_file_limit_for_tasks());
+    let launch = Launch::encode(&args, &stdio, open_files::original_limit());
     // The spawner or its spare may have been killed since the last task. Nothing runs until a
     // launch is whole, so a second try cannot run anything twice.
     match hand_over(program, &launch, &stdio).await {
@@ -55,15 +58,15 @@ async fn hand_over(
     launch: &[u8],
     stdio: &Stdio,
 ) -> io::Result<tokio::net::UnixStream> {
-    let channel = timeout(PATIENCE, take_spare(program)).await.map_err(|_| {
-        io::Error::new(io::ErrorKind::TimedOut, unfit(program, "does not answer"))
+    let channel = timeout(SPARE_TIMEOUT, take_spare(program)).await.map_err(|_| {
+        io::Error::new(io::ErrorKind::TimedOut, not_a_supervisor(program, "does not answer"))
     })??;
     channel.set_nonblocking(true)?;
     let sent = handover::send(&channel, launch, &stdio.fds.each_ref().map(AsFd::as_fd))?;
     let mut channel = tokio::net::UnixStream::from_std(channel)?;
     channel.write_all(&launch[sent..]).await?;
-    // Once this launch is through, so that forking the next spare does not compete with it.
-    let _ = timeout(PATIENCE, channel.readable()).await;
+    // The next spare is ordered only after this process has started, so as not to slow that down.
+    let _ = timeout(SPARE_TIMEOUT, channel.readable()).await;
     SPAWNERS.lock().await.get_mut(program).map(Spawner::ask);
     Ok(channel)
 }
@@ -78,18 +81,25 @@ async fn take_spare(program: &Path) -> io::Result<UnixStream> {
         // A spawner takes its socket's end for the host's death, so only a dead one is dropped.
         Err(error) if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {
             spawners.remove(program);
-            Err(io::Error::other(unfit(program, "exited")))
+            Err(io::Error::other(not_a_supervisor(program, "exited")))
+        }
+        Err(error) if Errno::from_io_error(&error) == Some(UNKNOWN_VERSION) => {
+            spawners.remove(program);
+            Err(io::Error::other(format!(
+                "the supervisor {program:?} is of another release, and does not speak version \
+                 {VERSION} of the protocol; install the one of this program's release"
+            )))
         }
         result => result,
     }
 }
 
-fn unfit(program: &Path, fault: &str) -> String {
+fn not_a_supervisor(program: &Path, fault: &str) -> String {
     format!("the supervisor {program:?} {fault}; its main must call tasks_bash::init() first")
 }
 
 struct Spawner {
-    pid: i32,
+    pid: u32,
     control: UnixStream,
     /// Whether a spare is on its way. The first comes unasked.
     asked: bool,
@@ -98,21 +108,25 @@ struct Spawner {
 impl Spawner {
     fn start(program: &Path) -> io::Result<Self> {
         let search = env::var_os("PATH").unwrap_or_default();
-        let file =
-            locate(program.as_os_str(), env::split_paths(&search)).map_err(io::Error::other)?;
-        // A task can read its supervisor's environment, so that holds only what the loader needs.
-        let variables = env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH").collect();
-        let words = ["tasks-supervisor".into(), ROLE.into()];
-        let image = Image::new(&std::path::absolute(file)?, Path::new("/"), &words, &variables);
+        let file = find_program(program.as_os_str(), env::split_paths(&search));
+        let command = Command {
+            file: std::path::absolute(file.map_err(io::Error::other)?)?,
+            words: vec!["tasks-supervisor".into(), format!("{SPAWNER_FLAG}{VERSION}").into()],
+            folder: "/".into(),
+            // A task can read its supervisor's environment, so that holds only what the loader needs.
+            variables: env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH").collect(),
+            sandboxed: false,
+        };
 
         let (control, theirs) = UnixStream::pair()?;
         control.set_nonblocking(true)?;
         let null = File::options().write(true).open("/dev/null")?;
         let stdio =
             Stdio { fds: [theirs.into(), null.try_clone()?.into(), null.into()], terminal: false };
-        let pid = sys::spawn_session(&image.ok_or(io::ErrorKind::InvalidInput)?, &stdio).map_err(
-            |error| io::Error::other(format!("the supervisor {program:?} cannot run: {error}")),
-        )?;
+        let pid =
+            spawn_session(&command.pack().map_err(io::Error::other)?, &stdio).map_err(|error| {
+                io::Error::other(format!("the supervisor {program:?} cannot run: {error}"))
+            })?;
         Ok(Self { pid, control, asked: true })
     }
 
@@ -143,7 +157,7 @@ impl Spawner {
 
 impl Drop for Spawner {
     fn drop(&mut self) {
-        if let Some(pid) = Pid::from_raw(self.pid) {
+        if let Some(pid) = Pid::from_raw(self.pid.cast_signed()) {
             let _ = thread::Builder::new().spawn(move || waitpid(Some(pid), WaitOptions::empty()));
         }
     }

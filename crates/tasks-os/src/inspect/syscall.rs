@@ -2,11 +2,12 @@
 
 use std::{fs::File, os::unix::fs::FileExt};
 
-use crate::tree::table;
+use super::procfs;
 
 /// The most descriptors of one wait that are examined.
-const MOST: u64 = 1024;
+const MAX_DESCRIPTORS: u64 = 1024;
 
+/// What a thread is blocked on.
 pub(super) enum Blocked {
     /// It woke meanwhile.
     Not,
@@ -15,6 +16,7 @@ pub(super) enum Blocked {
     Reading(i32),
     /// It waits until one of these is readable.
     Polling(Vec<i32>),
+    /// It waits for something other than input.
     Otherwise,
 }
 
@@ -27,8 +29,8 @@ enum Call {
 }
 
 /// `thread` is its folder in `/proc`.
-pub(super) fn on(thread: &str) -> Blocked {
-    let Some(line) = table::read(&format!("{thread}/syscall")) else { return Blocked::Unknown };
+pub(super) fn blocked_on(thread: &str) -> Blocked {
+    let Some(line) = procfs::read(&format!("{thread}/syscall")) else { return Blocked::Unknown };
     let mut fields = line.split(' ');
     let Some(number) = fields.next().and_then(|it| it.parse().ok()) else { return Blocked::Not };
     let mut argument = || u64::from_str_radix(fields.next()?.strip_prefix("0x")?, 16).ok();
@@ -39,10 +41,10 @@ pub(super) fn on(thread: &str) -> Blocked {
     let (fds, untimed) = match call(number) {
         None => return Blocked::Otherwise,
         Some(Call::Read) => return Blocked::Reading(first as i32),
-        Some(Call::Select) => (selected(thread, second, first.min(MOST)), fifth == 0),
+        Some(Call::Select) => (selected(thread, second, first.min(MAX_DESCRIPTORS)), fifth == 0),
         // `poll` takes -1 for no timeout, and `ppoll` a null pointer.
         Some(Call::Poll) => {
-            (polled(thread, first, second.min(MOST)), third == 0 || third as i32 == -1)
+            (polled(thread, first, second.min(MAX_DESCRIPTORS)), third == 0 || third as i32 == -1)
         }
         Some(Call::Epoll) => (epolled(thread, first), false),
     };
@@ -95,13 +97,13 @@ fn polled(thread: &str, array: u64, count: u64) -> Option<Vec<i32>> {
 
 /// The same for an epoll instance, which lists each as `tfd: 5 events: 19 …`.
 fn epolled(thread: &str, epoll: u64) -> Option<Vec<i32>> {
-    let listing = table::read(&format!("{thread}/fdinfo/{epoll}"))?;
+    let listing = procfs::read(&format!("{thread}/fdinfo/{epoll}"))?;
     let wanted = |line: &str| {
         let mut fields = line.strip_prefix("tfd:")?.split_whitespace();
         let (fd, events) = (fields.next()?, u32::from_str_radix(fields.nth(1)?, 16).ok()?);
         fd.parse().ok().filter(|_| events & libc::POLLIN as u32 != 0)
     };
-    Some(listing.lines().filter_map(wanted).take(MOST as usize).collect())
+    Some(listing.lines().filter_map(wanted).take(MAX_DESCRIPTORS as usize).collect())
 }
 
 fn memory(thread: &str, address: u64, size: u64) -> Option<Vec<u8>> {

@@ -11,20 +11,20 @@ use tasks_local::LocalRegistry;
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) fn supervised() -> BashProducer {
     BashProducer::new().supervisor(env!("CARGO_BIN_EXE_tasks-supervisor"))
 }
 
-pub(crate) struct Bench {
+pub(crate) struct Fixture {
     pub(crate) tasks: Tasks,
     pub(crate) producer: BashProducer,
     pub(crate) dir: PathBuf,
     _scratch: TempDir,
 }
 
-impl Bench {
+impl Fixture {
     pub(crate) fn new(producer: BashProducer) -> Self {
         Self::with_grace(producer, Duration::from_millis(200))
     }
@@ -73,7 +73,7 @@ impl Bench {
                 }
             }
         };
-        match timeout(PATIENCE, found).await {
+        match timeout(TEST_TIMEOUT, found).await {
             Ok(snapshot) => snapshot,
             Err(_) => panic!("{:?} {:?}", task.snapshot().await, task.output().await),
         }
@@ -108,16 +108,16 @@ impl Bench {
 }
 
 /// Shell text that blocks until the test touches the file `go`.
-pub(crate) const GATE: &str = "until [ -e go ]; do sleep 0.02; done";
+pub(crate) const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";
 
 pub(crate) async fn ended(task: &TaskHandle) -> (Snapshot, String) {
-    let (snapshot, output) = (task.wait(PATIENCE).await.unwrap(), task.output().await.unwrap());
+    let (snapshot, output) = (task.wait(TEST_TIMEOUT).await.unwrap(), task.output().await.unwrap());
     assert!(snapshot.status.is_terminal(), "{snapshot:?} {output:?}");
     (snapshot, output)
 }
 
 pub(crate) async fn printed(task: &TaskHandle, pattern: &str) {
-    let found = task.wait_for(pattern, PATIENCE).await.unwrap();
+    let found = task.wait_for(pattern, TEST_TIMEOUT).await.unwrap();
     assert!(found.is_some(), "{:?} {:?}", task.snapshot().await, task.output().await);
 }
 
@@ -132,7 +132,7 @@ pub(crate) async fn eventually(condition: impl Fn() -> bool) {
             sleep(Duration::from_millis(10)).await;
         }
     };
-    timeout(PATIENCE, met).await.unwrap();
+    timeout(TEST_TIMEOUT, met).await.unwrap();
 }
 
 /// The letter that `ps` would show, for a process that is alive.

@@ -1,0 +1,70 @@
+//! A task's terminal: what its modes and its screen say together.
+
+use tasks_core::{Error, Result};
+use tasks_os::streams::{self, TerminalModes};
+
+use super::renderer::Renderer;
+use crate::question::Prompt;
+
+/// How many characters of a typed line are compared with the screen.
+const MAX_ECHO_CHARS: usize = 1024;
+
+pub(crate) struct Terminal {
+    pty: streams::Terminal,
+    pub(super) renderer: Renderer,
+    /// The row that the last typed line makes when it is echoed, without white space.
+    expected_echo: String,
+}
+
+impl Terminal {
+    pub(super) fn new(pty: streams::Terminal) -> Self {
+        Self { pty, renderer: Renderer::new(), expected_echo: String::new() }
+    }
+
+    pub(crate) fn modes(&self) -> TerminalModes {
+        self.pty.modes()
+    }
+
+    pub(crate) fn application_cursor(&self) -> bool {
+        self.renderer.view().application_cursor
+    }
+
+    /// Whether typed text will show: by the terminal's own echo, or a line editor's at its prompt.
+    pub(crate) fn echoes(&self) -> bool {
+        let modes = self.modes();
+        modes.echo || !modes.whole_lines && self.renderer.view().prompt.unfinished
+    }
+
+    /// A zero keeps that dimension.
+    pub(crate) fn resize(&mut self, rows: u16, cols: u16) -> Result<()> {
+        let (rows, cols) = self.renderer.resize(rows, cols)?.get();
+        let resized = self.pty.resize(rows, cols);
+        resized.map_err(|error| Error::unavailable(format!("cannot resize the terminal: {error}")))
+    }
+
+    pub(super) fn expect_echo(&mut self, typed: &str) {
+        let prompt = &self.renderer.view().prompt;
+        let mut lines = typed.trim_end().rsplit(['\r', '\n']);
+        let last = lines.next().unwrap_or_default();
+        if !last.is_empty() {
+            let before =
+                if prompt.unfinished && lines.next().is_none() { &prompt.text } else { "" };
+            self.expected_echo =
+                visible(before).chain(visible(last)).take(MAX_ECHO_CHARS).collect();
+        }
+    }
+
+    pub(super) fn prompt(&self) -> Prompt {
+        let (mut prompt, modes) = (self.renderer.view().prompt.clone(), self.modes());
+        prompt.secret = modes.whole_lines && !modes.echo;
+        let is_echo = visible(&prompt.text).take(MAX_ECHO_CHARS).eq(self.expected_echo.chars());
+        if is_echo && !prompt.unfinished {
+            prompt.text.clear();
+        }
+        prompt
+    }
+}
+
+fn visible(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| !c.is_whitespace())
+}

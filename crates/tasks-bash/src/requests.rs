@@ -1,0 +1,88 @@
+//! Taking the owner's requests as they come, so that a signal waits behind none of them.
+//!
+//! A signal should be accepted before it is sent, because its acceptance marks where the response
+//! begins in the log. But accepting waits for the backend. So the signal is sent when it has been
+//! accepted or when [`ACCEPT_TIMEOUT`] has passed, whichever comes first.
+
+use std::{sync::Arc, time::Duration};
+
+use tasks_core::{Action, Error, ErrorKind, Request, Signal, TaskContext};
+use tasks_os::tree::{TreeHandle, can_send};
+use tokio::{
+    sync::{Notify, OnceCell, mpsc},
+    time::timeout,
+};
+
+const ACCEPT_TIMEOUT: Duration = Duration::from_millis(100);
+const MAX_QUEUED: usize = 1024;
+
+/// Requests are boxed because even an idle channel holds room for 32.
+pub(crate) type Sender = mpsc::Sender<Box<QueuedRequest>>;
+pub(crate) type Receiver = mpsc::Receiver<Box<QueuedRequest>>;
+
+/// A request that waits to be answered in its order.
+pub(crate) struct QueuedRequest {
+    pub(crate) request: Request,
+    /// Present if it asks for a signal.
+    pub(crate) signal: Option<Arc<PendingSignal>>,
+}
+
+/// A signal that is sent exactly once.
+pub(crate) struct PendingSignal {
+    pub(crate) signal: Signal,
+    accepted: Notify,
+    sent: OnceCell<()>,
+}
+
+impl PendingSignal {
+    /// Whether output that is read now may be the processes' response to it.
+    pub(crate) fn may_have_response(&self) -> bool {
+        self.sent.initialized() && self.signal != Signal::Stop
+    }
+
+    /// Notes that its request was accepted, and returns once it has been sent.
+    pub(crate) async fn accepted(&self, tree: &TreeHandle) {
+        self.accepted.notify_one();
+        self.send(tree).await;
+    }
+
+    async fn send(&self, tree: &TreeHandle) {
+        self.sent.get_or_init(|| tree.signal(self.signal)).await;
+    }
+}
+
+pub(crate) fn queue() -> (Sender, Receiver) {
+    mpsc::channel(MAX_QUEUED)
+}
+
+/// Moves each request to `queue`, and sees to it that signals are sent. It never returns.
+pub(crate) async fn receive(cx: &TaskContext, tree: &TreeHandle, queue: Sender) {
+    loop {
+        let request = cx.request().await;
+        let &Action::Signal(signal) = request.action() else {
+            enqueue(&queue, QueuedRequest { request, signal: None });
+            continue;
+        };
+        if !can_send(signal) {
+            continue; // Dropping a request refuses it as unsupported.
+        }
+        let pending =
+            Arc::new(PendingSignal { signal, accepted: Notify::new(), sent: OnceCell::new() });
+        if signal == Signal::Stop {
+            // Its acceptance makes the task `paused`, which must not come before it stands still.
+            pending.send(tree).await;
+        }
+        enqueue(&queue, QueuedRequest { request, signal: Some(Arc::clone(&pending)) });
+        let _ = timeout(ACCEPT_TIMEOUT, pending.accepted.notified()).await;
+        pending.send(tree).await;
+    }
+}
+
+fn enqueue(queue: &Sender, queued: QueuedRequest) {
+    let Err(full) = queue.try_send(Box::new(queued)) else { return };
+    let QueuedRequest { request, signal } = *full.into_inner();
+    let effect =
+        if signal.is_some() { "the signal is sent, but not recorded" } else { "try later" };
+    let message = format!("this task has yet to answer {MAX_QUEUED} earlier requests; {effect}");
+    request.refuse(Error::new(ErrorKind::Limit, message));
+}
