@@ -1,4 +1,4 @@
-//! The questions that each host's file answers. The rest of this crate is the same for all hosts.
+//! The trait that each host's file implements. The rest of this crate is the same for all hosts.
 
 use std::{sync::Arc, time::Duration};
 
@@ -39,7 +39,7 @@ pub(crate) trait Adapter: Sync {
     }
 
     /// Whether the model gets what a hook answers at this moment.
-    fn hears(&self, _moment: Moment) -> bool {
+    fn reaches_model(&self, _moment: Moment) -> bool {
         true
     }
 
@@ -59,15 +59,13 @@ pub(crate) trait Adapter: Sync {
         if moment == Moment::TurnEnd { Event::block(text) } else { event.context(text) }
     }
 
-    /// In whose transcript a hook runs.
-    fn speaker(&self, event: &Event) -> Speaker {
-        event
-            .id("agent_id")
-            .map_or_else(|| Speaker::Main(event.id("session_id")), Speaker::Subagent)
+    /// Which of the host's agents a hook runs for.
+    fn agent(&self, event: &Event) -> Agent {
+        event.id("agent_id").map_or_else(|| Agent::Main(event.id("session_id")), Agent::Subagent)
     }
 
     /// Who sends a request, if its `_meta` tells.
-    fn caller(&self, _meta: &Meta) -> Option<Speaker> {
+    fn caller(&self, _meta: &Meta) -> Option<Agent> {
         None
     }
 
@@ -91,13 +89,13 @@ pub(crate) trait Adapter: Sync {
     }
 
     /// How this running host is woken, if it can be.
-    fn waking(&self, _host: &Process, _places: &Places) -> Option<Waking> {
+    fn wake_route(&self, _host: &Process, _places: &Places) -> Option<WakeRoute> {
         None
     }
 
     /// Whether a turn is over although no hook said so. Its last hook ran `silence` ago.
     fn turn_is_over(&self, _host: &Process, silence: Duration) -> bool {
-        silence > SILENT_TURN
+        silence > MAX_TURN_SILENCE
     }
 
     /// How to follow the host's sandbox, if it reports one.
@@ -110,7 +108,7 @@ pub(crate) const NO_SUCH_ROUTE: &str = "the host has no such route";
 
 /// A turn that fails or is interrupted may run no hook at its end. After this long without a hook
 /// it counts as over.
-pub(crate) const SILENT_TURN: Duration = Duration::from_secs(5 * 60);
+pub(crate) const MAX_TURN_SILENCE: Duration = Duration::from_secs(5 * 60);
 
 /// The plain facts about a host.
 #[derive(Debug)]
@@ -118,7 +116,7 @@ pub(crate) struct Profile {
     /// Its name on our command line, which is also that of its own program.
     pub(crate) name: &'static str,
     pub(crate) aliases: &'static [&'static str],
-    /// How the name begins that it gives as an MCP client.
+    /// The start of the name that it gives as an MCP client.
     pub(crate) client: &'static str,
     /// Whether it declares MCP Tasks, and then blocks on a handle or rejects it.
     pub(crate) misuses_handles: bool,
@@ -179,9 +177,9 @@ impl Listener {
     }
 }
 
-/// Which of a host's models a hook or a call is for.
+/// Which of a host's agents a hook or a call is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Speaker {
+pub(crate) enum Agent {
     /// The one that the user talks to, with the id of its conversation.
     Main(Option<String>),
     /// One of the host's own subagents, with an id that no other has.
@@ -194,13 +192,13 @@ pub(crate) enum Speaker {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lifetime {
     Stays,
-    /// That is up to the program that drives it. It is woken, but its model is not promised that.
+    /// The program that drives the host decides. Wakes are sent, but none is promised.
     MayStay,
     Exits,
 }
 
 impl Lifetime {
-    /// Of a host that exits if it has one of these `words` among its arguments.
+    /// The lifetime of a host that exits if it has one of these `words` among its arguments.
     pub(crate) fn exits_with(words: &[&str], arguments: &[String]) -> Self {
         let mut names = arguments.iter().filter_map(|argument| argument.split('=').next());
         if names.any(|name| words.contains(&name)) { Self::Exits } else { Self::Stays }
@@ -208,7 +206,7 @@ impl Lifetime {
 }
 
 /// A way to start a turn in an idle host.
-pub(crate) enum Waking {
+pub(crate) enum WakeRoute {
     /// The host, or our plugin in it, runs `tasks hook HOST --wait` in the background. A plugin may
     /// have an `alias` of its own for the server's conversation.
     Waiter { alias: Option<String> },

@@ -21,7 +21,7 @@ const RECHECK_TURN: Duration = Duration::from_millis(250);
 const RECHECK_KNOWN: Duration = Duration::from_secs(1);
 
 /// Pending notices of the kind that wakes a host, by task and number.
-pub(crate) type Urgent = HashSet<(TaskId, u64)>;
+pub(crate) type UrgentNotices = HashSet<(TaskId, u64)>;
 const MAX_URGENT: usize = 4_096;
 
 /// A conversation's notices, and what earlier hooks have noted about it.
@@ -40,16 +40,16 @@ impl Mailbox {
         Self { tasks, inbox, marks }
     }
 
-    /// What a conversation finds as it is opened again. That must not start a turn which the user
-    /// did not ask for, so it waits for their first message.
-    pub(crate) async fn backlog(&self) -> Result<Urgent> {
+    /// The notices that are pending as a conversation is opened again. They must not start a turn
+    /// that the user did not ask for, so they wait for the first message.
+    pub(crate) async fn backlog(&self) -> Result<UrgentNotices> {
         // A durable registry resumes an owner's timers when that owner is heard from.
         self.tasks.list(ListQuery::live()).await?;
         self.urgent().await
     }
 
     /// Whether a task is live, or a notice is pending, that could wake the host and is not `known`.
-    pub(crate) async fn may_wake_later(&self, known: &Urgent) -> Result<bool> {
+    pub(crate) async fn may_wake_later(&self, known: &UrgentNotices) -> Result<bool> {
         // In this order, so that a task that ends between the two is seen by the second.
         let live = self.tasks.list(ListQuery::live()).await?.tasks;
         Ok(live.iter().any(|task| task.notify >= Notify::Wake)
@@ -57,15 +57,15 @@ impl Mailbox {
     }
 
     /// Waits until a notice that is not `known` should wake the host, and the host is idle. It
-    /// takes nothing.
+    /// claims no notice.
     ///
-    /// A running turn gets its notices from its hooks, and a wake would only cost it one more.
+    /// A running turn gets its notices from its hooks, and a wake would only cost one more turn.
     pub(crate) async fn until_wake_is_due(
         &self,
         host: Host,
         process: &Process,
-        known: &Urgent,
-    ) -> Result<Urgent> {
+        known: &UrgentNotices,
+    ) -> Result<UrgentNotices> {
         loop {
             self.inbox.peek(Duration::MAX).await?;
             if self.marks.age(Mark::Busy).is_some_and(|age| !host.0.turn_is_over(process, age)) {
@@ -80,7 +80,7 @@ impl Mailbox {
         }
     }
 
-    async fn urgent(&self) -> Result<Urgent> {
+    async fn urgent(&self) -> Result<UrgentNotices> {
         let mut look = Claim::default();
         (look.peek, look.urgency, look.limit) = (true, Notify::Wake, MAX_URGENT);
         let claimed = self.tasks.claim(look).await?;

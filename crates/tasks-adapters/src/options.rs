@@ -14,10 +14,10 @@ pub struct Options {
     pub state_folder: PathBuf,
     /// The tools' budgets. Whether the model is promised a wake is decided here, not by these.
     pub tools: tool_tasks::Settings,
-    /// The only owner to serve. A server gives it every task. A hook, which then runs inside one of
-    /// that owner's tasks, reaches no other but those of a host inside the same task.
+    /// The only owner to serve. A server gives it every task. A hook then runs inside one of that
+    /// owner's tasks, and reaches another owner only if its host runs inside the same task.
     pub owner: Option<Owner>,
-    /// A cap on a blocking wait, in place of the one that the host is known to bear.
+    /// A cap on a blocking wait, in place of the one that the host is known to allow.
     pub max_wait: Option<Duration>,
     /// Which clients get task handles. Under a named host, `Auto` gives none.
     pub task_handles: TaskHandles,

@@ -1,12 +1,9 @@
 //! Where a host's files and programs are.
 
-use std::{
-    env,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::{env, path::PathBuf};
 
 use anyhow::{Context, Result};
+use tasks_os::permissions::is_executable;
 
 /// The folders under which hosts keep their settings.
 #[derive(Clone, Debug)]
@@ -33,12 +30,11 @@ impl Places {
 
 /// The file that a host would run for the command `name`.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let runs = |path: &Path| {
-        path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-    };
     if name.contains('/') {
-        return runs(name.as_ref()).then(|| name.into());
+        return is_executable(name.as_ref()).then(|| name.into());
     }
     let folders = env::var_os("PATH")?;
-    env::split_paths(&folders).map(|it| it.join(name)).find(|it| it.is_absolute() && runs(it))
+    env::split_paths(&folders)
+        .map(|it| it.join(name))
+        .find(|it| it.is_absolute() && is_executable(it))
 }

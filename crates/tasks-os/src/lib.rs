@@ -23,6 +23,8 @@ pub mod files;
 
 pub mod inspect;
 
+pub mod local_client;
+
 pub mod lock;
 
 pub mod machine;

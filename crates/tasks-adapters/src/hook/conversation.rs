@@ -8,7 +8,7 @@ use tasks_core::{Claim, ListQuery, Owner, Registry, Tasks};
 use super::{Event, Moment};
 use crate::{
     Host, Options,
-    adapter::Speaker,
+    adapter::Agent,
     process::Process,
     state::{Record, Records, Session},
 };
@@ -23,7 +23,7 @@ pub(super) struct Conversation {
     pub(super) process: Process,
 }
 
-/// What a hook has to go by.
+/// The search for the conversation that a hook runs in.
 pub(super) struct Search<'a> {
     pub(super) host: Host,
     pub(super) moment: Moment,
@@ -46,12 +46,12 @@ impl Search<'_> {
             Some((server, _)) => Some(*server),
             None => nearest.as_ref().and_then(|process| records.sole_server(self.host, process)),
         };
-        let speaker = self.host.0.speaker(event);
-        let owner = match (&speaker, &known) {
-            (Speaker::Unknown, _) => None,
-            (Speaker::Subagent(id), _) => Some(Owner::new(id)),
-            (Speaker::Main(_), Some((_, owner))) => Some(owner.clone()),
-            (Speaker::Main(id), None) => {
+        let agent = self.host.0.agent(event);
+        let owner = match (&agent, &known) {
+            (Agent::Unknown, _) => None,
+            (Agent::Subagent(id), _) => Some(Owner::new(id)),
+            (Agent::Main(_), Some((_, owner))) => Some(owner.clone()),
+            (Agent::Main(id), None) => {
                 match self.main_owner(id.as_deref(), server, &records).await? {
                     None => return Ok(None),
                     owner => owner,
@@ -72,7 +72,7 @@ impl Search<'_> {
         let process = process.or_else(|| named.or(ancestors.first()).cloned());
         Ok(process.map(|process| Conversation {
             owner,
-            is_subagent: matches!(speaker, Speaker::Subagent(_)),
+            is_subagent: matches!(agent, Agent::Subagent(_)),
             process,
         }))
     }
@@ -123,10 +123,12 @@ impl Search<'_> {
     /// owner.
     async fn follow(&self, id: &str, server: &Record, records: &Records) -> Result<Option<Owner>> {
         let inherited = match (server.session(), self.moment) {
-            // This is the first word of an id, and calls may have come before it.
+            // The server has had no id yet, but may have had calls under an owner that it made up.
             (None, _) => server.owner.clone(),
-            // The model is shown what is still going on. What is over stays with the old id.
-            (Some(old), Moment::Cleared) => self.has_news(&old.owner).await?.then_some(old.owner),
+            // Live tasks and pending notices follow the new id. With none, it starts afresh.
+            (Some(old), Moment::Cleared) => {
+                self.has_live_work(&old.owner).await?.then_some(old.owner)
+            }
             (Some(_), Moment::Resumed) => None,
             (Some(_), _) => return Ok(None),
         };
@@ -137,7 +139,7 @@ impl Search<'_> {
     }
 
     /// Whether the owner has a live task or a pending notice.
-    async fn has_news(&self, owner: &Owner) -> Result<bool> {
+    async fn has_live_work(&self, owner: &Owner) -> Result<bool> {
         let (tasks, mut look) = (self.tasks(owner), Claim::default());
         look.peek = true;
         // In this order, so that a task that ends between the two is seen by the second.

@@ -8,7 +8,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::adapter::Profile;
 
-/// Starts a message that we queue into a host, by which we know it when it comes back as a prompt.
+/// Starts a message that we queue into a host, so that we recognise it in a prompt hook.
 pub(crate) const WAKE_PREFIX: &str = "[tasks]";
 
 /// A hook's input holds the tool's whole result.
@@ -19,13 +19,13 @@ const MAX_INPUT_BYTES: u64 = 256 << 20;
 pub(crate) enum Moment {
     /// It begins.
     Started,
-    /// It is opened again. A listener for this hears of all four kinds of start.
+    /// It is opened again. A listener for this also gets the other three kinds of start.
     Resumed,
     /// The user has emptied it, and it has a new id.
     Cleared,
     /// It goes on after a compaction.
     Compacted,
-    /// It is being compacted, and the hook cannot speak.
+    /// It is being compacted, and the model does not get the hook's answer.
     Compacting,
     /// A message starts a turn.
     Prompt,
@@ -81,8 +81,9 @@ impl Event {
         let Some(raw) = self.0.get(field).map(|raw| raw.get()) else { return Value::Null };
         // JavaScript writes half of a surrogate pair when it cuts a string, and that must not cost
         // the hook its input.
-        let mended = || serde_json::from_str(&raw.replace("\\ud", "\\u0").replace("\\uD", "\\u0"));
-        serde_json::from_str(raw).or_else(|_| mended()).unwrap_or_default()
+        let repaired =
+            || serde_json::from_str(&raw.replace("\\ud", "\\u0").replace("\\uD", "\\u0"));
+        serde_json::from_str(raw).or_else(|_| repaired()).unwrap_or_default()
     }
 
     /// A field's text, which is empty if it has none.

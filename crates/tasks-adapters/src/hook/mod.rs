@@ -77,7 +77,7 @@ impl Hook {
                 self.announce(&conversation, options).await?;
             }
             let Some(owner) = conversation.owner else { return Ok(()) };
-            self.take_turn(&Mailbox::new(registry, owner, options), output).await
+            self.handle_moment(&Mailbox::new(registry, owner, options), output).await
         };
         answer.await.map_err(unavailable)
     }
@@ -111,13 +111,16 @@ impl Hook {
 
     /// Tells the server whose call is about to come.
     async fn announce(&self, conversation: &Conversation, options: &Options) -> anyhow::Result<()> {
-        let (home, process, event) = (&options.state_folder, &conversation.process, &self.event);
+        let (state_folder, process, event) =
+            (&options.state_folder, &conversation.process, &self.event);
         let calls = match self.host.profile().calls {
             Some(CallNames::Id { field, .. }) => {
-                event.id(field).map(|id| Calls::by_id(home, process, &id))
+                event.id(field).map(|id| Calls::by_id(state_folder, process, &id))
             }
             Some(CallNames::Arguments { prefix }) => (event.text("tool_name").strip_prefix(prefix))
-                .map(|tool| Calls::by_arguments(home, process, tool, &event.value("tool_input"))),
+                .map(|tool| {
+                    Calls::by_arguments(state_folder, process, tool, &event.value("tool_input"))
+                }),
             None => None,
         };
         let Some(calls) = calls else { return Ok(()) };

@@ -17,23 +17,26 @@ use crate::{
 const MAX_CONTINUATIONS: u32 = 7;
 
 /// Ends a list of live tasks that the model may read much later, even after a notice of their end.
-const MAY_BE_OLD: &str =
+const OLD_LIST_NOTE: &str =
     "That list is from before this turn began. Any notice about them is newer.";
 
 impl Hook {
     /// Shows the model what is due, and notes whether a turn is running.
-    pub(super) async fn take_turn(&self, mailbox: &Mailbox, output: impl Write) -> Result<()> {
+    pub(super) async fn handle_moment(&self, mailbox: &Mailbox, output: impl Write) -> Result<()> {
         let marks = &mailbox.marks;
         if matches!(self.moment, Moment::Prompt | Moment::BeforeCall | Moment::Step) {
             marks.set(Mark::Busy);
         }
-        let spoke = timeout(STEP_TIMEOUT, self.speak(mailbox, output)).await;
-        let spoke = spoke.context(TOO_SLOW).flatten();
-        // Only now is the host idle. Any sooner, a waker would go for the notices that this hook takes.
-        match (self.moment, &spoke) {
+        let answered = timeout(STEP_TIMEOUT, self.write_answer(mailbox, output)).await;
+        let answered = answered.context(TOO_SLOW).flatten();
+        // The host is marked as idle only now, or a waker would compete for this hook's notices.
+        match (self.moment, &answered) {
             (Moment::TurnEnd, Ok(true)) => {
                 marks.set(Mark::Busy);
-                marks.set_to(Mark::Continued, marks.number(Mark::Continued).unwrap_or(0) + 1);
+                marks.set_to(
+                    Mark::Continued,
+                    marks.number(Mark::Continued).unwrap_or(0).saturating_add(1),
+                );
             }
             (Moment::TurnEnd | Moment::Idle | Moment::Resumed | Moment::Cleared, _) => {
                 marks.clear(Mark::Continued);
@@ -41,11 +44,11 @@ impl Hook {
             }
             _ => {}
         }
-        spoke.map(drop)
+        answered.map(drop)
     }
 
-    /// Tells whether it had something to show to the model.
-    async fn speak(&self, mailbox: &Mailbox, output: impl Write) -> Result<bool> {
+    /// Returns whether there was something to show to the model.
+    async fn write_answer(&self, mailbox: &Mailbox, output: impl Write) -> Result<bool> {
         let Mailbox { tasks, inbox, marks } = mailbox;
         let (adapter, moment) = (self.host.0, self.moment);
         match moment {
@@ -61,20 +64,20 @@ impl Hook {
             }
             Moment::Prompt | Moment::Step | Moment::TurnEnd => {}
         }
-        let is_heard = moment != Moment::Compacting && adapter.hears(moment);
-        if !is_heard || !adapter.has_room(&self.event, 2 * MAX_NOTICE_BYTES) {
+        let reaches_model = moment != Moment::Compacting && adapter.reaches_model(moment);
+        if !reaches_model || !adapter.has_room(&self.event, 2 * MAX_NOTICE_BYTES) {
             return Ok(false);
         }
         let wants_digest = moment != Moment::TurnEnd && marks.clear(Mark::Digest);
-        let is_held = moment.is_session_start() && !adapter.starts_with_a_turn();
+        let is_shown_later = moment.is_session_start() && !adapter.starts_with_a_turn();
         let digest = if wants_digest { inbox.digest().await? } else { None };
-        let digest =
-            digest.map(|list| if is_held { format!("{list}\n{MAY_BE_OLD}") } else { list });
+        let digest = digest
+            .map(|list| if is_shown_later { format!("{list}\n{OLD_LIST_NOTE}") } else { list });
         let message = match moment {
             Moment::TurnEnd if marks.number(Mark::Continued) >= Some(MAX_CONTINUATIONS) => None,
             Moment::TurnEnd => inbox.try_wake().await?,
             // A host may run the hook for a subagent's compaction without saying so.
-            _ if is_held || moment == Moment::Compacted => None,
+            _ if is_shown_later || moment == Moment::Compacted => None,
             _ => inbox.take().await?,
         };
         let texts: Vec<_> =

@@ -9,16 +9,16 @@ use super::{Hook, Moment, deliver};
 use crate::{
     Options,
     adapter::Lifetime,
-    mailbox::{Mailbox, Urgent},
+    mailbox::{Mailbox, UrgentNotices},
     process::Process,
     state::{Mark, Records},
 };
 
 /// How long a waiter lives if no later one replaces it.
-const WAITER_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MAX_WAIT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// How often a waiter checks that it is still wanted.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Hook {
     pub(super) async fn wake_when_due(
@@ -35,8 +35,11 @@ impl Hook {
         if self.moment == Moment::Idle {
             marks.clear(Mark::Busy);
         }
-        let known =
-            if self.moment.is_session_start() { mailbox.backlog().await? } else { Urgent::new() };
+        let known = if self.moment.is_session_start() {
+            mailbox.backlog().await?
+        } else {
+            UrgentNotices::new()
+        };
         marks.set(Mark::Waiter);
         // Before a call, the task that it will start is not there yet.
         if self.moment != Moment::BeforeCall && !mailbox.may_wake_later(&known).await? {
@@ -49,15 +52,16 @@ impl Hook {
             let server = records.sole_server(self.host, process).filter(|it| it.follows_hooks);
             server.and_then(|it| it.session()).is_none_or(|open| open.owner == *tasks.owner())
         };
-        let wanted = || process.is_running() && !marks.is_anothers(Mark::Waiter) && is_open();
-        let mut retired = pin!(timeout(WAITER_LIFE, async {
+        let wanted =
+            || process.is_running() && !marks.is_set_by_another_process(Mark::Waiter) && is_open();
+        let mut unwanted = pin!(timeout(MAX_WAIT, async {
             while wanted() {
-                sleep(HEARTBEAT).await;
+                sleep(RECHECK_INTERVAL).await;
             }
         }));
         loop {
             tokio::select! {
-                _ = &mut retired => return Ok(false),
+                _ = &mut unwanted => return Ok(false),
                 due = mailbox.until_wake_is_due(self.host, process, &known) => due?,
             };
             if !wanted() {

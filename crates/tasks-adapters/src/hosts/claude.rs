@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{
     adapter::{
-        Adapter, CallNames, Lifetime, Listener, Meta, Profile, READ_ONLY_TOOLS, SILENT_TURN,
-        Sessions, Waking,
+        Adapter, CallNames, Lifetime, Listener, MAX_TURN_SILENCE, Meta, Profile, READ_ONLY_TOOLS,
+        Sessions, WakeRoute,
     },
     hook::{Event, Moment},
     hosts::Host,
@@ -47,8 +47,8 @@ const PROFILE: Profile = Profile {
     ],
 };
 
-/// When a waiter starts. No hook runs after Esc, so one must be waiting before a task starts, and
-/// again in each turn that a waiter has started by exiting.
+/// When a waiter starts. No hook runs after Esc, so a waiter must already run when a task starts.
+/// A waiter wakes the host by exiting, so the turn that follows needs a new one.
 const WAITERS: [Listener; 4] = [
     Listener::on("Stop", Moment::TurnEnd),
     Listener::on("PreToolUse", Moment::BeforeCall).matching("mcp__tasks__start_task").optional(),
@@ -61,7 +61,7 @@ const WAITER_TIMEOUT_SECONDS: u64 = 8 * 24 * 60 * 60;
 
 /// How long a turn's own hooks get to bring a notice, where we cannot see whether the turn runs.
 /// A wake that comes during a turn is not lost: Claude Code holds it until the next step.
-const UNSEEN_TURN: Duration = Duration::from_secs(2);
+const ASSUMED_TURN_LENGTH: Duration = Duration::from_secs(2);
 
 fn user_folder(places: &Places) -> PathBuf {
     places.folder("CLAUDE_CONFIG_DIR", ".claude")
@@ -148,22 +148,24 @@ impl Adapter for Claude {
         hooks
     }
 
-    fn waking(&self, _: &Process, places: &Places) -> Option<Waking> {
-        setup::hooks_run(Host(&Self), places).then_some(Waking::Waiter { alias: None })
+    fn wake_route(&self, _: &Process, places: &Places) -> Option<WakeRoute> {
+        setup::hooks_run(Host(&Self), places).then_some(WakeRoute::Waiter { alias: None })
     }
 
-    /// Claude Code keeps its state in a file of its own, which is how an Esc shows.
+    /// Claude Code keeps its state in a file of its own, and only that shows a turn ended by Esc.
     fn turn_is_over(&self, host: &Process, silence: Duration) -> bool {
         let file =
             Places::here().map(|it| user_folder(&it).join(format!("sessions/{}.json", host.pid)));
-        let session = file.map(|file| setup::peek(&file, Format::Json)).unwrap_or_default();
+        let session =
+            file.map(|file| setup::read_settings(&file, Format::Json)).unwrap_or_default();
         let (Some(status), Some(since)) =
             (session["status"].as_str(), session["statusUpdatedAt"].as_u64())
         else {
-            return silence > UNSEEN_TURN;
+            return silence > ASSUMED_TURN_LENGTH;
         };
         let lasted = (UNIX_EPOCH + Duration::from_millis(since)).elapsed().unwrap_or_default();
         // A state from before the last hook may be one that is about to change.
-        status == "idle" && (lasted < silence || silence > UNSEEN_TURN) || silence > SILENT_TURN
+        status == "idle" && (lasted < silence || silence > ASSUMED_TURN_LENGTH)
+            || silence > MAX_TURN_SILENCE
     }
 }

@@ -15,7 +15,8 @@ use tool_tasks::text::one_line;
 
 use crate::{
     adapter::{
-        Adapter, Lifetime, Listener, Messenger, Meta, Profile, Sandboxes, Sessions, Speaker, Waking,
+        Adapter, Agent, Lifetime, Listener, Messenger, Meta, Profile, Sandboxes, Sessions,
+        WakeRoute,
     },
     hook::Moment,
     hosts::Host,
@@ -45,7 +46,7 @@ const PROFILE: Profile = Profile {
     ],
 };
 
-/// Codex gives a server only about ten variables. These are what we and common commands miss.
+/// Codex gives a server only about ten variables. We and common commands need these too.
 const VARIABLES: &str = "TASKS_CONFIG CODEX_HOME \
     XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_RUNTIME_DIR \
     XDG_STATE_HOME SSH_AUTH_SOCK DISPLAY WAYLAND_DISPLAY CARGO_HOME RUSTUP_HOME GOPATH GOROOT \
@@ -63,7 +64,7 @@ fn folder(places: &Places, scope: Scope) -> PathBuf {
 /// `FILE:post_tool_use:GROUP:HANDLER`.
 fn are_trusted(target: &Target, reviews: &Value) -> bool {
     let file = folder(&target.places, target.scope).join("hooks.json");
-    let hooks = setup::peek(&file, Format::Json);
+    let hooks = setup::read_settings(&file, Format::Json);
     let trusted: Vec<String> = (reviews.as_object().into_iter().flatten())
         .filter(|(_, review)| review["trusted_hash"].is_string() && review["enabled"] != false)
         .filter_map(|(key, _)| {
@@ -109,7 +110,8 @@ impl Adapter for Codex {
     }
 
     fn hooks_obstacle(&self, places: &Places) -> Option<&'static str> {
-        let config = setup::peek(&folder(places, Scope::User).join("config.toml"), Format::Toml);
+        let config =
+            setup::read_settings(&folder(places, Scope::User).join("config.toml"), Format::Toml);
         if config["features"]["hooks"] == false {
             return Some("features.hooks is off");
         }
@@ -124,12 +126,12 @@ impl Adapter for Codex {
         true
     }
 
-    fn caller(&self, meta: &Meta) -> Option<Speaker> {
+    fn caller(&self, meta: &Meta) -> Option<Agent> {
         let thread = meta.get("threadId")?.as_str().filter(|id| !id.is_empty())?.to_owned();
         let turn = meta.get("x-codex-turn-metadata");
         Some(match turn.is_some_and(|turn| turn["thread_source"] == "subagent") {
-            true => Speaker::Subagent(thread),
-            false => Speaker::Main(Some(thread)),
+            true => Agent::Subagent(thread),
+            false => Agent::Main(Some(thread)),
         })
     }
 
@@ -141,10 +143,10 @@ impl Adapter for Codex {
         find_program("codex").is_none().then_some("codex is not on the PATH")
     }
 
-    /// It queues with the very `codex` that started us, since the `PATH` may hold another version.
-    fn waking(&self, host: &Process, _: &Places) -> Option<Waking> {
+    /// Messages go through the `codex` that started us, since the `PATH` may hold another version.
+    fn wake_route(&self, host: &Process, _: &Places) -> Option<WakeRoute> {
         let own = host.program().filter(|path| path.ends_with("codex") && path.is_file());
-        Some(Waking::Message(Arc::new(Queue(own.or_else(|| find_program("codex"))?))))
+        Some(WakeRoute::Message(Arc::new(Queue(own.or_else(|| find_program("codex"))?))))
     }
 
     fn sandboxes(&self) -> Option<Box<dyn Sandboxes>> {
@@ -167,6 +169,7 @@ impl Messenger for Queue {
     }
 }
 
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 const SANDBOX_STATE: &str = "codex/sandbox-state-meta";
 
 /// `codex sandbox` filters the environment as the user's `shell_environment_policy` says, and a
@@ -183,7 +186,7 @@ const KEEP_VARIABLES: [&str; 4] = [
 #[derive(Default)]
 struct CodexSandbox {
     /// The last command line that was tried and worked, and whether it needs [`KEEP_VARIABLES`].
-    proven: Mutex<Option<(Vec<String>, bool)>>,
+    last_checked: Mutex<Option<(Vec<String>, bool)>>,
 }
 
 #[async_trait]
@@ -218,26 +221,26 @@ impl CodexSandbox {
         let words = [program, "sandbox", "--sandbox-state-json", &state.to_string()];
         let words = words.map(String::from).to_vec();
 
-        let mut proven = self.proven.lock().await;
-        let keep_variables = match &*proven {
+        let mut last_checked = self.last_checked.lock().await;
+        let keep_variables = match &*last_checked {
             Some((last, keep_variables)) if *last == words => *keep_variables,
-            _ if try_out(&finished(&words, false)).await.is_ok() => false,
-            _ => try_out(&finished(&words, true)).await.map(|()| true)?,
+            _ if check_sandbox(&with_flags(&words, false)).await.is_ok() => false,
+            _ => check_sandbox(&with_flags(&words, true)).await.map(|()| true)?,
         };
-        let sandbox = Sandbox::new(finished(&words, keep_variables), failure_note(&state));
-        *proven = Some((words, keep_variables));
+        let sandbox = Sandbox::new(with_flags(&words, keep_variables), failure_note(&state));
+        *last_checked = Some((words, keep_variables));
         Ok(Some(sandbox))
     }
 }
 
-/// `words`, ready for a command to follow.
-fn finished(words: &[String], keep_variables: bool) -> Vec<String> {
+/// `words` and the last flags of `codex sandbox`, after which a command can follow.
+fn with_flags(words: &[String], keep_variables: bool) -> Vec<String> {
     let flags = KEEP_VARIABLES.into_iter().filter(|_| keep_variables).chain(["--"]);
     words.iter().cloned().chain(flags.map(String::from)).collect()
 }
 
 /// Checks that a command runs under `words`, and gets its variables.
-async fn try_out(words: &[String]) -> Result<()> {
+async fn check_sandbox(words: &[String]) -> Result<()> {
     let script = r#"[ -n "$TASKS_PROBE" ] || { echo "it drops a task's variables" >&2; exit 1; }"#;
     let mut command = Command::new(&words[0]);
     run(command.args(&words[1..]).args(["/bin/sh", "-c", script]).env("TASKS_PROBE", "1")).await
@@ -264,7 +267,7 @@ fn failure_note(state: &Value) -> String {
 
 async fn run(command: &mut Command) -> Result<()> {
     let run = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = timeout(Duration::from_secs(30), run).await.context("it did not finish")??;
+    let output = timeout(COMMAND_TIMEOUT, run).await.context("it did not finish")??;
     let complaint = String::from_utf8_lossy(&output.stderr);
     let last_line = complaint.trim().lines().last().unwrap_or_default();
     ensure!(output.status.success(), "{}; {last_line}", output.status);

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    adapter::{Adapter, CallNames, Lifetime, Listener, Profile, Sessions, Waking},
+    adapter::{Adapter, CallNames, Lifetime, Listener, Profile, Sessions, WakeRoute},
     hook::{Event, Moment},
     hosts::Host,
     places::Places,
@@ -143,11 +143,12 @@ impl Adapter for Copilot {
         hooks.or(stable).or_else(|| extension_obstacle(places))
     }
 
-    fn waking(&self, host: &Process, places: &Places) -> Option<Waking> {
+    fn wake_route(&self, host: &Process, places: &Places) -> Option<WakeRoute> {
         let has = |flag: &str| host.arguments().iter().any(|argument| argument == flag);
         let is_experimental = has("--experimental")
             || !has("--no-experimental") && setting(places, "/experimental") == true;
         let loads = is_experimental && extension_obstacle(places).is_none();
-        (loads && setup::hooks_run(Host(&Self), places)).then_some(Waking::Waiter { alias: None })
+        (loads && setup::hooks_run(Host(&Self), places))
+            .then_some(WakeRoute::Waiter { alias: None })
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    adapter::{Adapter, CallNames, Listener, Profile, READ_ONLY_TOOLS, Sessions, Speaker},
+    adapter::{Adapter, Agent, CallNames, Listener, Profile, READ_ONLY_TOOLS, Sessions},
     hook::{Event, Moment},
     places::Places,
     setup::{self, Content, Format, Part, Scope, Target},
@@ -39,12 +39,12 @@ const PROFILE: Profile = Profile {
     ],
 };
 
-/// It adds a hook's answer to the end of any tool's result, and keeps this much of the two.
-const KEPT_WITH_ANSWER: usize = 63 << 10;
+/// Gemini CLI adds a hook's answer to the end of any tool's result, and keeps this much of the two.
+const MAX_RESULT_WITH_ANSWER: usize = 63 << 10;
 
 /// How many subagents' transcripts are looked at, the latest first, and how much of the end of each.
-const TRANSCRIPTS: usize = 16;
-const TRANSCRIPT_END: u64 = 1 << 20;
+const MAX_TRANSCRIPTS: usize = 16;
+const TRANSCRIPT_TAIL_BYTES: u64 = 1 << 20;
 
 fn settings(places: &Places, scope: Scope) -> PathBuf {
     let root = match scope {
@@ -91,15 +91,15 @@ impl Adapter for Gemini {
     }
 
     fn has_room(&self, event: &Event, bytes: usize) -> bool {
-        event.size_of("tool_response", "llmContent") + bytes <= KEPT_WITH_ANSWER
+        event.size_of("tool_response", "llmContent") + bytes <= MAX_RESULT_WITH_ANSWER
     }
 
     /// A subagent's tool hooks look just like its parent's. But before either runs a tool, it records
     /// the call in a transcript of its own.
-    fn speaker(&self, event: &Event) -> Speaker {
+    fn agent(&self, event: &Event) -> Agent {
         let (tool, arguments) = (event.text("tool_name"), event.value("tool_input"));
         let (transcript, session) = (event.text("transcript_path"), event.text("session_id"));
-        let main = Speaker::Main(event.id("session_id"));
+        let main = Agent::Main(event.id("session_id"));
         if [&tool, &transcript, &session].iter().any(|it| it.is_empty()) {
             return main;
         }
@@ -125,10 +125,10 @@ impl Adapter for Gemini {
         }
         let is_parents = |call: &Value| call["name"] == *tool && call["args"] == arguments;
         match callers.pop() {
-            Some(id) if callers.is_empty() => Speaker::Subagent(id),
-            Some(_) => Speaker::Unknown,
+            Some(id) if callers.is_empty() => Agent::Subagent(id),
+            Some(_) => Agent::Unknown,
             // Another hook has changed the arguments.
-            None if any_runs && !parents.iter().any(is_parents) => Speaker::Unknown,
+            None if any_runs && !parents.iter().any(is_parents) => Agent::Unknown,
             None => main,
         }
     }
@@ -139,15 +139,15 @@ fn latest_files(folder: &Path) -> Vec<PathBuf> {
     let mut files: Vec<_> =
         entries.filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path()))).collect();
     files.sort();
-    files.into_iter().rev().take(TRANSCRIPTS).map(|(_, path)| path).collect()
+    files.into_iter().rev().take(MAX_TRANSCRIPTS).map(|(_, path)| path).collect()
 }
 
 /// The tool calls of the last message in a transcript that has any.
 fn latest_calls(transcript: &Path) -> Vec<Value> {
     let mut end = Vec::new();
     let _ = File::open(transcript).and_then(|mut file| {
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TRANSCRIPT_END)))?;
-        file.take(TRANSCRIPT_END).read_to_end(&mut end)
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TRANSCRIPT_TAIL_BYTES)))?;
+        file.take(TRANSCRIPT_TAIL_BYTES).read_to_end(&mut end)
     });
     let calls =
         |line| match serde_json::from_slice::<Value>(line).ok()?.get_mut("toolCalls")?.take() {

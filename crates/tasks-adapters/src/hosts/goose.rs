@@ -1,11 +1,11 @@
-//! goose: a plugin whose hook speaks at the end of a turn. Nothing wakes it.
+//! goose: a plugin whose hook delivers notices at the end of a turn. Nothing wakes it.
 
 use std::{env, path::PathBuf, time::Duration};
 
 use serde_json::json;
 
 use crate::{
-    adapter::{Adapter, Listener, Meta, Profile, READ_ONLY_TOOLS, Sessions, Speaker},
+    adapter::{Adapter, Agent, Listener, Meta, Profile, READ_ONLY_TOOLS, Sessions},
     hook::Moment,
     setup::{Content, Format, Part, Scope, Target},
 };
@@ -18,7 +18,7 @@ const PROFILE: Profile = Profile {
     client: "goose",
     misuses_handles: false,
     max_wait: Duration::from_secs(280),
-    // It moves a larger one into a file.
+    // goose moves a larger result into a file.
     max_result_bytes: 200_000,
     max_result_lines: None,
     // A subagent is a session too, with a server of its own.
@@ -44,7 +44,7 @@ impl Adapter for Goose {
 
     fn parts(&self, target: &Target) -> Vec<Part> {
         let places = &target.places;
-        // This moves all of the user's files. goose ignores a relative one.
+        // This variable moves all of the user's files. goose ignores a relative path in it.
         let root = env::var_os("GOOSE_PATH_ROOT").map(PathBuf::from).filter(|it| it.is_absolute());
         let plugin = match target.scope {
             Scope::User => root.as_ref().unwrap_or(&places.home),
@@ -96,12 +96,12 @@ impl Adapter for Goose {
         )
     }
 
-    fn hears(&self, moment: Moment) -> bool {
+    fn reaches_model(&self, moment: Moment) -> bool {
         moment == Moment::TurnEnd
     }
 
-    fn caller(&self, meta: &Meta) -> Option<Speaker> {
+    fn caller(&self, meta: &Meta) -> Option<Agent> {
         let id = meta.get("agent-session-id")?.as_str().filter(|id| !id.is_empty())?;
-        Some(Speaker::Main(Some(id.into())))
+        Some(Agent::Main(Some(id.into())))
     }
 }

@@ -5,7 +5,7 @@ use std::{env, time::Duration};
 use serde_json::json;
 
 use crate::{
-    adapter::{Adapter, CallNames, Lifetime, Listener, Profile, Sessions, Waking},
+    adapter::{Adapter, CallNames, Lifetime, Listener, Profile, Sessions, WakeRoute},
     hook::Moment,
     places::Places,
     process::Process,
@@ -52,7 +52,7 @@ impl Adapter for Opencode {
         };
         // opencode merges both files. Use the one that has us, else one that exists.
         let [plain, commented] = ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name));
-        let has_us = setup::peek(&commented, Format::Json)["mcp"]["tasks"].is_object();
+        let has_us = setup::read_settings(&commented, Format::Json)["mcp"]["tasks"].is_object();
         let path =
             if has_us || (commented.exists() && !plain.exists()) { commented } else { plain };
 
@@ -81,7 +81,7 @@ impl Adapter for Opencode {
 
     /// The plugin sets this variable once it has loaded. An older plugin, which does not tell
     /// sessions apart, sends its value as every hook's `session_id`.
-    fn waking(&self, _: &Process, _: &Places) -> Option<Waking> {
-        Some(Waking::Waiter { alias: Some(env::var("OPENCODE_TASKS_PLUGIN").ok()?) })
+    fn wake_route(&self, _: &Process, _: &Places) -> Option<WakeRoute> {
+        Some(WakeRoute::Waiter { alias: Some(env::var("OPENCODE_TASKS_PLUGIN").ok()?) })
     }
 }

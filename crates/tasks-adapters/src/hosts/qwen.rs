@@ -5,12 +5,13 @@ use std::{env, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use serde_json::json;
 use tasks_core::{Owner, async_trait};
-use tokio::{io::AsyncWriteExt, net::UnixStream, time::timeout};
+use tasks_os::local_client;
+use tokio::time::timeout;
 
 use crate::{
     adapter::{
-        Adapter, CallNames, Lifetime, Listener, Messenger, Profile, READ_ONLY_TOOLS, Sessions,
-        Speaker, Waking,
+        Adapter, Agent, CallNames, Lifetime, Listener, Messenger, Profile, READ_ONLY_TOOLS,
+        Sessions, WakeRoute,
     },
     hook::{Event, Moment},
     hosts::Host,
@@ -27,7 +28,7 @@ const PROFILE: Profile = Profile {
     client: "qwen-cli",
     misuses_handles: false,
     max_wait: Duration::from_secs(280),
-    // It moves a larger one into a file, and shows a preview.
+    // Qwen Code moves a larger result into a file, and shows a preview.
     max_result_bytes: 25_000,
     max_result_lines: None,
     sessions: Sessions::Changing(Some("QWEN_CODE_SESSION_ID")),
@@ -45,6 +46,8 @@ const PROFILE: Profile = Profile {
     ],
 };
 
+const SEND_TIMEOUT: Duration = Duration::from_secs(10);
+
 fn settings(places: &Places, scope: Scope) -> PathBuf {
     let folder = match scope {
         Scope::User => places.folder("QWEN_HOME", ".qwen"),
@@ -60,7 +63,7 @@ fn both_settings(places: &Places) -> [PathBuf; 2] {
 /// Why its inbox would keep a message from the model. Either file can close it.
 fn inbox_obstacle(places: &Places) -> Option<&'static str> {
     both_settings(places).iter().find_map(|file| {
-        let agents = &setup::peek(file, Format::Json)["agents"];
+        let agents = &setup::read_settings(file, Format::Json)["agents"];
         let inbound = &agents["crossSessionInbound"];
         if agents["crossSessionMessaging"] == false {
             return Some("agents.crossSessionMessaging is off");
@@ -105,15 +108,15 @@ impl Adapter for Qwen {
 
     /// It puts an answer to `SessionStart` in the system prompt, where a list of live tasks would
     /// stay and turn false.
-    fn hears(&self, moment: Moment) -> bool {
+    fn reaches_model(&self, moment: Moment) -> bool {
         !moment.is_session_start()
     }
 
     /// A subagent's id is made from the id of the call that started it, which some models repeat.
-    fn speaker(&self, event: &Event) -> Speaker {
+    fn agent(&self, event: &Event) -> Agent {
         match event.id("agent_id") {
-            Some(id) => Speaker::Subagent(format!("{}/{id}", event.text("session_id"))),
-            None => Speaker::Main(event.id("session_id")),
+            Some(id) => Agent::Subagent(format!("{}/{id}", event.text("session_id"))),
+            None => Agent::Main(event.id("session_id")),
         }
     }
 
@@ -125,15 +128,15 @@ impl Adapter for Qwen {
         hooks.or_else(|| inbox_obstacle(places))
     }
 
-    /// Only an interactive Qwen Code has an inbox, and its name starts with that one's pid. Any other
-    /// is inherited from a Qwen Code further up.
-    fn waking(&self, host: &Process, places: &Places) -> Option<Waking> {
+    /// Only an interactive Qwen Code has an inbox, whose name starts with its pid. An inbox with
+    /// another name was inherited from a Qwen Code further up.
+    fn wake_route(&self, host: &Process, places: &Places) -> Option<WakeRoute> {
         let socket = PathBuf::from(env::var_os("QWEN_CODE_MESSAGING_SOCKET")?);
         let pid = socket.file_name()?.to_str()?.split(|c: char| !c.is_ascii_digit()).next();
         let is_open = pid == Some(&host.pid.to_string()) && inbox_obstacle(places).is_none();
         let token = env::var("QWEN_CODE_MESSAGING_TOKEN").ok()?;
         (is_open && setup::hooks_run(Host(&Self), places))
-            .then(|| Waking::Message(Arc::new(Inbox { socket, token })))
+            .then(|| WakeRoute::Message(Arc::new(Inbox { socket, token })))
     }
 }
 
@@ -159,12 +162,9 @@ impl Messenger for Inbox {
             "priority": "next",
             "message": { "role": "user", "content": text },
         });
-        let send = async {
-            let mut stream = UnixStream::connect(&self.socket).await?;
-            stream.write_all(format!("{login}\n{message}\n").as_bytes()).await?;
-            stream.shutdown().await
-        };
-        let sent = timeout(Duration::from_secs(10), send).await.context("it takes no message")?;
+        let lines = format!("{login}\n{message}\n");
+        let send = local_client::send(&self.socket, lines.as_bytes());
+        let sent = timeout(SEND_TIMEOUT, send).await.context("it takes no message")?;
         sent.context("cannot write to Qwen Code's inbox")
     }
 }

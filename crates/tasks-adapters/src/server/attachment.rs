@@ -18,18 +18,18 @@ use super::{
 };
 use crate::{
     Host, Options,
-    adapter::{Lifetime, Messenger, Sandboxes, Sessions, Waking},
-    mailbox::{Mailbox, Urgent},
+    adapter::{Lifetime, Messenger, Sandboxes, Sessions, WakeRoute},
+    mailbox::{Mailbox, UrgentNotices},
     places::Places,
     process::Process,
     state::{self, OwnRecord, Record, Records, Session},
 };
 
-/// How many conversations one server remembers and wakes. The oldest gives way.
+/// How many conversations one server remembers and wakes. The oldest is dropped first.
 const MAX_CONVERSATIONS: usize = 256;
 
-/// A server's tie to the host that started it: its record for hooks to find, and its wakers. The
-/// [front page](crate) has an example.
+/// A server's connection to the host that started it: its record for hooks to find, and its wakers.
+/// The [front page](crate) has an example.
 pub struct Attachment {
     host: Option<Host>,
     registry: Arc<dyn Registry>,
@@ -59,22 +59,23 @@ impl Attachment {
         registry: Arc<dyn Registry>,
         options: Options,
     ) -> Arc<Self> {
-        let home = &options.state_folder;
+        let state_folder = &options.state_folder;
         // Loading removes the records of servers that were killed.
-        let records = Records::load(home);
-        state::sweep(home);
+        let records = Records::load(state_folder);
+        state::sweep(state_folder);
         let sandboxes = host.filter(|_| options.follow_sandbox).and_then(|host| host.0.sandboxes());
         let (mut wakes, mut messenger, mut callers, mut state) = (false, None, None, None);
         if let Some(server) = Process::own() {
             // The first process of a PID namespace cannot see its parent.
             let parent = Process::ancestors().next().unwrap_or_else(|| server.clone());
-            let mut record = Record::new(home, server, parent.clone(), host);
+            let mut record = Record::new(state_folder, server, parent.clone(), host);
             record.owner.clone_from(&options.owner);
             let mut first = None;
             if let Some(host) = host {
                 let profile = host.profile();
-                callers = profile.calls.map(|names| Callers::new(names, home.clone(), parent));
-                (record.wakes, messenger) = find_waking(host, &mut record);
+                callers =
+                    profile.calls.map(|names| Callers::new(names, state_folder.clone(), parent));
+                (record.wakes, messenger) = find_wake_route(host, &mut record);
                 if options.owner.is_none() {
                     record.follows_hooks = matches!(profile.sessions, Sessions::Changing(_));
                     first = first_session(profile.sessions, &records);
@@ -82,7 +83,8 @@ impl Attachment {
             }
             let mut own = OwnRecord::new(record);
             // The session comes first, so that no hook finds a record whose session is yet to be written.
-            let opened = first.as_ref().map_or(Ok(()), |it| own.record.set_session(home, it));
+            let opened =
+                first.as_ref().map_or(Ok(()), |it| own.record.set_session(state_folder, it));
             let saved = opened.and_then(|()| own.save()).inspect_err(warn_of_unsaved);
             // With no record, no hook or plugin finds this server's notices.
             wakes = (saved.is_ok() || messenger.is_some()) && own.record.wakes;
@@ -100,7 +102,7 @@ impl Attachment {
         let (options, attachment) = (&self.options, Arc::clone(self));
         let mut tools = options.tools.clone();
         (tools.wakes, tools.shared_with_subagents) = (self.wakes, true);
-        let bearable = self.host.map_or(Server::MAX_WAIT, |host| host.profile().max_wait);
+        let host_limit = self.host.map_or(Server::MAX_WAIT, |host| host.profile().max_wait);
         // A host that has an adapter gets notices by its hooks, and a handle would tell them again.
         let handles = match options.task_handles {
             TaskHandles::Auto if self.host.is_some() => TaskHandles::Never,
@@ -108,7 +110,7 @@ impl Attachment {
         };
         let server = server
             .tool_settings(tools)
-            .max_wait(options.max_wait.unwrap_or(bearable))
+            .max_wait(options.max_wait.unwrap_or(host_limit))
             .task_handles(handles)
             .host(self.clone())
             .on_owner(move |owner, source| attachment.note_unnamed(owner, source));
@@ -123,12 +125,12 @@ impl Attachment {
         }
     }
 
-    /// Takes up a conversation that the host named at the start, without waiting for its first call.
+    /// Begins to serve a conversation that the host named at the start, before its first call.
     async fn resume(&self) {
         let Some(owner) = self.open_conversation() else { return };
         let backlog = self.mailbox(&owner).backlog().await.unwrap_or_else(|error| {
             tracing::warn!("cannot look for the tasks of {owner}: {error}");
-            Urgent::new()
+            UrgentNotices::new()
         });
         self.note_named(&owner, backlog);
     }
@@ -154,7 +156,7 @@ impl Attachment {
 
     /// Notes that a user's conversation has this owner, so that hooks find it and it is woken by any
     /// notice that is not `known`.
-    fn note_named(&self, owner: &Owner, known: Urgent) {
+    fn note_named(&self, owner: &Owner, known: UrgentNotices) {
         let mut state = self.state();
         let Some(State { own, wakers, .. }) = &mut *state else { return };
         if own.record.named.contains(owner) {
@@ -207,7 +209,7 @@ impl tasks_mcp_server::Host for Attachment {
         if let (Some(owner), None) = (&caller.owner, &self.options.owner)
             && caller.is_subagent != Some(true)
         {
-            self.note_named(owner, Urgent::new());
+            self.note_named(owner, UrgentNotices::new());
         }
         if let (Some(sandboxes), Some(("start_task", _))) = (&self.sandboxes, request.call) {
             caller.sandbox = sandboxes.of_call(request.meta).await.transpose();
@@ -223,15 +225,15 @@ impl fmt::Debug for Attachment {
 }
 
 /// Whether the model may be promised a wake, and the messenger if waking is the server's job.
-fn find_waking(host: Host, record: &mut Record) -> (bool, Option<Arc<dyn Messenger>>) {
+fn find_wake_route(host: Host, record: &mut Record) -> (bool, Option<Arc<dyn Messenger>>) {
     let stays = host.0.lifetime(&record.host.arguments()) == Lifetime::Stays;
-    match Places::here().ok().and_then(|places| host.0.waking(&record.host, &places)) {
-        Some(Waking::Waiter { alias }) => {
+    match Places::here().ok().and_then(|places| host.0.wake_route(&record.host, &places)) {
+        Some(WakeRoute::Waiter { alias }) => {
             record.alias = alias;
             (stays, None)
         }
         // A message is addressed by the conversation's id, which a fixed owner hides.
-        Some(Waking::Message(messenger)) if stays && record.owner.is_none() => {
+        Some(WakeRoute::Message(messenger)) if stays && record.owner.is_none() => {
             (true, Some(messenger))
         }
         _ => (false, None),

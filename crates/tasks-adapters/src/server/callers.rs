@@ -21,15 +21,15 @@ const MAX_UNCLEAR: usize = 64;
 /// Learns the callers of one host process from its hooks.
 pub(super) struct Callers {
     names: CallNames,
-    home: PathBuf,
+    state_folder: PathBuf,
     host: Process,
     /// The calls whose announcements disagreed. The other conversation's call is still to come.
     unclear: Mutex<VecDeque<Calls>>,
 }
 
 impl Callers {
-    pub(super) fn new(names: CallNames, home: PathBuf, host: Process) -> Self {
-        Self { names, home, host, unclear: Mutex::default() }
+    pub(super) fn new(names: CallNames, state_folder: PathBuf, host: Process) -> Self {
+        Self { names, state_folder, host, unclear: Mutex::default() }
     }
 
     /// `None` if no hook announced the call, as under an older setup.
@@ -57,10 +57,12 @@ impl Callers {
     }
 
     fn calls_like(&self, request: Request<'_>) -> Option<Calls> {
-        let ((tool, arguments), Self { home, host, .. }) = (request.call?, self);
+        let ((tool, arguments), Self { state_folder, host, .. }) = (request.call?, self);
         Some(match self.names {
-            CallNames::Id { key, .. } => Calls::by_id(home, host, request.meta.get(key)?.as_str()?),
-            CallNames::Arguments { .. } => Calls::by_arguments(home, host, tool, arguments),
+            CallNames::Id { key, .. } => {
+                Calls::by_id(state_folder, host, request.meta.get(key)?.as_str()?)
+            }
+            CallNames::Arguments { .. } => Calls::by_arguments(state_folder, host, tool, arguments),
         })
     }
 }

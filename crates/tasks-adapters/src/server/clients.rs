@@ -5,10 +5,10 @@ use tasks_mcp_server::{Caller, Client, Request};
 
 use crate::{
     Host,
-    adapter::{Meta, Speaker},
+    adapter::{Agent, Meta},
 };
 
-/// How the names begin of clients that are no host and misuse handles. With `fastmcp-tasks`
+/// Name prefixes of the clients that misuse handles and have no adapter. With `fastmcp-tasks`
 /// installed, FastMCP's client awaits every handle, so `start_task` would block. pydantic-ai uses it.
 const OTHERS_THAT_MISUSE_HANDLES: [&str; 1] = ["fastmcp"];
 
@@ -51,9 +51,9 @@ pub(super) fn client_of(host: Host) -> Client {
 /// The caller that `meta` names, in any host's way.
 pub(super) fn named_in(meta: &Meta) -> Option<Caller> {
     match Host::ALL.iter().find_map(|host| host.0.caller(meta))? {
-        Speaker::Main(id) => Some(caller(id.map(Owner::new), Some(false))),
-        Speaker::Subagent(id) => Some(caller(Some(Owner::new(id)), Some(true))),
-        Speaker::Unknown => None,
+        Agent::Main(id) => Some(caller(id.map(Owner::new), Some(false))),
+        Agent::Subagent(id) => Some(caller(Some(Owner::new(id)), Some(true))),
+        Agent::Unknown => None,
     }
 }
 

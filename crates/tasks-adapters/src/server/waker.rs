@@ -10,12 +10,12 @@ use crate::{
     Host,
     adapter::Messenger,
     hook::WAKE_PREFIX,
-    mailbox::{Mailbox, Urgent},
+    mailbox::{Mailbox, UrgentNotices},
     state::{Mark, Record},
 };
 
 /// The pause after a failure. The wake budget slows further attempts.
-const RETRY: Duration = Duration::from_secs(5);
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// Starts a turn in one conversation whenever one is due.
 pub(super) struct Waker {
@@ -23,9 +23,9 @@ pub(super) struct Waker {
     pub(super) messenger: Arc<dyn Messenger>,
     pub(super) server: Record,
     pub(super) mailbox: Mailbox,
-    /// The pending notices that need no message: the last one pointed at them, or they came while
+    /// The pending notices that need no message: the last one named their tasks, or they came while
     /// the conversation was closed.
-    pub(super) known: Urgent,
+    pub(super) known: UrgentNotices,
 }
 
 impl Waker {
@@ -34,7 +34,7 @@ impl Waker {
         loop {
             if let Err(error) = self.wake_once().await {
                 tracing::warn!("cannot wake {}: {error:#}", self.host);
-                sleep(RETRY).await;
+                sleep(RETRY_DELAY).await;
             }
         }
     }
@@ -46,7 +46,7 @@ impl Waker {
             self.known = due;
             Ok(())
         } else if self.messenger.speaks_as_user() {
-            self.point_at(due).await
+            self.send_task_ids(due).await
         } else {
             self.send_notices().await
         }
@@ -61,17 +61,17 @@ impl Waker {
         Ok(message.commit().await?)
     }
 
-    /// Pays for a wake, and says which tasks have news. Their notices stay pending, and reach the
+    /// Spends a wake, and says which tasks have news. Their notices stay pending, and reach the
     /// model through the hook of that turn or with its next tool result.
-    async fn point_at(&mut self, mut due: Urgent) -> Result<()> {
+    async fn send_task_ids(&mut self, mut due: UrgentNotices) -> Result<()> {
         let (tasks, mut claim) = (&self.mailbox.tasks, Claim::default());
         (claim.urgency, claim.wake) = (Notify::Wake, true);
         let claimed = tasks.claim(claim).await?;
         let notices = claimed.notices().to_vec();
         claimed.release().await?;
-        // There are none if another deliverer was quicker.
+        // There are none if a hook or a tool result took them first.
         if !notices.is_empty() {
-            self.messenger.send(tasks.owner(), &pointer(&notices)).await?;
+            self.messenger.send(tasks.owner(), &task_ids_message(&notices)).await?;
             due.extend(notices.iter().map(|notice| (notice.task.id.clone(), notice.number)));
             self.known = due;
         }
@@ -80,7 +80,7 @@ impl Waker {
 }
 
 /// The model takes this for its user's own words, so it holds nothing that a task wrote.
-fn pointer(notices: &[Notice]) -> String {
+fn task_ids_message(notices: &[Notice]) -> String {
     let mut tasks: Vec<_> =
         notices.iter().map(|notice| format!("{} {}", notice.task.id, notice.task.status)).collect();
     tasks.sort();

@@ -15,7 +15,7 @@ pub use self::{
     survey::{InstalledPart, Survey},
 };
 pub(crate) use self::{
-    config::{Content, Format, Hook, Part, SIGNATURE, first_setting, peek},
+    config::{Content, Format, Hook, Part, SIGNATURE, first_setting, read_settings},
     survey::hooks_run,
     target::{HOOK_TIMEOUT, Scope, Target},
 };
@@ -56,7 +56,7 @@ pub enum Action {
 pub struct FileChange {
     /// The file.
     pub path: PathBuf,
-    /// What of ours belongs in it, such as `server and hooks`.
+    /// What setup puts in it, such as `server and hooks`.
     pub what: String,
     /// What the file would hold if it held only that, for a person to paste.
     pub snippet: String,
@@ -124,10 +124,10 @@ impl Setup {
         }
         let differs = text.as_deref() != Some(file.text());
         // The user's own files may come to hold keys. A project's are there to be shared.
-        let mode = if self.target.scope == Scope::Project { 0o666 } else { 0o600 };
+        let private = self.target.scope == Scope::User;
         match text {
             _ if self.dry_run || !differs => {}
-            Some(text) => file.write(&text, mode)?,
+            Some(text) => file.write(&text, private)?,
             None => parts[0].delete_file().context("cannot remove it")?,
         }
         Ok(differs)

@@ -50,8 +50,9 @@ impl Survey {
         let found = Found::read(host, &places, |_| true).map_err(unavailable)?;
         let server = found.lacks(|role| role == Role::Server, "the server is not set up");
         let hooks = found.hooks_obstacle(host, &places);
-        let hook =
-            |moment| if host.0.hears(moment) { server.or(hooks) } else { Some(NO_SUCH_ROUTE) };
+        let hook = |moment| {
+            if host.0.reaches_model(moment) { server.or(hooks) } else { Some(NO_SUCH_ROUTE) }
+        };
         let routes = vec![
             ("with a task tool's result", server),
             ("after any other tool", hook(Moment::Step)),
@@ -105,12 +106,12 @@ impl Found {
         missing.or_else(|| host.0.hooks_obstacle(places))
     }
 
-    /// `complaint`, unless some scope has all of its parts in these roles.
-    fn lacks(&self, wanted: fn(Role) -> bool, complaint: &'static str) -> Option<&'static str> {
+    /// `reason`, unless some scope has all of its parts in these roles.
+    fn lacks(&self, wanted: fn(Role) -> bool, reason: &'static str) -> Option<&'static str> {
         let complete = |scope| {
             let mut parts = self.0.iter().filter(|it| it.0 == scope && wanted(it.1.role()));
             parts.all(|(_, _, standing)| standing.works())
         };
-        (!complete(Scope::User) && !complete(Scope::Project)).then_some(complaint)
+        (!complete(Scope::User) && !complete(Scope::Project)).then_some(reason)
     }
 }

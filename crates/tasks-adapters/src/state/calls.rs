@@ -17,13 +17,13 @@ use tokio::time::{Instant, sleep};
 use super::files;
 use crate::process::Process;
 
-/// A call that the user refuses never takes its file.
+/// A call that the user refuses leaves its file behind, so these files are swept.
 const MAX_FILES: usize = 256;
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// How long a hook waits for another conversation's call of the same name to reach the server.
-const TURN_TAKING: Duration = Duration::from_secs(2);
-const RECHECK: Duration = Duration::from_millis(10);
+const OTHER_CALL_TIMEOUT: Duration = Duration::from_secs(2);
+const RECHECK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Whose call is on its way.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,24 +49,29 @@ pub(crate) struct Calls {
 }
 
 impl Calls {
-    /// Of the call with this id.
-    pub(crate) fn by_id(home: &Path, host: &Process, id: &str) -> Self {
+    /// The announcements for the call with this id.
+    pub(crate) fn by_id(state_folder: &Path, host: &Process, id: &str) -> Self {
         let name = files::name_for(&format!("{} {} {id}", host.pid, host.started));
-        Self { stem: home.join("hosts/calls").join(name) }
+        Self { stem: state_folder.join("hosts/calls").join(name) }
     }
 
-    /// Of calls to this tool with these arguments.
-    pub(crate) fn by_arguments(home: &Path, host: &Process, tool: &str, arguments: &Value) -> Self {
+    /// The announcements for calls to this tool with these arguments.
+    pub(crate) fn by_arguments(
+        state_folder: &Path,
+        host: &Process,
+        tool: &str,
+        arguments: &Value,
+    ) -> Self {
         let mut arguments = if arguments.is_null() { json!({}) } else { arguments.clone() };
         arguments.sort_all_objects();
-        Self::by_id(home, host, &format!("{tool} {arguments}"))
+        Self::by_id(state_folder, host, &format!("{tool} {arguments}"))
     }
 
     /// `None` says that the hook itself cannot tell whose call it is.
     pub(crate) async fn announce(&self, caller: Option<&Announcement>) -> io::Result<()> {
-        let deadline = Instant::now() + TURN_TAKING;
+        let deadline = Instant::now() + OTHER_CALL_TIMEOUT;
         while self.pending().any(|(_, it)| it.as_ref() != caller) && Instant::now() < deadline {
-            sleep(RECHECK).await;
+            sleep(RECHECK_INTERVAL).await;
         }
         files::sweep(&self.folder(), MAX_FILES, MAX_AGE);
         let path = self.stem.with_extension(std::process::id().to_string());

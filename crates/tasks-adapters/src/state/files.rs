@@ -1,12 +1,13 @@
 //! Naming, writing and removing small private files.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions},
+    fs::{self, File},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
+
+use tasks_os::files::open_private;
 
 /// A file name for any text. It is FNV-1a, because every version must find the same file.
 pub(super) fn name_for(text: &str) -> String {
@@ -14,16 +15,11 @@ pub(super) fn name_for(text: &str) -> String {
     format!("{:016x}", text.bytes().fold(0xcbf2_9ce4_8422_2325, step))
 }
 
-/// Makes an empty file, and its folders, that only this user can read.
-pub(super) fn create(path: &Path) -> io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)
-}
-
 /// Replaces a file in one step, so that no reader sees half of it.
 pub(super) fn write(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_extension(format!("draft-{}", std::process::id()));
-    let written = create(&draft)?.write_all(text.as_bytes());
+    let written = open_private(&draft, File::options().write(true).create(true).truncate(true))?
+        .write_all(text.as_bytes());
     written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| {
         let _ = fs::remove_file(&draft);
     })

@@ -18,8 +18,8 @@ const MAX_LINKS: usize = 1_000;
 pub(super) struct Links(PathBuf);
 
 impl Links {
-    pub(super) fn new(home: &Path) -> Self {
-        Self(home.join("hosts/links"))
+    pub(super) fn new(state_folder: &Path) -> Self {
+        Self(state_folder.join("hosts/links"))
     }
 
     /// The owner of the conversation with this id.

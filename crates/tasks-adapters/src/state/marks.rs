@@ -35,8 +35,8 @@ pub(crate) struct Marks {
 }
 
 impl Marks {
-    pub(crate) fn new(home: &Path, owner: &Owner) -> Self {
-        Self { stem: folder(home).join(files::name_for(owner.as_str())) }
+    pub(crate) fn new(state_folder: &Path, owner: &Owner) -> Self {
+        Self { stem: folder(state_folder).join(files::name_for(owner.as_str())) }
     }
 
     /// Sets the mark to this process's id.
@@ -65,7 +65,7 @@ impl Marks {
     }
 
     /// Whether a process other than this one set the mark last.
-    pub(crate) fn is_anothers(&self, mark: Mark) -> bool {
+    pub(crate) fn is_set_by_another_process(&self, mark: Mark) -> bool {
         self.number(mark).is_some_and(|pid| pid != std::process::id())
     }
 
@@ -74,13 +74,13 @@ impl Marks {
     }
 
     /// Removes every owner's old marks, and the oldest of too many.
-    pub(super) fn sweep(home: &Path) {
-        files::sweep(&folder(home), MAX_MARKS, KEEP_FOR);
+    pub(super) fn sweep(state_folder: &Path) {
+        files::sweep(&folder(state_folder), MAX_MARKS, KEEP_FOR);
     }
 }
 
-fn folder(home: &Path) -> PathBuf {
-    home.join("hosts/marks")
+fn folder(state_folder: &Path) -> PathBuf {
+    state_folder.join("hosts/marks")
 }
 
 #[cfg(test)]
@@ -91,17 +91,18 @@ mod tests {
 
     #[test]
     fn a_sweep_bounds_marks_by_age_and_number() {
-        let home = tempfile::tempdir().unwrap();
-        let marks = |number: usize| Marks::new(home.path(), &Owner::new(format!("../{number}")));
-        let count = || fs::read_dir(folder(home.path())).unwrap().count();
+        let state_folder = tempfile::tempdir().unwrap();
+        let marks =
+            |number: usize| Marks::new(state_folder.path(), &Owner::new(format!("../{number}")));
+        let count = || fs::read_dir(folder(state_folder.path())).unwrap().count();
         (0..2).for_each(|number| marks(number).set(Mark::Busy));
         let old = fs::File::open(marks(0).path(Mark::Busy)).unwrap();
         old.set_modified(SystemTime::now() - 2 * KEEP_FOR).unwrap();
-        Marks::sweep(home.path());
+        Marks::sweep(state_folder.path());
         assert!(marks(0).age(Mark::Busy).is_none() && marks(1).age(Mark::Busy).is_some());
 
         (0..MAX_MARKS + 5).for_each(|number| marks(number).set(Mark::Busy));
-        Marks::sweep(home.path());
+        Marks::sweep(state_folder.path());
         assert_eq!(count(), MAX_MARKS);
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use self::{
 };
 
 /// Removes what no process will read again, and keeps the number of files bounded.
-pub(crate) fn sweep(home: &Path) {
-    Marks::sweep(home);
-    Links::new(home).sweep();
+pub(crate) fn sweep(state_folder: &Path) {
+    Marks::sweep(state_folder);
+    Links::new(state_folder).sweep();
 }

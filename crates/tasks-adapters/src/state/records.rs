@@ -5,20 +5,20 @@
 //! (`.session`). The lock, unlike a pid, means the same in every PID namespace.
 
 use std::{
-    fs::{self, File},
-    io,
+    fs, io,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 use tasks_core::Owner;
+use tasks_os::lock::{self, FileLock};
 
 use super::{Links, files};
 use crate::{Host, process::Process};
 
-/// Servers of release 1 hold no lock, and one in another PID namespace looks dead. So such a record
-/// is ignored when its process is not seen, and removed only at this age.
+/// A server of release 1 holds no lock, so only its pid shows that it runs, and in another PID
+/// namespace it looks dead. Its record is then ignored, but removed only at this age.
 const UNLOCKED_RECORD_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// What a server says about itself.
@@ -36,11 +36,11 @@ pub(crate) struct Record {
     /// Whether it serves whichever conversation a hook puts in its session file.
     #[serde(default)]
     pub(crate) follows_hooks: bool,
-    /// The owner that no conversation id named, once there is one.
+    /// The owner that the server made up for calls that name no conversation, once it has.
     pub(crate) owner: Option<Owner>,
     /// What a plugin's hooks may send as their `session_id`, to mean that owner.
     pub(crate) alias: Option<String>,
-    /// The latest owners that conversation ids named.
+    /// The latest owners that came from conversation ids.
     pub(crate) named: Vec<Owner>,
     #[serde(skip)]
     path: PathBuf,
@@ -54,9 +54,15 @@ pub(crate) struct Session {
 }
 
 impl Record {
-    pub(crate) fn new(home: &Path, server: Process, host: Process, name: Option<Host>) -> Self {
+    pub(crate) fn new(
+        state_folder: &Path,
+        server: Process,
+        host: Process,
+        name: Option<Host>,
+    ) -> Self {
         // Servers in two PID namespaces can have the same pid.
-        let path = folder(home).join(format!("{}-{:08x}.json", server.pid, fastrand::u32(..)));
+        let path =
+            folder(state_folder).join(format!("{}-{:08x}.json", server.pid, fastrand::u32(..)));
         Self {
             server,
             host,
@@ -85,8 +91,8 @@ impl Record {
     }
 
     /// Makes `session` the open one. Its id keeps that owner when it is resumed.
-    pub(crate) fn set_session(&self, home: &Path, session: &Session) -> io::Result<()> {
-        Links::new(home).set(&session.id, &session.owner)?;
+    pub(crate) fn set_session(&self, state_folder: &Path, session: &Session) -> io::Result<()> {
+        Links::new(state_folder).set(&session.id, &session.owner)?;
         files::write(&self.path.with_extension("session"), &serde_json::to_string(session)?)
     }
 
@@ -106,7 +112,7 @@ impl Record {
 #[derive(Debug)]
 pub(crate) struct OwnRecord {
     pub(crate) record: Record,
-    lock: Option<File>,
+    lock: Option<FileLock>,
 }
 
 impl OwnRecord {
@@ -118,7 +124,7 @@ impl OwnRecord {
         let lock = self.record.path.with_extension("lock");
         // The state folder may have been deleted since the last time.
         if self.lock.is_none() || !lock.exists() {
-            self.lock.insert(files::create(&lock)?).try_lock()?;
+            self.lock = Some(FileLock::acquire(&lock)?);
         }
         files::write(&self.record.path, &serde_json::to_string(&self.record)?)
     }
@@ -136,18 +142,15 @@ fn remove(record: &Path) {
     }
 }
 
-fn folder(home: &Path) -> PathBuf {
-    home.join("hosts/servers")
+fn folder(state_folder: &Path) -> PathBuf {
+    state_folder.join("hosts/servers")
 }
 
 /// The record at `path`, if its server runs and we can read it. A dead server's is removed.
 fn read_if_live(path: PathBuf) -> Option<Record> {
     let record = fs::read(&path).ok().and_then(|it| serde_json::from_slice::<Record>(&it).ok());
-    let (is_live, is_dead) = match File::open(path.with_extension("lock")) {
-        Ok(lock) => {
-            let is_free = lock.try_lock_shared().is_ok();
-            (!is_free, is_free)
-        }
+    let (is_live, is_dead) = match lock::is_held(&path.with_extension("lock")) {
+        Ok(is_held) => (is_held, !is_held),
         Err(_) => {
             let runs = record.as_ref().is_some_and(|record| record.server.is_running());
             (runs, !runs && files::age(&path) > Some(UNLOCKED_RECORD_AGE))
@@ -163,13 +166,13 @@ fn read_if_live(path: PathBuf) -> Option<Record> {
 #[derive(Debug)]
 pub(crate) struct Records {
     pub(crate) servers: Vec<Record>,
-    home: PathBuf,
+    state_folder: PathBuf,
 }
 
 impl Records {
-    pub(crate) fn load(home: &Path) -> Self {
+    pub(crate) fn load(state_folder: &Path) -> Self {
         let mut servers = Vec::new();
-        for path in files::list(&folder(home)) {
+        for path in files::list(&folder(state_folder)) {
             let record = path.with_extension("json");
             if path == record {
                 servers.extend(read_if_live(path));
@@ -178,7 +181,7 @@ impl Records {
                 let _ = fs::remove_file(path);
             }
         }
-        Self { servers, home: home.into() }
+        Self { servers, state_folder: state_folder.into() }
     }
 
     /// The running server that knows a conversation by this id, and its owner for it.
@@ -203,14 +206,15 @@ impl Records {
     /// After `/clear`, the old id and the new one lead to one owner. If both are open at once, the
     /// second gets an owner of its own, or each would take the other's notices.
     pub(crate) fn owner_for(&self, id: &str, server: Option<&Record>) -> Owner {
-        let owner = Links::new(&self.home).owner(id);
+        let owner = Links::new(&self.state_folder).owner(id);
         let others = self.servers.iter().filter(|it| server.is_none_or(|own| own.path != it.path));
         let mut sessions = others.filter_map(Record::session);
         let is_taken = sessions.any(|session| session.owner == owner && session.id != id);
         if is_taken { Owner::new(format!("{id}/{:08x}", fastrand::u32(..))) } else { owner }
     }
 
-    /// The one server of `host` whose conversation no call names, under this host process.
+    /// The server that this process of `host` started for calls that name no conversation, unless
+    /// there are several with different owners.
     pub(crate) fn sole_server(&self, host: Host, process: &Process) -> Option<&Record> {
         // A server that has had no call yet counts: this hook may be its conversation's.
         let mut servers = (self.servers.iter())
@@ -222,7 +226,7 @@ impl Records {
 
     /// The nearest of `ancestors` that has started a server.
     pub(crate) fn nearest_host(&self, ancestors: impl Iterator<Item = Process>) -> Option<Process> {
-        // Above a server we would be inside one of its tasks, which is not its conversation.
+        // A hook below a server runs inside one of its tasks, and is not for that server's host.
         ancestors
             .take_while(|process| self.servers.iter().all(|record| record.server != *process))
             .find(|process| self.servers.iter().any(|record| record.host == *process))
@@ -234,15 +238,15 @@ mod tests {
     use super::*;
 
     fn record(server: u32, host: u32, owner: Option<&str>, named: &[&str]) -> Record {
-        let [server, host] = [server, host].map(Process::imagined);
+        let [server, host] = [server, host].map(Process::fake);
         let (owner, named) =
             (owner.map(Owner::new), named.iter().copied().map(Owner::new).collect());
         Record { owner, named, ..Record::new(Path::new(""), server, host, None) }
     }
 
     fn owner(servers: &[Record], ancestors: &[u32]) -> Option<String> {
-        let records = Records { servers: servers.to_vec(), home: PathBuf::new() };
-        let process = records.nearest_host(ancestors.iter().copied().map(Process::imagined))?;
+        let records = Records { servers: servers.to_vec(), state_folder: PathBuf::new() };
+        let process = records.nearest_host(ancestors.iter().copied().map(Process::fake))?;
         Some(records.sole_server("gemini".parse().unwrap(), &process)?.owner.as_ref()?.to_string())
     }
 

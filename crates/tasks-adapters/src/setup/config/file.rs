@@ -1,13 +1,13 @@
-//! Reading and replacing a file that belongs to someone else.
+//! Reading and replacing a file that belongs to a host.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File},
     io::{ErrorKind, Read, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use tasks_os::permissions;
 
 const BOM: &str = "\u{feff}";
 const MAX_BYTES: u64 = 256 << 20;
@@ -40,20 +40,16 @@ impl ConfigFile {
     }
 
     /// Replaces the file in one step, through any link, keeping its owner and permissions. A new
-    /// file gets `mode`.
-    pub(crate) fn write(&self, text: &str, mode: u32) -> Result<()> {
+    /// file is for this user alone if `private`.
+    pub(crate) fn write(&self, text: &str, private: bool) -> Result<()> {
         let path = follow_links(&self.path)?;
         let folder = path.parent().context("it is not a file")?;
         fs::create_dir_all(folder).context("cannot make its folder")?;
-        let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(if self.original.is_some() { 0o600 } else { mode }))
-            .tempfile_in(folder)
+        let mut draft = permissions::temp_file(folder, private || self.original.is_some())
             .context("cannot write in its folder")?;
         if let Ok(old) = path.metadata() {
             ensure!(!old.permissions().readonly(), "it is read-only");
-            // Only root can give a file away, and only root needs to.
-            let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
-            draft.as_file().set_permissions(old.permissions())?;
+            permissions::copy(&old, draft.as_file())?;
         }
         let bom =
             if self.original.as_ref().is_some_and(|it| it.starts_with(BOM)) { BOM } else { "" };

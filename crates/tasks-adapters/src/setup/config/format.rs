@@ -60,7 +60,9 @@ impl Format {
 
     /// `edited`, if it holds the `expected` data.
     pub(super) fn checked(self, edited: Option<String>, expected: &Value) -> Result<String> {
-        let same = |text: &String| self.parse(text).is_ok_and(|it| bare(&it) == bare(expected));
+        let same = |text: &String| {
+            self.parse(text).is_ok_and(|it| without_empty(&it) == without_empty(expected))
+        };
         edited.filter(same).context("it is laid out in a way that cannot be edited safely")
     }
 }
@@ -79,12 +81,12 @@ pub(super) fn table<'a>(data: &'a mut Value, path: &[&str]) -> Result<&'a mut Ma
 }
 
 /// The data without empty members, which an editor may keep for the comments in them.
-fn bare(data: &Value) -> Value {
+fn without_empty(data: &Value) -> Value {
     let kept: Value = match data {
-        Value::Object(map) => (map.iter().map(|(key, value)| (key.clone(), bare(value))))
+        Value::Object(map) => (map.iter().map(|(key, value)| (key.clone(), without_empty(value))))
             .filter(|(_, value)| !value.is_null())
             .collect(),
-        Value::Array(items) => items.iter().map(bare).collect(),
+        Value::Array(items) => items.iter().map(without_empty).collect(),
         scalar => return scalar.clone(),
     };
     let empty = kept.as_object().is_some_and(Map::is_empty) || kept == Value::Array(Vec::new());

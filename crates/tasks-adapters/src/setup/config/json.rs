@@ -7,7 +7,7 @@ use jsonc_parser::{
 };
 use serde_json::Value;
 
-/// What some host accepts beyond JSON. A file with any other liberty is broken for all of them.
+/// What some host accepts beyond JSON. A file with any other extension is broken for all of them.
 const OPTIONS: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -23,11 +23,11 @@ const OPTIONS: ParseOptions = ParseOptions {
 
 /// JavaScript writes half of a surrogate pair when it cuts a string, and the parser refuses that.
 /// So while a file is parsed, each such escape is swapped for other text.
-const STAND_INS: [(&str, &str); 2] = [("\\ud", "\\/\u{f8ff}"), ("\\uD", "\\/\u{f8fe}")];
+const PLACEHOLDERS: [(&str, &str); 2] = [("\\ud", "\\/\u{f8ff}"), ("\\uD", "\\/\u{f8fe}")];
 
 fn tree(text: &str) -> Result<CstRootNode> {
     let text =
-        STAND_INS.iter().fold(text.to_owned(), |text, (real, other)| text.replace(real, other));
+        PLACEHOLDERS.iter().fold(text.to_owned(), |text, (real, other)| text.replace(real, other));
     Ok(CstRootNode::parse(&text, &OPTIONS)?)
 }
 
@@ -39,7 +39,9 @@ pub(super) fn parse(text: &str) -> Result<Value> {
 pub(super) fn edit(text: &str, change: impl FnOnce(CstObject) -> Option<()>) -> Option<String> {
     let root = tree(text).ok()?;
     change(root.object_value_or_set())?;
-    Some(STAND_INS.iter().fold(root.to_string(), |text, (real, other)| text.replace(other, real)))
+    Some(
+        PLACEHOLDERS.iter().fold(root.to_string(), |text, (real, other)| text.replace(other, real)),
+    )
 }
 
 pub(super) fn set(text: &str, tables: &[&str], key: &str, value: &Value) -> Option<String> {
@@ -75,8 +77,8 @@ pub(super) fn remove(text: &str, table: &str, key: &str) -> Option<String> {
 
 /// Removes the member `key` if it is a list or an object with nothing in it, not even a comment.
 pub(super) fn prune(object: &CstObject, key: &str) {
-    let hollow = |node: CstNode| node.to_string().chars().all(|it| "{}[] \t\r\n".contains(it));
-    if let Some(member) = object.get(key).filter(|member| member.value().is_some_and(hollow)) {
+    let is_empty = |node: CstNode| node.to_string().chars().all(|it| "{}[] \t\r\n".contains(it));
+    if let Some(member) = object.get(key).filter(|member| member.value().is_some_and(is_empty)) {
         member.remove();
     }
 }

@@ -74,7 +74,7 @@ pub enum Standing {
     Absent,
     /// It is as setup would write it.
     Installed,
-    /// It works, but an older setup wrote it, and a new one would mend this.
+    /// It works, but an older setup wrote it, and a new one would fix this.
     Outdated(String),
     /// The user has switched it off.
     Disabled,
@@ -87,7 +87,7 @@ impl Standing {
         matches!(self, Self::Installed | Self::Outdated(_))
     }
 
-    /// Of a part that is all there, and runs `program`.
+    /// The standing of a complete part that runs `program`.
     fn running(program: &str) -> Self {
         // The host expands variables, and we cannot tell to what.
         if program.contains(['$', '~']) || find_program(program).is_some() {
@@ -132,9 +132,9 @@ impl Part {
             Content::WholeFile(_) if text.contains(SIGNATURE) => return Ok(None),
             Content::WholeFile(_) => text.into(),
         };
-        let is_litter =
+        let is_empty_own_file =
             self.own_folder.is_some() && rest.split_whitespace().collect::<String>() == "{}";
-        Ok((!is_litter).then_some(rest))
+        Ok((!is_empty_own_file).then_some(rest))
     }
 
     /// Deletes the file, and the folders of ours that this leaves empty.
@@ -157,13 +157,14 @@ impl Part {
 }
 
 /// A host's settings, or null if they cannot be read.
-pub(crate) fn peek(path: &Path, format: Format) -> Value {
+pub(crate) fn read_settings(path: &Path, format: Format) -> Value {
     ConfigFile::read(path).and_then(|file| format.parse(file.text())).unwrap_or_default()
 }
 
 /// The value at a JSON pointer, in the first of a host's JSON files that has one.
 pub(crate) fn first_setting(files: &[PathBuf], pointer: &str) -> Value {
-    let mut values = files.iter().filter_map(|it| peek(it, Format::Json).pointer(pointer).cloned());
+    let mut values =
+        files.iter().filter_map(|it| read_settings(it, Format::Json).pointer(pointer).cloned());
     values.next().unwrap_or_default()
 }
 
