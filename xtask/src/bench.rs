@@ -36,7 +36,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 /// Builds the binary and the harness, and gives the command that points one at the other.
 pub(crate) fn harness(debug: bool) -> Result<Command> {
     if debug {
-        // The selection of `cargo test --workspace`, so that its build is used again.
+        // The packages and features of `cargo test --workspace`, so that its build is used again.
         process::run(process::cargo().args(["build", "--workspace", "--bins", "--tests"]))?;
     } else {
         let packages = ["--package=tasks-cli", "--package=tasks-bench"];

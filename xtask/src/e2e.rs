@@ -35,7 +35,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     if args.install_only {
         return Ok(());
     }
-    // The same selection as a plain `cargo test --workspace`, so that nothing is built again.
+    // The same packages and features as a plain `cargo test --workspace`, so that nothing is built again.
     let mut test = process::cargo();
     test.args(["test", "--workspace", "--no-fail-fast", "--", "--ignored"]).args(args.filter);
     process::run(test.env(tools::VARIABLE, tools::folder()?))

@@ -21,7 +21,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     process::need_subcommand("cargo-fuzz")?;
     for target in args.targets {
         let mut fuzz = process::cargo();
-        // The code under test forbids `unsafe`, so a sanitizer would only cost a nightly toolchain.
+        // The code under test has no `unsafe`, and a sanitizer would need a nightly toolchain.
         fuzz.args([
             "fuzz",
             "run",

@@ -62,10 +62,11 @@ fn install(outside: &Path, name: &str, source: &[String]) -> Result<()> {
     process::run(cargo_in(outside).args(["install", "--debug", "--root"]).arg(&root).args(source))?;
     let mut tasks = Command::new(root.join("bin/tasks"));
     tasks.current_dir(&root).env("HOME", &root).env_remove("TASKS_HOME");
-    let told = process::output(tasks.args(["run", "--wait-for", "^ready", "--", JOB]))?;
-    ensure!(told.contains("matched") && told.contains("exit code 0"), "it said: {told}");
+    let printed = process::output(tasks.args(["run", "--wait-for", "^ready", "--", JOB]))?;
+    ensure!(printed.contains("matched") && printed.contains("exit code 0"), "it said: {printed}");
     let daemon = fs::read_to_string(root.join("pid"))?;
-    let is_gone = !Path::new("/proc").join(daemon.trim()).exists();
+    let probe = Command::new("sh").args(["-c", r#"kill -0 "$0""#, daemon.trim()]).output()?;
+    let is_gone = !probe.status.success();
     ensure!(is_gone, "the process {} outlived its task", daemon.trim());
     Ok(())
 }
@@ -83,7 +84,7 @@ fn embed(outside: &Path, url: &str) -> Result<()> {
     ]))?;
     let example = process::root().join("crates/tool-tasks/examples/embed.rs");
     fs::copy(example, host.join("src/main.rs")).context("cannot copy the example")?;
-    let told = process::output(cargo_in(&host).arg("run"))?;
-    ensure!(told.contains(" completed"), "the example said: {told}");
+    let printed = process::output(cargo_in(&host).arg("run"))?;
+    ensure!(printed.contains(" completed"), "the example said: {printed}");
     Ok(())
 }

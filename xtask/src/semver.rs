@@ -101,7 +101,7 @@ fn is_library(root: &Path, name: &str) -> bool {
     root.join("crates").join(name).join("src/lib.rs").exists()
 }
 
-/// What a user's manifest can ask of these crates, each in words.
+/// A description of each crate and feature that a user's manifest can name.
 fn offers(root: &Path, crates: &BTreeSet<String>) -> Result<BTreeSet<String>> {
     let mut offers = BTreeSet::new();
     for name in published(root)?.intersection(crates) {
@@ -144,7 +144,7 @@ fn document(root: &Path, crates: &BTreeSet<String>, folder: &Path) -> Result<()>
         cargo.args([verb, "--locked", "--quiet"]);
         cargo
     };
-    // Cargo goes by relative paths and file times, and would take one side's crates for the other's.
+    // Cargo knows a crate by its relative path and file times, so it would reuse the other side's.
     process::run(cargo("clean").arg("--workspace"))?;
     let mut doc = cargo("doc");
     doc.env("RUSTC_BOOTSTRAP", "1").env("RUSTDOCFLAGS", RUSTDOC_FLAGS);

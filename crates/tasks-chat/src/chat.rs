@@ -11,12 +11,12 @@ use tool_tasks::{CallOptions, Message, Tools};
 
 use crate::model::Model;
 
-/// The wake budget slows a model that restarts itself between turns. This stops one within a turn.
+/// The most model requests in one turn. The wake budget bounds only how often a turn starts.
 const MAX_STEPS: usize = 100;
 
-/// Whoever follows a chat: the user, or a subagent's task.
+/// Who is shown what happens in a chat: the user, or a subagent's task.
 #[async_trait]
-pub(crate) trait Audience: Send + Sync {
+pub(crate) trait Observer: Send + Sync {
     async fn say(&self, text: &str);
     async fn event(&self, event: Event);
 }
@@ -24,7 +24,7 @@ pub(crate) trait Audience: Send + Sync {
 pub(crate) struct Chat {
     model: Model,
     tools: Tools,
-    audience: Box<dyn Audience>,
+    observer: Box<dyn Observer>,
     transcript: ChatRequest,
     unanswered: VecDeque<ToolCall>,
 }
@@ -34,19 +34,19 @@ impl Chat {
         model: Model,
         tools: Tools,
         role: &str,
-        audience: impl Audience + 'static,
+        observer: impl Observer + 'static,
     ) -> Self {
         let offered = tools.definitions().into_iter().map(|tool| {
             Tool::new(tool.name).with_description(tool.description).with_schema(tool.schema)
         });
         let system = format!("{role}\n\n{}", tools.system_prompt());
         let transcript = ChatRequest::from_system(system).with_tools(offered);
-        let audience = Box::new(audience);
-        Self { model, tools, audience, transcript, unanswered: VecDeque::new() }
+        let observer = Box::new(observer);
+        Self { model, tools, observer, transcript, unanswered: VecDeque::new() }
     }
 
     /// Records a message for the model.
-    pub(crate) fn hear(&mut self, text: &str) {
+    pub(crate) fn record(&mut self, text: &str) {
         // Providers refuse a transcript in which a call has no result, as after Ctrl-C.
         let interrupted = |call| ToolResponse::from_tool_call(&call, "Interrupted.").into();
         self.transcript.messages.extend(self.unanswered.drain(..).map(interrupted));
@@ -54,25 +54,25 @@ impl Chat {
     }
 
     /// Records the user's message after whatever was deferred, and refills the wake budget.
-    pub(crate) async fn hear_user(&mut self, line: &str) -> Result<()> {
+    pub(crate) async fn record_user_message(&mut self, line: &str) -> Result<()> {
         if let Some(notices) = self.tools.inbox().user_spoke().await? {
-            self.hear_notices(notices).await?;
+            self.record_notices(notices).await?;
         }
-        self.hear(line);
+        self.record(line);
         Ok(())
     }
 
-    pub(crate) async fn hear_notices(&mut self, notices: Message) -> Result<()> {
-        self.hear(notices.text());
-        self.audience.event(Event::new(EventType::Progress, notices.text())).await;
+    pub(crate) async fn record_notices(&mut self, notices: Message) -> Result<()> {
+        self.record(notices.text());
+        self.observer.event(Event::new(EventType::Progress, notices.text())).await;
         Ok(notices.commit().await?)
     }
 
-    /// Runs the model until it calls no more tools. Between steps it hears what `typed` gives.
+    /// Runs the model until it calls no more tools. Between steps it records the lines from `typed`.
     pub(crate) async fn turn(&mut self, mut typed: impl FnMut() -> Option<String>) -> Result<()> {
         for _ in 0..MAX_STEPS {
             while let Some(line) = typed() {
-                self.hear_user(&line).await?;
+                self.record_user_message(&line).await?;
             }
             if !self.step().await? {
                 return Ok(());
@@ -85,7 +85,7 @@ impl Chat {
     async fn step(&mut self) -> Result<bool> {
         let inbox = self.tools.inbox();
         if let Some(notices) = inbox.take().await? {
-            self.hear_notices(notices).await?;
+            self.record_notices(notices).await?;
         }
         let reply = tokio::select! {
             reply = self.model.reply(&self.transcript) => reply?,
@@ -94,9 +94,9 @@ impl Chat {
         };
 
         if let Some(thought) = &reply.reasoning_content {
-            self.audience.event(Event::new(EventType::Thought, thought)).await;
+            self.observer.event(Event::new(EventType::Thought, thought)).await;
         }
-        self.audience.say(&reply.texts().concat()).await;
+        self.observer.say(&reply.texts().concat()).await;
         self.unanswered.extend(reply.tool_calls().into_iter().cloned());
         if !reply.content.is_empty() {
             let message = ChatMessage::assistant(reply.content);
@@ -115,7 +115,7 @@ impl Chat {
         if messages.len() <= limit {
             return Ok(());
         }
-        // Cutting before a user message never parts a tool call from its result.
+        // Cutting before a user message never separates a tool call from its result.
         let older = &messages[..messages.len() - limit / 2];
         let cut = older.iter().rposition(|message| message.role == ChatRole::User).unwrap_or(0);
         let digest = self.tools.inbox().digest().await?;
@@ -125,7 +125,7 @@ impl Chat {
 
     async fn answer(&mut self, call: ToolCall) -> Result<()> {
         let shown = format!("{} {}", call.fn_name, call.fn_arguments);
-        self.audience.event(Event::new(EventType::ToolCall, shown)).await;
+        self.observer.event(Event::new(EventType::ToolCall, shown)).await;
         let options = CallOptions::default().call_id(&call.call_id);
         let result = self.tools.call_with(&call.fn_name, call.fn_arguments.clone(), options).await;
 
@@ -134,7 +134,7 @@ impl Chat {
         let event_type = if result.is_error() { EventType::Error } else { EventType::Observation };
         let event = Event::new(event_type, result.text());
         result.commit().await?;
-        self.audience.event(event).await;
+        self.observer.event(event).await;
         Ok(())
     }
 }

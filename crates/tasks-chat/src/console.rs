@@ -11,7 +11,7 @@ use tool_tasks::{
     text::{clean, one_line},
 };
 
-use crate::chat::Audience;
+use crate::chat::Observer;
 
 const PROMPT: &str = "> ";
 
@@ -29,7 +29,7 @@ struct Question {
     answer: oneshot::Sender<bool>,
 }
 
-/// Owns the keyboard.
+/// Reads the keyboard: the user's messages, and answers to questions.
 pub(crate) struct Editor {
     readline: Readline,
     console: Console,
@@ -52,7 +52,7 @@ impl Console {
 }
 
 #[async_trait]
-impl Audience for Console {
+impl Observer for Console {
     async fn say(&self, text: &str) {
         if !text.is_empty() {
             self.print(text);
@@ -108,7 +108,7 @@ impl Editor {
         inbox: &Inbox,
         lines: &mpsc::Sender<String>,
     ) -> Result<bool> {
-        // No wake may scroll the question away.
+        // Hold back wakes, whose output would scroll the question off the screen.
         let _hold = inbox.hold();
         self.console.print(&question.text);
         self.readline.update_prompt("allow? [y/n] ")?;
@@ -135,7 +135,7 @@ impl Editor {
             ReadlineEvent::Line(line) => {
                 self.readline.add_history_entry(line.clone());
                 match lines.try_send(line) {
-                    // A model that sits in `wait_for` should hear the user now.
+                    // End any `wait_for`, so that the model gets the message now.
                     Ok(()) => inbox.end_waits(),
                     Err(_) => self.console.print("Not sent: too many messages are waiting."),
                 }

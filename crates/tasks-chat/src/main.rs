@@ -69,7 +69,7 @@ async fn host(args: Args) -> Result<()> {
     let subagents = SubagentProducer::new(approval.clone())
         .tool_settings(settings.clone())
         .agent("helper", model.clone());
-    // A command has no business with a model's key.
+    // Keep the models' API keys from commands.
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let keys = names.filter(|name| name.ends_with("_API_KEY"));
     let bash = keys.fold(BashProducer::new(), BashProducer::remove_env);
@@ -99,10 +99,10 @@ async fn converse(
     loop {
         tokio::select! {
             biased;
-            Some(line) = lines.recv() => chat.hear_user(&line).await?,
+            Some(line) = lines.recv() => chat.record_user_message(&line).await?,
             // This returns at once for a notice that came while the last turn was closing.
             notices = inbox.wake(Duration::MAX) => match notices? {
-                Some(notices) => chat.hear_notices(notices).await?,
+                Some(notices) => chat.record_notices(notices).await?,
                 None => continue,
             },
         }

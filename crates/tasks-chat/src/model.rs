@@ -10,7 +10,7 @@ use genai::{
 };
 
 /// A model that takes longer than this over one reply has hung.
-const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone)]
 pub(crate) struct Model {
@@ -24,7 +24,7 @@ impl Model {
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut client =
-            Client::builder().with_web_config(WebConfig::default().with_timeout(PATIENCE));
+            Client::builder().with_web_config(WebConfig::default().with_timeout(REPLY_TIMEOUT));
         if let Some(url) = url {
             let endpoint = Endpoint::from_owned(format!("{}/", url.trim_end_matches('/')));
             client = client.with_service_target_resolver_fn(move |target: ServiceTarget| {

@@ -4,7 +4,7 @@ use tasks_core::{BoxError, Event, async_trait};
 use tasks_subagent::{Agent, Child, Conversation};
 
 use crate::{
-    chat::{Audience, Chat},
+    chat::{Chat, Observer},
     model::Model,
 };
 
@@ -21,13 +21,13 @@ impl Agent for Model {
 #[async_trait]
 impl Conversation for Chat {
     async fn turn(&mut self, message: String) -> Result<(), BoxError> {
-        self.hear(&message);
+        self.record(&message);
         Ok(Chat::turn(self, || None).await?)
     }
 }
 
 #[async_trait]
-impl Audience for Child {
+impl Observer for Child {
     async fn say(&self, text: &str) {
         Child::say(self, text).await;
     }

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+/// A test that has waited this long for something fails as hung.
+const HANG_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The arguments of a command that ends once `file` exists.
 fn gated(file: &str) -> Value {

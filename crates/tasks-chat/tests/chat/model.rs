@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::PATIENCE;
+use crate::HANG_TIMEOUT;
 
 pub(crate) struct Model {
     pub(crate) url: String,
@@ -34,7 +34,7 @@ impl Model {
 
     #[track_caller]
     pub(crate) fn asked(&self) -> Asked {
-        self.asked_within(PATIENCE).expect("the model was not asked")
+        self.asked_within(HANG_TIMEOUT).expect("the model was not asked")
     }
 
     pub(crate) fn asked_within(&self, limit: Duration) -> Option<Asked> {

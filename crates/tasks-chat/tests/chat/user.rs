@@ -16,7 +16,7 @@ use pty_process::{
 };
 use tempfile::TempDir;
 
-use crate::{PATIENCE, model::Model};
+use crate::{HANG_TIMEOUT, model::Model};
 
 const ROWS: NonZero<u16> = NonZero::new(50).unwrap();
 const COLS: NonZero<u16> = NonZero::new(200).unwrap();
@@ -99,7 +99,7 @@ impl User {
         let (parser, changed) = &*self.screen;
         let unseen = |parser: &mut vt100::Parser| !shown(&parser.screen().contents());
         let (parser, wait) =
-            changed.wait_timeout_while(parser.lock().unwrap(), PATIENCE, unseen).unwrap();
+            changed.wait_timeout_while(parser.lock().unwrap(), HANG_TIMEOUT, unseen).unwrap();
         let screen = parser.screen().contents();
         drop(parser);
         assert!(!wait.timed_out(), "{what:?} is not on the screen:\n{screen}");

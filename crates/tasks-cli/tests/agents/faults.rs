@@ -1,4 +1,4 @@
-//! An agent that crashes, hangs or speaks garbage fails its own task, and says why.
+//! An agent that crashes, hangs or writes garbage fails its own task, and says why.
 
 use serde_json::json;
 
@@ -7,8 +7,8 @@ use crate::{
     support::{Lab, Reply, alive},
 };
 
-/// Lists the agent in `pids` and leaves a clue that no label or prompt holds.
-const CLUE: &str = "echo $$ >>pids; echo 'no API key' >&2";
+/// Adds the agent's pid to `pids`, and prints a cause on stderr that no label or prompt holds.
+const PRINT_CAUSE: &str = "echo $$ >>pids; echo 'no API key' >&2";
 
 #[track_caller]
 fn assert_failed(reply: &Reply, lab: &Lab, cause: &str) {
@@ -20,7 +20,7 @@ fn assert_failed(reply: &Reply, lab: &Lab, cause: &str) {
 
 #[test]
 fn each_fault_in_a_turn_is_named_and_keeps_the_partial_answer() {
-    let (mut server, lab) = scripted(CLUE, "");
+    let (mut server, lab) = scripted(PRINT_CAUSE, "");
     for (fault, cause) in [
         ("exit 3", "exit code 3"),
         ("exit 0", "exit code 0"),
@@ -49,20 +49,20 @@ fn each_fault_at_startup_is_named() {
         ("version=2", "", "protocol version 2"),
         ("sleep 600", "startup_timeout_ms = 3000", "did not answer initialize"),
     ] {
-        let (mut server, lab) = scripted(&format!("{CLUE}; {fault}"), settings);
+        let (mut server, lab) = scripted(&format!("{PRINT_CAUSE}; {fault}"), settings);
         assert_failed(&run(&mut server, "say hello"), &lab, cause);
     }
 }
 
 #[test]
 fn an_agent_that_falls_silent_is_given_up() {
-    let (mut server, lab) = scripted(CLUE, "silence_timeout_ms = 300");
+    let (mut server, lab) = scripted(PRINT_CAUSE, "silence_timeout_ms = 300");
     assert_failed(&run(&mut server, "sleep 600"), &lab, "silent for");
 }
 
 #[test]
 fn an_agent_that_hangs_past_its_deadline_shows_its_stderr() {
-    let (mut server, lab) = scripted(CLUE, "");
+    let (mut server, lab) = scripted(PRINT_CAUSE, "");
     let arguments = json!({ "prompt": "sleep 600", "timeout_ms": 3000, "yield_ms": 50_000 });
     assert_failed(&server.call("start_task", arguments), &lab, "deadline");
 }
@@ -77,7 +77,7 @@ fn an_agent_that_ignores_a_cancel_and_term_is_killed() {
 
 #[test]
 fn a_teammate_that_dies_between_turns_fails_at_once() {
-    let (mut server, lab) = scripted(CLUE, "");
+    let (mut server, lab) = scripted(PRINT_CAUSE, "");
     let arguments = json!({ "prompt": "say ready", "keep_open": true, "yield_ms": 50_000 });
     let id = server.call("start_task", arguments).id;
     let pid = rustix::process::Pid::from_raw(lab.pids(1)[0] as i32).unwrap();
@@ -94,7 +94,7 @@ fn an_agent_may_exit_as_soon_as_it_has_answered() {
 
 #[test]
 fn only_the_tail_of_a_flood_on_stderr_is_kept() {
-    let (mut server, lab) = scripted(&format!("seq 500000 >&2; {CLUE}"), "");
+    let (mut server, lab) = scripted(&format!("seq 500000 >&2; {PRINT_CAUSE}"), "");
     let reply = run(&mut server, "exit 1");
     assert_failed(&reply, &lab, "exit code 1");
     assert!(reply.text.len() < 1000, "{}", reply.text);

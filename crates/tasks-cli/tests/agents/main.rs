@@ -2,13 +2,13 @@
 #![cfg(feature = "agents")]
 
 mod faults;
+#[path = "../hosts/real/harness.rs"]
+#[allow(dead_code, reason = "shared with the tests of hosts")]
+mod harness;
 #[path = "../hosts/real/model.rs"]
 #[allow(dead_code, reason = "shared with the tests of hosts")]
 mod model;
 mod opencode;
-#[path = "../hosts/real/stage.rs"]
-#[allow(dead_code, reason = "shared with the tests of hosts")]
-mod stage;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;

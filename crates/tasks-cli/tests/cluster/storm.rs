@@ -33,7 +33,7 @@ fn every_task_ends_once_none_runs_twice_and_each_outcome_is_told() {
     lab.config(format!("notice_lease = '10s'\n{TOKENS}"));
     let webs = [Web::start(&lab), Web::start(&lab)];
     // Each worker gets a task that lasts, so that each fault is sure to hit one. The workers that
-    // have theirs stand still until the next has taken its own.
+    // have theirs are paused until the next has taken its own.
     let workers = NAMES.map(|name| {
         let id = lab.cli(&["start", "--", "until [ -e end ]; do sleep 1; done"]).ok();
         let worker = Worker::start(&lab, &["--name", name, "--slots", &SLOTS.to_string()]);

@@ -90,7 +90,7 @@ fn client(lab: &Lab, number: u64, seed: u64) -> Transcript {
         let mut random = fastrand::Rng::with_seed(seed << 16 | number << 8 | life as u64);
         let mut server = spawn(lab, number % OWNERS);
         // The kill comes a little after this many calls, so that on a machine of any speed some
-        // fall in start-up and the rest in the thick of the work.
+        // fall in start-up and the rest among the tool calls.
         let (calls, delay) = (random.usize(0..8), Duration::from_micros(random.u64(0..30_000)));
         let pid = Pid::from_raw(server.pid() as i32).unwrap();
         let kill = move || {

@@ -1,4 +1,4 @@
-//! Playing a host's part: this test process is the host of every server that it starts.
+//! Helpers that act as an agent host: this test process is the host of every server that it starts.
 
 use std::{fs, os::unix::fs::PermissionsExt};
 

@@ -41,7 +41,7 @@ fn waiter_at(lab: &Lab, input: &Value) -> Child {
     child
 }
 
-/// A waiter that has taken its place.
+/// Starts `tasks hook --wait`, and returns once it has registered as the waiter.
 fn waiting(lab: &Lab, session: &str) -> Child {
     in_place(lab, waiter(lab, session))
 }

@@ -2,7 +2,8 @@
 
 use crate::support::Lab;
 
-/// The settings are read once a command line is understood, so a missing file stops it there.
+/// Settings are read only after the command line has been parsed. So an error about a missing
+/// settings file shows that the line was accepted.
 #[test]
 fn every_command_line_is_still_understood() {
     let mut lab = Lab::new();

@@ -37,13 +37,13 @@ fn assert_fields(objects: &[Value], fields: &Value) {
 #[test]
 fn ls_and_show_keep_every_field_and_its_type() {
     let lab = Lab::new();
-    let scenes: [(&[&str], _); 4] = [
+    let cases: [(&[&str], _); 4] = [
         (&["start", "exit 3"], "failed"),
         (&["start", "kill -KILL $$"], "failed"),
         (&["start", "--deadline", "50ms", "sleep 600"], "failed"),
         (&["start", "--pty", "read -p 'Name? '"], "input_required"),
     ];
-    let shown: [Value; 4] = scenes.map(|(args, status)| {
+    let shown: [Value; 4] = cases.map(|(args, status)| {
         let id = lab.cli(args).ok().trim_end().to_owned();
         eventually(status, || lab.status(&id) == status);
         serde_json::from_str(&lab.cli(&["show", "--json", &id]).ok()).unwrap()

@@ -37,7 +37,7 @@ fn a_line_says_why_a_wait_ended() {
     assert_line(&task, "working", "matched \"ready\"");
     assert_line(&server.wait_with(&task.id, json!({ "timeout_ms": 1 })), "working", "timed out");
 
-    // The port must be the task's own, and the binary is a listener that every machine has.
+    // The port must be the task's own, and the binary itself is the one listener that is sure to be installed.
     let port = free_port();
     let command =
         format!("TASKS_HTTP_TOKEN=a-token-that-is-long-enough '{BINARY}' mcp --http {port}");

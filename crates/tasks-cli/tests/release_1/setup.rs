@@ -11,7 +11,7 @@ fn an_old_setup_passes_the_doctor_and_can_be_removed() {
         lab.set_up_as_release_1(host);
         let installed = files_below(&lab.root);
         assert!(!installed.is_empty(), "{host}");
-        // The doctor also passes a host in which it finds nothing.
+        // `doctor` also succeeds for a host that is not set up, so check that it found the files.
         let report = lab.cli(&["doctor", host]).ok();
         for file in installed {
             assert!(report.contains(file.to_str().unwrap()), "{file:?} was not found: {report}");

@@ -1,4 +1,4 @@
-//! What the tests of the binary share: a scratch lab, and a small blocking MCP client.
+//! What the tests of the binary share: a scratch home folder ([`Lab`]), and a small blocking MCP client.
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of this")]
 
 mod lab;

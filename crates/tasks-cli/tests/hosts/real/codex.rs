@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
+    harness::{Harness, isolated},
     model::{Dialect, Request},
-    scenes::{OwnTool, SUBAGENT_PROMPT},
-    stage::{Stage, isolated},
+    scenarios::{OwnTool, SUBAGENT_PROMPT},
 };
 use crate::{
     conversation::{read, write},
@@ -23,13 +23,13 @@ const SUBAGENT: [OwnTool; 3] = [
 ];
 
 /// Codex, set up with `flags`, which put the server in `file`.
-fn set_up(flags: &[&str], file: &str) -> Stage {
-    let mut stage = Stage::new(Dialect::Responses);
-    stage.set("DUMMY_KEY", "dummy");
+fn set_up(flags: &[&str], file: &str) -> Harness {
+    let mut harness = Harness::new(Dialect::Responses);
+    harness.set("DUMMY_KEY", "dummy");
     // With its home inside the temporary folder, `codex sandbox` prints a warning.
-    write(&stage.lab, "tmp/empty", "");
-    stage.set("TMPDIR", stage.lab.root.join("tmp").to_str().unwrap());
-    let (url, folder) = (&stage.model.url, stage.lab.dir.display());
+    write(&harness.lab, "tmp/empty", "");
+    harness.set("TMPDIR", harness.lab.root.join("tmp").to_str().unwrap());
+    let (url, folder) = (&harness.model.url, harness.lab.dir.display());
     let config = format!(
         r#"
 model = "scripted"
@@ -48,44 +48,44 @@ env_key = "DUMMY_KEY"
 trust_level = "trusted"
 "#
     );
-    write(&stage.lab, ".codex/config.toml", config);
-    stage.lab.cli(&[&["setup", "codex"], flags].concat()).ok();
+    write(&harness.lab, ".codex/config.toml", config);
+    harness.lab.cli(&[&["setup", "codex"], flags].concat()).ok();
     // Setup leaves approval to the user, and here there is none.
-    write(&stage.lab, file, read(&stage.lab, file) + APPROVAL + "required = true\n");
-    stage
+    write(&harness.lab, file, read(&harness.lab, file) + APPROVAL + "required = true\n");
+    harness
 }
 
-fn launch(stage: &Stage, arguments: &str) {
+fn launch(harness: &Harness, arguments: &str) {
     let codex = e2e_tool("hosts/node_modules/.bin/codex");
-    stage.launch(&codex, arguments);
+    harness.launch(&codex, arguments);
 }
 
 /// Answers the dialog that Codex opens for new hooks.
-fn trust_our_hooks(stage: &Stage) {
-    stage.until("the review of our hooks", |screen| screen.contains("2. Trust all"));
+fn trust_our_hooks(harness: &Harness) {
+    harness.until("the review of our hooks", |screen| screen.contains("2. Trust all"));
     // Codex drops the keys that come just after it has drawn a dialog, so press until they count.
     // With Home first, any number of presses ends on the same choice.
-    stage.until("the choice to trust them", |screen| {
-        stage.tmux(&["send-keys", "Home", "Down"]);
+    harness.until("the choice to trust them", |screen| {
+        harness.tmux(&["send-keys", "Home", "Down"]);
         screen.contains("› 2. Trust all")
     });
-    stage.tmux(&["send-keys", "Enter"]);
+    harness.tmux(&["send-keys", "Enter"]);
 }
 
 #[test]
 #[ignore = "needs Codex, tmux and bubblewrap"]
 fn codex_exec_gets_each_outcome_once_and_its_tasks_back_on_resume() {
     isolated(|| {
-        let stage = set_up(&["--project"], "work/.codex/config.toml");
-        launch(&stage, &format!("{EXEC} go"));
-        let request = stage.outcome_comes_during_the_turn(stage.first_request(false), SHELL);
-        let request = stage.outcome_keeps_the_turn_open(request);
-        let request = stage.outcome_rides_on_a_result(request);
-        let (request, _) = stage.the_largest_page_arrives_whole(request);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
-        launch(&stage, &format!("{EXEC} resume --last again"));
-        stage.finds_the_job_that_it_left();
+        let harness = set_up(&["--project"], "work/.codex/config.toml");
+        launch(&harness, &format!("{EXEC} go"));
+        let request = harness.outcome_comes_during_the_turn(harness.first_request(false), SHELL);
+        let request = harness.outcome_keeps_the_turn_open(request);
+        let request = harness.outcome_comes_with_another_result(request);
+        let (request, _) = harness.the_largest_page_arrives_whole(request);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
+        launch(&harness, &format!("{EXEC} resume --last again"));
+        harness.finds_the_job_that_it_left();
     });
 }
 
@@ -93,23 +93,23 @@ fn codex_exec_gets_each_outcome_once_and_its_tasks_back_on_resume() {
 #[ignore = "needs Codex, tmux and bubblewrap"]
 fn the_idle_codex_tui_starts_a_turn() {
     isolated(|| {
-        let stage = set_up(&[], ".codex/config.toml");
-        launch(&stage, "go");
-        trust_our_hooks(&stage);
-        let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
-        let request = stage.outcome_keeps_the_turn_open(request);
-        let request = stage.outcome_comes_with_the_next_message(request);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.nothing_comes_twice(request, &["deploy", "lint", "docs", "parents"]);
-        stage.live_jobs_survive_a_compaction("/compact", "ompacted");
-        assert!(!stage.lab.cli(&["doctor"]).ok().contains("not trusted"));
+        let harness = set_up(&[], ".codex/config.toml");
+        launch(&harness, "go");
+        trust_our_hooks(&harness);
+        let request = harness.outcome_wakes_the_idle_host(harness.first_request(true));
+        let request = harness.outcome_keeps_the_turn_open(request);
+        let request = harness.outcome_comes_with_the_next_message(request);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.nothing_comes_twice(request, &["deploy", "lint", "docs", "parents"]);
+        harness.live_jobs_survive_a_compaction("/compact", "ompacted");
+        assert!(!harness.lab.cli(&["doctor"]).ok().contains("not trusted"));
     });
 }
 
 /// Calls one of our tools, and gives the next request with the text of that call's result.
-fn call(stage: &Stage, request: Request, tool: &str, arguments: Value) -> (Request, String) {
+fn call(harness: &Harness, request: Request, tool: &str, arguments: Value) -> (Request, String) {
     request.call_ours(tool, arguments);
-    let request = stage.request();
+    let request = harness.request();
     let data: Value = serde_json::from_str(&request.body).unwrap();
     let result =
         data["input"].as_array().unwrap().iter().rfind(|item| item.get("output").is_some());
@@ -117,19 +117,19 @@ fn call(stage: &Stage, request: Request, tool: &str, arguments: Value) -> (Reque
     (request, text)
 }
 
-fn run(stage: &Stage, request: Request, mut arguments: Value) -> (Request, String) {
+fn run(harness: &Harness, request: Request, mut arguments: Value) -> (Request, String) {
     arguments["yield_ms"] = 60_000.into();
-    call(stage, request, "start_task", arguments)
+    call(harness, request, "start_task", arguments)
 }
 
 #[test]
 #[ignore = "needs Codex, tmux and bubblewrap"]
 fn under_codexs_read_only_sandbox_no_command_or_agent_writes() {
     isolated(|| {
-        let stage = set_up(&[], ".codex/config.toml");
-        stage.lab.config("[agents.writer]\ncommand = 'touch'\nargs = ['written']");
-        launch(&stage, &format!("{EXEC} --sandbox read-only go"));
-        let mut request = stage.first_request(false);
+        let harness = set_up(&[], ".codex/config.toml");
+        harness.lab.config("[agents.writer]\ncommand = 'touch'\nargs = ['written']");
+        launch(&harness, &format!("{EXEC} --sandbox read-only go"));
+        let mut request = harness.first_request(false);
         for arguments in [
             json!({ "command": "touch written" }),
             json!({ "command": "touch written", "detach": true, "pty": true }),
@@ -137,12 +137,12 @@ fn under_codexs_read_only_sandbox_no_command_or_agent_writes() {
             json!({ "prompt": "Write." }),
         ] {
             let result;
-            (request, result) = run(&stage, request, arguments);
+            (request, result) = run(&harness, request, arguments);
             for words in [" failed", "Read-only", "allows no writes", "/permissions"] {
                 assert!(result.contains(words), "{result}");
             }
         }
-        assert!(!stage.lab.dir.join("written").exists());
+        assert!(!harness.lab.dir.join("written").exists());
     });
 }
 
@@ -150,49 +150,54 @@ fn under_codexs_read_only_sandbox_no_command_or_agent_writes() {
 #[ignore = "needs Codex, tmux and bubblewrap"]
 fn cwd_env_ctrl_c_grace_and_detach_work_through_codexs_sandbox() {
     isolated(|| {
-        let stage = set_up(&[], ".codex/config.toml");
+        let harness = set_up(&[], ".codex/config.toml");
         let policy = "[shell_environment_policy]\ninherit = 'core'\n";
-        write(&stage.lab, ".codex/config.toml", read(&stage.lab, ".codex/config.toml") + policy);
-        write(&stage.lab, "work/inner/note", "");
-        launch(&stage, &format!("{EXEC} --sandbox workspace-write go"));
+        write(
+            &harness.lab,
+            ".codex/config.toml",
+            read(&harness.lab, ".codex/config.toml") + policy,
+        );
+        write(&harness.lab, "work/inner/note", "");
+        launch(&harness, &format!("{EXEC} --sandbox workspace-write go"));
 
         let command = "echo $WORD >note; touch ../../outside";
         let arguments = json!({ "command": command, "cwd": "inner", "env": ["WORD=hi"] });
-        let (request, result) = run(&stage, stage.first_request(false), arguments);
+        let (request, result) = run(&harness, harness.first_request(false), arguments);
         assert!(
             result.contains("Read-only") && result.contains("only in the workspace"),
             "{result}"
         );
-        assert_eq!(stage.lab.read("inner/note"), "hi\n");
+        assert_eq!(harness.lab.read("inner/note"), "hi\n");
         // A folder outside the workspace does not become writable by being the `cwd`.
-        let (request, _) = run(&stage, request, json!({ "command": "touch outside", "cwd": ".." }));
-        assert!(!stage.lab.root.join("outside").exists());
+        let (request, _) =
+            run(&harness, request, json!({ "command": "touch outside", "cwd": ".." }));
+        assert!(!harness.lab.root.join("outside").exists());
 
         let python = json!({ "command": "python3 -q", "pty": true, "label": "python" });
-        let (request, result) = run(&stage, request, python);
+        let (request, result) = run(&harness, request, python);
         assert!(result.contains("input_required"), "{result}");
-        let id = stage.task("python")["id"].clone();
+        let id = harness.task("python")["id"].clone();
         let keys = json!({ "task_id": id, "keys": ["ctrl-c"], "wait_for": "Interrupt", "yield_ms": 60_000 });
-        let (request, _) = call(&stage, request, "send_input", keys);
+        let (request, _) = call(&harness, request, "send_input", keys);
         let sum = json!({ "task_id": id, "text": "6 * 7", "wait_for": "^42", "yield_ms": 60_000 });
-        let (request, result) = call(&stage, request, "send_input", sum);
+        let (request, result) = call(&harness, request, "send_input", sum);
         assert!(result.contains("matched"), "{result}");
 
         let command =
             "trap 'sleep 0.5; echo cleaned-$((6 * 7)); exit' TERM; echo up; sleep 600 & wait";
         let slow = json!({ "command": command, "wait_for": "up", "label": "slow" });
-        let (request, _) = run(&stage, request, slow);
-        let id = stage.task("slow")["id"].clone();
-        let (request, result) = call(&stage, request, "cancel_task", json!({ "task_id": id }));
+        let (request, _) = run(&harness, request, slow);
+        let id = harness.task("slow")["id"].clone();
+        let (request, result) = call(&harness, request, "cancel_task", json!({ "task_id": id }));
         assert!(result.contains("cleaned-42") && !result.contains("sandbox"), "{result}");
 
         let command = format!("{}; touch ../outside; echo done >detached", gate("go"));
         let detached = json!({ "command": command, "detach": true, "yield_ms": 0 });
-        call(&stage, request, "start_task", detached).0.say("Goodbye.");
-        stage.exits_well();
-        stage.lab.touch("go");
-        eventually("the detached task's end", || stage.lab.read("detached") == "done\n");
-        assert!(!stage.lab.root.join("outside").exists());
+        call(&harness, request, "start_task", detached).0.say("Goodbye.");
+        harness.exits_with_zero();
+        harness.lab.touch("go");
+        eventually("the detached task's end", || harness.lab.read("detached") == "done\n");
+        assert!(!harness.lab.root.join("outside").exists());
     });
 }
 
@@ -200,9 +205,9 @@ fn cwd_env_ctrl_c_grace_and_detach_work_through_codexs_sandbox() {
 #[ignore = "needs Codex, tmux and bubblewrap"]
 fn with_no_rule_codex_may_only_read() {
     isolated(|| {
-        let (stage, file) = (set_up(&[], ".codex/config.toml"), ".codex/config.toml");
-        write(&stage.lab, file, read(&stage.lab, file).replace(APPROVAL, ""));
-        launch(&stage, &format!("{EXEC} go"));
-        stage.may_only_read();
+        let (harness, file) = (set_up(&[], ".codex/config.toml"), ".codex/config.toml");
+        write(&harness.lab, file, read(&harness.lab, file).replace(APPROVAL, ""));
+        launch(&harness, &format!("{EXEC} go"));
+        harness.may_only_read();
     });
 }

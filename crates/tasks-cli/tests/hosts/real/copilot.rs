@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{
+    harness::{Harness, isolated, npm_arch},
     model::Dialect,
-    scenes::{OwnTool, SUBAGENT_PROMPT},
-    stage::{Stage, isolated, npm_arch},
+    scenarios::{OwnTool, SUBAGENT_PROMPT},
 };
 use crate::support::e2e_tool;
 
@@ -25,37 +25,37 @@ const SUBAGENT: [OwnTool; 3] = [
     |request| request.say("The side job is done."),
 ];
 
-fn set_up(flags: &[&str]) -> Stage {
-    let mut stage = Stage::new(Dialect::Chat("tasks-"));
-    stage.set("COPILOT_PROVIDER_BASE_URL", &format!("{}/v1", stage.model.url));
-    stage.set("COPILOT_PROVIDER_API_KEY", "dummy");
-    stage.set("COPILOT_MODEL", "scripted");
-    stage.set("COPILOT_OFFLINE", "true");
+fn set_up(flags: &[&str]) -> Harness {
+    let mut harness = Harness::new(Dialect::Chat("tasks-"));
+    harness.set("COPILOT_PROVIDER_BASE_URL", &format!("{}/v1", harness.model.url));
+    harness.set("COPILOT_PROVIDER_API_KEY", "dummy");
+    harness.set("COPILOT_MODEL", "scripted");
+    harness.set("COPILOT_OFFLINE", "true");
     // This also trusts the folder.
-    stage.set("COPILOT_ALLOW_ALL", "true");
-    stage.lab.cli(&[&["setup", "copilot"], flags].concat()).ok();
-    stage
+    harness.set("COPILOT_ALLOW_ALL", "true");
+    harness.lab.cli(&[&["setup", "copilot"], flags].concat()).ok();
+    harness
 }
 
-fn launch(stage: &Stage, arguments: &str) {
+fn launch(harness: &Harness, arguments: &str) {
     let path = format!("hosts/node_modules/@github/copilot-linux-{}/copilot", npm_arch());
-    stage.launch(&e2e_tool(&path), arguments);
+    harness.launch(&e2e_tool(&path), arguments);
 }
 
 #[test]
 #[ignore = "needs Copilot CLI, tmux and bubblewrap"]
 fn headless_copilot_cli_gets_each_outcome_once_and_its_tasks_back_on_resume() {
     isolated(|| {
-        let stage = set_up(&["--project"]);
-        launch(&stage, "--allow-all -p go");
-        let request = stage.outcome_comes_during_the_turn(stage.first_request(false), SHELL);
-        let request = stage.outcome_keeps_the_turn_open(request);
-        let request = stage.outcome_rides_on_a_result(request);
-        let (request, _) = stage.the_largest_page_arrives_whole(request);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
-        launch(&stage, "--allow-all --continue -p again");
-        stage.finds_the_job_that_it_left();
+        let harness = set_up(&["--project"]);
+        launch(&harness, "--allow-all -p go");
+        let request = harness.outcome_comes_during_the_turn(harness.first_request(false), SHELL);
+        let request = harness.outcome_keeps_the_turn_open(request);
+        let request = harness.outcome_comes_with_another_result(request);
+        let (request, _) = harness.the_largest_page_arrives_whole(request);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
+        launch(&harness, "--allow-all --continue -p again");
+        harness.finds_the_job_that_it_left();
     });
 }
 
@@ -63,20 +63,20 @@ fn headless_copilot_cli_gets_each_outcome_once_and_its_tasks_back_on_resume() {
 #[ignore = "needs Copilot CLI, tmux and bubblewrap"]
 fn idle_copilot_cli_starts_a_turn_but_not_in_another_session() {
     isolated(|| {
-        let stage = set_up(&[]);
-        launch(&stage, "--allow-all --experimental -i go");
-        let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
-        let request = stage.outcome_comes_with_the_next_message(request);
-        let request = stage.outcomes_wake_after_esc(request, &["C-c"]);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.nothing_comes_twice(request, &["deploy", "docs", "first", "second", "parents"]);
-        let request = stage.live_jobs_survive_a_compaction("/compact", "Compaction completed");
-        stage.end_turn(request, "One server.");
-        stage.type_line("/clear");
-        stage.until("an empty screen", |screen| !screen.contains("One server."));
-        stage.another_conversation_gets_nothing_of("server");
-        stage.stays_idle();
-        assert_eq!(stage.task("server")["reported"], false);
+        let harness = set_up(&[]);
+        launch(&harness, "--allow-all --experimental -i go");
+        let request = harness.outcome_wakes_the_idle_host(harness.first_request(true));
+        let request = harness.outcome_comes_with_the_next_message(request);
+        let request = harness.outcomes_wake_after_esc(request, &["C-c"]);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.nothing_comes_twice(request, &["deploy", "docs", "first", "second", "parents"]);
+        let request = harness.live_jobs_survive_a_compaction("/compact", "Compaction completed");
+        harness.end_turn(request, "One server.");
+        harness.type_line("/clear");
+        harness.until("an empty screen", |screen| !screen.contains("One server."));
+        harness.another_conversation_gets_nothing_of("server");
+        harness.stays_idle();
+        assert_eq!(harness.task("server")["reported"], false);
     });
 }
 
@@ -84,9 +84,9 @@ fn idle_copilot_cli_starts_a_turn_but_not_in_another_session() {
 #[ignore = "needs Copilot CLI, tmux and bubblewrap"]
 fn with_no_rule_copilot_cli_may_only_read() {
     isolated(|| {
-        let mut stage = set_up(&[]);
-        stage.lab.env.remove("COPILOT_ALLOW_ALL");
-        launch(&stage, "-p go");
-        stage.may_only_read();
+        let mut harness = set_up(&[]);
+        harness.lab.env.remove("COPILOT_ALLOW_ALL");
+        launch(&harness, "-p go");
+        harness.may_only_read();
     });
 }

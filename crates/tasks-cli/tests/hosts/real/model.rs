@@ -148,7 +148,7 @@ impl Request {
 
     fn send(mut self, item: Value, reason: &str) {
         let events = match self.dialect {
-            // The item is how a block starts, and the rest of it.
+            // Here the item is a pair: the start of a content block, and its delta.
             Dialect::Messages => {
                 let usage = json!({ "input_tokens": 1, "output_tokens": 1 });
                 let message = json!({

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{
+    harness::{Harness, isolated, npm_arch},
     model::Dialect,
-    scenes::{OwnTool, SUBAGENT_PROMPT},
-    stage::{Stage, isolated, npm_arch},
+    scenarios::{OwnTool, SUBAGENT_PROMPT},
 };
 use crate::{
     conversation::{read, write},
@@ -27,16 +27,16 @@ const SUBAGENT: [OwnTool; 3] = [
 ];
 
 /// opencode with our model, and no server yet.
-fn stage() -> Stage {
-    let mut stage = Stage::new(Dialect::Chat("tasks_"));
+fn harness() -> Harness {
+    let mut harness = Harness::new(Dialect::Chat("tasks_"));
     for feature in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"] {
-        stage.set(&format!("OPENCODE_DISABLE_{feature}"), "1");
+        harness.set(&format!("OPENCODE_DISABLE_{feature}"), "1");
     }
     // Before it loads any plugin, opencode tries to install its SDK. Offline, that should fail fast.
-    stage.set("npm_config_offline", "true");
+    harness.set("npm_config_offline", "true");
     let provider = json!({
         "npm": "@ai-sdk/openai-compatible",
-        "options": { "baseURL": format!("{}/v1", stage.model.url), "apiKey": "dummy" },
+        "options": { "baseURL": format!("{}/v1", harness.model.url), "apiKey": "dummy" },
         "models": { "scripted": {} },
     });
     let config = json!({
@@ -44,29 +44,29 @@ fn stage() -> Stage {
         "provider": { "test": provider },
         "agent": { "careful": { "mode": "primary", "prompt": "You are the careful agent." } },
     });
-    write(&stage.lab, CONFIG, config.to_string());
-    stage
+    write(&harness.lab, CONFIG, config.to_string());
+    harness
 }
 
-fn launch(stage: &Stage, arguments: &str) {
+fn launch(harness: &Harness, arguments: &str) {
     let path = format!("hosts/node_modules/opencode-linux-{}/bin/opencode", npm_arch());
-    stage.launch(&e2e_tool(&path), arguments);
+    harness.launch(&e2e_tool(&path), arguments);
 }
 
 #[test]
 #[ignore = "needs opencode, tmux and bubblewrap"]
 fn opencode_run_gets_each_outcome_once_and_its_tasks_back_on_resume() {
     isolated(|| {
-        let stage = stage();
-        stage.lab.cli(&["setup", "opencode", "--project"]).ok();
-        launch(&stage, "run go");
-        let request = stage.outcome_comes_during_the_turn(stage.first_request(false), SHELL);
-        let request = stage.outcome_rides_on_a_result(request);
-        let (request, _) = stage.the_largest_page_arrives_whole(request);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.leaves_a_job(request, &["build", "fetch", "beside", "parents"]);
-        launch(&stage, "run --continue again");
-        stage.finds_the_job_that_it_left();
+        let harness = harness();
+        harness.lab.cli(&["setup", "opencode", "--project"]).ok();
+        launch(&harness, "run go");
+        let request = harness.outcome_comes_during_the_turn(harness.first_request(false), SHELL);
+        let request = harness.outcome_comes_with_another_result(request);
+        let (request, _) = harness.the_largest_page_arrives_whole(request);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.leaves_a_job(request, &["build", "fetch", "beside", "parents"]);
+        launch(&harness, "run --continue again");
+        harness.finds_the_job_that_it_left();
     });
 }
 
@@ -74,24 +74,24 @@ fn opencode_run_gets_each_outcome_once_and_its_tasks_back_on_resume() {
 #[ignore = "needs opencode, tmux and bubblewrap"]
 fn the_idle_opencode_tui_starts_a_turn_in_the_right_session_with_the_same_agent() {
     isolated(|| {
-        let stage = stage();
-        stage.lab.cli(&["setup", "opencode"]).ok();
-        launch(&stage, "--agent careful --prompt go");
-        let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
+        let harness = harness();
+        harness.lab.cli(&["setup", "opencode"]).ok();
+        launch(&harness, "--agent careful --prompt go");
+        let request = harness.outcome_wakes_the_idle_host(harness.first_request(true));
         assert!(request.body.contains("You are the careful agent."));
-        let request = stage.outcome_keeps_the_turn_open(request);
-        let request = stage.outcome_comes_with_the_next_message(request);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.nothing_comes_twice(request, &["deploy", "lint", "docs", "parents"]);
-        let request = stage.live_jobs_survive_a_compaction("/compact", "Compaction");
-        let request = stage.start_with(request, "later", json!({ "notify": "defer" }));
-        stage.end_turn(request, "Two jobs.");
+        let request = harness.outcome_keeps_the_turn_open(request);
+        let request = harness.outcome_comes_with_the_next_message(request);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.nothing_comes_twice(request, &["deploy", "lint", "docs", "parents"]);
+        let request = harness.live_jobs_survive_a_compaction("/compact", "Compaction");
+        let request = harness.start_with(request, "later", json!({ "notify": "defer" }));
+        harness.end_turn(request, "Two jobs.");
 
-        stage.type_line("/new");
-        stage.until("an empty screen", |screen| !screen.contains("Two jobs."));
-        stage.another_conversation_gets_nothing_of("later");
-        stage.finish("server");
-        assert!(stage.request_with_outcome("server").body.contains("Two jobs."));
+        harness.type_line("/new");
+        harness.until("an empty screen", |screen| !screen.contains("Two jobs."));
+        harness.another_conversation_gets_nothing_of("later");
+        harness.finish("server");
+        assert!(harness.request_with_outcome("server").body.contains("Two jobs."));
     });
 }
 
@@ -99,13 +99,13 @@ fn the_idle_opencode_tui_starts_a_turn_in_the_right_session_with_the_same_agent(
 #[ignore = "needs opencode, tmux and bubblewrap"]
 fn opencode_works_as_release_1_set_it_up() {
     isolated(|| {
-        let stage = stage();
-        write(&stage.lab, "work/opencode.json", read(&stage.lab, CONFIG));
-        stage.lab.set_up_as_release_1("opencode");
-        launch(&stage, "--prompt go");
-        let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
-        let request = stage.outcome_comes_during_the_turn(request, SHELL);
-        let (request, _) = stage.the_largest_page_arrives_whole(request);
-        stage.nothing_comes_twice(request, &["deploy", "build", "beside"]);
+        let harness = harness();
+        write(&harness.lab, "work/opencode.json", read(&harness.lab, CONFIG));
+        harness.lab.set_up_as_release_1("opencode");
+        launch(&harness, "--prompt go");
+        let request = harness.outcome_wakes_the_idle_host(harness.first_request(true));
+        let request = harness.outcome_comes_during_the_turn(request, SHELL);
+        let (request, _) = harness.the_largest_page_arrives_whole(request);
+        harness.nothing_comes_twice(request, &["deploy", "build", "beside"]);
     });
 }

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{
+    harness::{Harness, isolated},
     model::Dialect,
-    scenes::{OwnTool, SUBAGENT_PROMPT},
-    stage::{Stage, isolated},
+    scenarios::{OwnTool, SUBAGENT_PROMPT},
 };
 use crate::{conversation::write, support::e2e_tool};
 
@@ -24,11 +24,11 @@ const SUBAGENT: [OwnTool; 3] = [
     |request| request.say("The side job is done."),
 ];
 
-fn set_up() -> Stage {
-    let mut stage = Stage::new(Dialect::Chat("mcp__tasks__"));
-    stage.set("OPENAI_BASE_URL", &format!("{}/v1", stage.model.url));
-    stage.set("OPENAI_API_KEY", "dummy");
-    stage.set("OPENAI_MODEL", "scripted");
+fn set_up() -> Harness {
+    let mut harness = Harness::new(Dialect::Chat("mcp__tasks__"));
+    harness.set("OPENAI_BASE_URL", &format!("{}/v1", harness.model.url));
+    harness.set("OPENAI_API_KEY", "dummy");
+    harness.set("OPENAI_MODEL", "scripted");
     let settings = json!({
         "security": { "auth": { "selectedType": "openai" } },
         "telemetry": { "enabled": false },
@@ -38,29 +38,29 @@ fn set_up() -> Stage {
         "ui": { "enableFollowupSuggestions": false },
         "memory": { "enableManagedAutoMemory": false, "enableAutoSkill": false },
     });
-    write(&stage.lab, ".qwen/settings.json", settings.to_string());
-    stage.lab.cli(&["setup", "qwen"]).ok();
-    stage
+    write(&harness.lab, ".qwen/settings.json", settings.to_string());
+    harness.lab.cli(&["setup", "qwen"]).ok();
+    harness
 }
 
-fn launch(stage: &Stage, arguments: &str) {
-    stage.launch(&e2e_tool("hosts/node_modules/.bin/qwen"), arguments);
+fn launch(harness: &Harness, arguments: &str) {
+    harness.launch(&e2e_tool("hosts/node_modules/.bin/qwen"), arguments);
 }
 
 #[test]
 #[ignore = "needs Qwen Code, tmux and bubblewrap"]
 fn headless_qwen_code_gets_each_outcome_once_and_its_tasks_back_on_resume() {
     isolated(|| {
-        let stage = set_up();
-        launch(&stage, "--yolo go");
-        let request = stage.outcome_comes_during_the_turn(stage.first_request(false), SHELL);
-        let request = stage.outcome_keeps_the_turn_open(request);
-        let request = stage.outcome_rides_on_a_result(request);
-        let (request, _) = stage.the_largest_page_arrives_whole(request);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
-        launch(&stage, "--yolo --continue -p again");
-        stage.finds_the_job_that_it_left();
+        let harness = set_up();
+        launch(&harness, "--yolo go");
+        let request = harness.outcome_comes_during_the_turn(harness.first_request(false), SHELL);
+        let request = harness.outcome_keeps_the_turn_open(request);
+        let request = harness.outcome_comes_with_another_result(request);
+        let (request, _) = harness.the_largest_page_arrives_whole(request);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
+        launch(&harness, "--yolo --continue -p again");
+        harness.finds_the_job_that_it_left();
     });
 }
 
@@ -68,24 +68,26 @@ fn headless_qwen_code_gets_each_outcome_once_and_its_tasks_back_on_resume() {
 #[ignore = "needs Qwen Code, tmux and bubblewrap"]
 fn idle_qwen_code_starts_a_turn_even_after_esc_or_clear() {
     isolated(|| {
-        let stage = set_up();
-        launch(&stage, "--yolo");
-        stage.until("the prompt", |screen| screen.contains("Type your message"));
-        stage.until("the server", |_| stage.lab.cli(&["doctor", "qwen"]).ok().contains("1 server"));
-        stage.stays_idle();
-        stage.type_line("go ahead");
-        let request = stage.outcome_wakes_the_idle_host(stage.first_request(true));
-        let request = stage.outcome_comes_with_the_next_message(request);
-        let request = stage.outcomes_wake_after_esc(request, &["Escape"]);
-        let request = stage.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        stage.nothing_comes_twice(request, &["deploy", "docs", "first", "second", "parents"]);
-        let request = stage.live_jobs_survive_a_compaction("/compress", "ompress");
-        stage.end_turn(request, "One server.");
-        stage.type_line("/clear");
-        stage.until("an empty screen", |screen| !screen.contains("One server."));
-        stage.stays_idle();
-        stage.finish("server");
-        stage.nothing_comes_twice(stage.request_with_outcome("server"), &["server"]);
+        let harness = set_up();
+        launch(&harness, "--yolo");
+        harness.until("the prompt", |screen| screen.contains("Type your message"));
+        harness.until("the server", |_| {
+            harness.lab.cli(&["doctor", "qwen"]).ok().contains("1 server")
+        });
+        harness.stays_idle();
+        harness.type_line("go ahead");
+        let request = harness.outcome_wakes_the_idle_host(harness.first_request(true));
+        let request = harness.outcome_comes_with_the_next_message(request);
+        let request = harness.outcomes_wake_after_esc(request, &["Escape"]);
+        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
+        harness.nothing_comes_twice(request, &["deploy", "docs", "first", "second", "parents"]);
+        let request = harness.live_jobs_survive_a_compaction("/compress", "ompress");
+        harness.end_turn(request, "One server.");
+        harness.type_line("/clear");
+        harness.until("an empty screen", |screen| !screen.contains("One server."));
+        harness.stays_idle();
+        harness.finish("server");
+        harness.nothing_comes_twice(harness.request_with_outcome("server"), &["server"]);
     });
 }
 
@@ -93,11 +95,11 @@ fn idle_qwen_code_starts_a_turn_even_after_esc_or_clear() {
 #[ignore = "needs Qwen Code, tmux and bubblewrap"]
 fn the_rules_that_setup_advises_let_qwen_code_only_read() {
     isolated(|| {
-        let stage = set_up();
+        let harness = set_up();
         let settings =
-            format!(r#"{{"permissions": {{"allow": {}}}}}"#, stage.advised_rules("qwen"));
-        write(&stage.lab, "work/.qwen/settings.json", settings);
-        launch(&stage, "--approval-mode default go");
-        stage.may_only_read();
+            format!(r#"{{"permissions": {{"allow": {}}}}}"#, harness.advised_rules("qwen"));
+        write(&harness.lab, "work/.qwen/settings.json", settings);
+        launch(&harness, "--approval-mode default go");
+        harness.may_only_read();
     });
 }

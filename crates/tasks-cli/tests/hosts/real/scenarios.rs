@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{model::Request, stage::Stage};
+use super::{harness::Harness, model::Request};
 use crate::{
     conversation::with,
     support::{eventually, gate},
@@ -16,7 +16,7 @@ pub(super) type OwnTool = fn(Request);
 /// The prompt that a subagent is given.
 pub(super) const SUBAGENT_PROMPT: &str = "Do the side job.";
 
-impl Stage {
+impl Harness {
     /// The model starts the job `name`, and gets the result of that call.
     pub(super) fn start(&self, request: Request, name: &str) -> Request {
         self.start_with(request, name, json!({}))
@@ -62,7 +62,7 @@ impl Stage {
     }
 
     /// A job ends, and the result of a call about something else carries the outcome.
-    pub(super) fn outcome_rides_on_a_result(&self, request: Request) -> Request {
+    pub(super) fn outcome_comes_with_another_result(&self, request: Request) -> Request {
         let request = self.start(request, "fetch");
         self.finish("fetch");
         request.call_ours("list_tasks", json!({}));
@@ -187,7 +187,7 @@ impl Stage {
     pub(super) fn leaves_a_job(&self, request: Request, told: &[&str]) {
         let request = self.start_with(request, "server", json!({ "detach": true }));
         self.nothing_comes_twice(request, told);
-        self.exits_well();
+        self.exits_with_zero();
     }
 
     /// The conversation is resumed, is reminded of the job that it left, and gets its outcome.

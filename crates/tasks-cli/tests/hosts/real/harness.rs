@@ -11,8 +11,10 @@ use std::{
 use super::model::{Dialect, Model, Request};
 use crate::support::{BINARY, Lab, e2e_tool};
 
+/// Set for the run of a test that is inside the namespaces.
 const INSIDE: &str = "HOSTS_TEST_IS_ISOLATED";
-const PATIENCE: Duration = Duration::from_secs(240);
+/// How long a host has to draw something or to ask the model. Hosts start slowly.
+const HOST_TIMEOUT: Duration = Duration::from_secs(240);
 
 /// Runs the calling test again in namespaces of its own: no network but `lo`, nothing to write to
 /// but an empty `/tmp`, and no process, such as a host's daemon, that outlives it.
@@ -44,12 +46,12 @@ pub(super) fn npm_arch() -> &'static str {
 }
 
 /// A scratch home with a scripted model, and a terminal in which a host runs.
-pub(super) struct Stage {
+pub(super) struct Harness {
     pub(super) lab: Lab,
     pub(super) model: Model,
 }
 
-impl Stage {
+impl Harness {
     pub(super) fn new(dialect: Dialect) -> Self {
         let mut lab = Lab::new();
         let path = format!("{}:{}", e2e_tool("hosts/conda/bin").display(), lab.env["PATH"]);
@@ -89,13 +91,13 @@ impl Stage {
     pub(super) fn until(&self, what: &str, condition: impl Fn(&str) -> bool) {
         let start = Instant::now();
         while !condition(&self.screen()) {
-            assert!(start.elapsed() < PATIENCE, "never saw {what}:\n{}", self.screen());
+            assert!(start.elapsed() < HOST_TIMEOUT, "never saw {what}:\n{}", self.screen());
             thread::sleep(Duration::from_millis(200));
         }
     }
 
     pub(super) fn request(&self) -> Request {
-        let request = self.model.next_within(PATIENCE);
+        let request = self.model.next_within(HOST_TIMEOUT);
         request.unwrap_or_else(|| panic!("the host asked the model nothing:\n{}", self.screen()))
     }
 
@@ -107,7 +109,7 @@ impl Stage {
         self.tmux(&["send-keys", "Enter"]);
     }
 
-    pub(super) fn exits_well(&self) {
+    pub(super) fn exits_with_zero(&self) {
         self.until("the host's exit", |_| self.lab.read("exit").ends_with('\n'));
         assert_eq!(self.lab.read("exit"), "0\n", "{}", self.screen());
         std::fs::remove_file(self.lab.dir.join("exit")).unwrap();
