@@ -1,4 +1,4 @@
-//! Writing for people: stdout that may be closed early, remarks on stderr, and colour.
+//! Writing for people: stdout, which may be closed early, and colours, times and sizes.
 
 use std::{
     env, fmt,
@@ -9,43 +9,35 @@ use std::{
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use jiff::{Timestamp, tz::TimeZone};
-use rustix::event::{PollFd, PollFlags, poll};
-use tasks_core::Status;
+use tasks_core::{Status, backend::offload};
 
-/// Whoever read stdout has had enough, as `head` does. `main` ends quietly on it.
+/// The error for a stdout whose reader has gone, as `head` does. `main` exits quietly on it.
 #[derive(Debug)]
-pub(crate) struct Closed;
+pub(crate) struct StdoutClosed;
 
-impl fmt::Display for Closed {
+impl fmt::Display for StdoutClosed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("stdout was closed")
     }
 }
 
-impl std::error::Error for Closed {}
+impl std::error::Error for StdoutClosed {}
 
 /// Writes to stdout now, adding nothing.
 pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Closed.into()),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(StdoutClosed.into()),
         written => written.context("cannot write to stdout"),
     }
 }
 
-/// Resolves once stdout has no reader, which a command with nothing to print would never notice.
-pub(crate) async fn closed() -> Closed {
-    // With no event asked for, only an error or a hang-up ends the poll.
-    let hung_up = || poll(&mut [PollFd::new(&io::stdout(), PollFlags::empty())], None);
-    match tokio::task::spawn_blocking(hung_up).await {
-        Ok(Ok(_)) => Closed,
+/// Resolves once stdout has no reader. Without this, a command notices only when it next prints.
+pub(crate) async fn closed() -> StdoutClosed {
+    match offload(tasks_os::stdio::wait_until_stdout_closes).await {
+        Ok(Ok(())) => StdoutClosed,
         _ => std::future::pending().await,
     }
-}
-
-/// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
-pub(crate) fn remark(text: impl fmt::Display) {
-    let _ = writeln!(io::stderr(), "tasks: {text}");
 }
 
 /// Whether stdout should get colour.
@@ -69,8 +61,8 @@ pub(crate) fn status_style(status: Status) -> Style {
     Style::new().fg_color(status_colour(status).map(Into::into))
 }
 
-/// Untrusted text as one line that cannot steer a terminal.
-pub(crate) fn harmless(text: &str) -> String {
+/// Untrusted text as one line with no escape sequence or control character.
+pub(crate) fn printable(text: &str) -> String {
     let plain = tool_tasks::text::clean(text.as_bytes());
     plain.trim_end().replace(char::is_control, " ")
 }

@@ -1,15 +1,13 @@
-//! Joining the person's terminal to a task, until they detach or it ends.
+//! Connecting the user's terminal to a task, until the user detaches or the task ends.
 
 use std::{sync::LazyLock, time::Duration};
 
 use anyhow::Result;
 use regex::Regex;
 use tasks_core::{Control, ErrorKind, Input, Observe, Snapshot, Span, TaskId, Tasks};
+use tasks_os::user_terminal::{self, Event};
 
-use crate::{
-    output,
-    terminal::{Happening, Terminal},
-};
+use crate::{diagnostics, output, terminal::Terminal};
 
 /// Ctrl-], as in telnet.
 const DETACH: u8 = 0x1d;
@@ -20,8 +18,9 @@ const REPLAY_BYTES: usize = 16 << 10;
 const RESET: &str = "\x1b[?1047l\x1b7\x1b[r\x1b8\x1b[?25h\x1b[m\x1b[?1l\x1b>\x1b[?2004l\
                      \x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l";
 
-/// A terminal's answers about its cursor, state and make. The task's runner has answered already.
-static ANSWERS: LazyLock<Regex> = LazyLock::new(|| {
+/// What a terminal replies when a program asks for its cursor, status or model. The task's runner
+/// has replied already, so these are not passed on.
+static TERMINAL_REPLIES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\x1b\[([0-9]+;[0-9]+R|0n|[?>][0-9;]*c)").expect("the pattern is valid")
 });
 
@@ -34,21 +33,21 @@ pub(crate) async fn attach(
     let mut probe = Observe::default();
     probe.screen = true;
     let has_terminal = tasks.observe(id, probe).await.is_ok();
-    terminal.pass_lines(DETACH)?;
-    output::remark(format_args!("attached to {id}; Ctrl-] detaches"));
+    terminal.device.set_line_mode(DETACH)?;
+    diagnostics::print(format_args!("attached to {id}; Ctrl-] detaches"));
     if has_terminal {
-        terminal.pass_keys()?;
+        terminal.device.set_raw_mode()?;
     }
     let ended = tokio::select! {
-        ended = show(tasks, id) => ended.map(Some),
-        left = feed(terminal, tasks, id, has_terminal) => left.map(|()| None),
+        ended = copy_output(tasks, id) => ended.map(Some),
+        left = copy_input(terminal, tasks, id, has_terminal) => left.map(|()| None),
     };
     output::print(format!("{RESET}\r\n"))?;
     ended
 }
 
 /// Copies the task's output to the terminal.
-async fn show(tasks: &Tasks, id: &TaskId) -> Result<Snapshot> {
+async fn copy_output(tasks: &Tasks, id: &TaskId) -> Result<Snapshot> {
     let earlier = tasks.handle(id.clone()).read(Span::Last(REPLAY_BYTES)).await?;
     let first_line = earlier.bytes.iter().position(|&byte| byte == b'\n');
     let cut = first_line.filter(|_| earlier.start > 0).map_or(0, |end| end + 1);
@@ -68,18 +67,23 @@ async fn show(tasks: &Tasks, id: &TaskId) -> Result<Snapshot> {
 }
 
 /// Passes keys and the terminal's size to the task, until the person leaves.
-async fn feed(terminal: &mut Terminal, tasks: &Tasks, id: &TaskId, sized: bool) -> Result<()> {
+async fn copy_input(
+    terminal: &mut Terminal,
+    tasks: &Tasks,
+    id: &TaskId,
+    has_terminal: bool,
+) -> Result<()> {
     let mut undecoded = Vec::new();
-    let mut happening = Happening::Resized;
+    let mut event = Event::Resized;
     loop {
-        match happening {
-            Happening::Left => return Ok(()),
-            Happening::Resized if sized => {
-                let (rows, cols) = terminal.size();
+        match event {
+            Event::Closed => return Ok(()),
+            Event::Resized if has_terminal => {
+                let (rows, cols) = user_terminal::size().unwrap_or_default();
                 send(tasks, id, Control::resize(rows, cols)).await;
             }
-            Happening::Resized => {}
-            Happening::Typed(bytes) => {
+            Event::Resized => {}
+            Event::Typed(bytes) => {
                 undecoded.extend(bytes.iter().take_while(|&&byte| byte != DETACH));
                 let text = take_text(&mut undecoded);
                 if !text.is_empty() {
@@ -90,15 +94,15 @@ async fn feed(terminal: &mut Terminal, tasks: &Tasks, id: &TaskId, sized: bool) 
                 }
             }
         }
-        happening = terminal.next().await;
+        event = terminal.next().await;
     }
 }
 
-/// A refusal is shown, and the person stays attached: the output is still worth watching.
+/// If the task refuses, this prints why. The user stays attached, and can still watch the output.
 async fn send(tasks: &Tasks, id: &TaskId, control: Control) {
     match tasks.control(id, control).await {
         Err(error) if error.kind() != ErrorKind::Finished => {
-            output::remark(format_args!("{error}\r"))
+            diagnostics::print(format_args!("{error}\r"))
         }
         _ => {}
     }
@@ -109,7 +113,7 @@ fn take_text(bytes: &mut Vec<u8>) -> String {
     let tail = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
     let unfinished = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
     let rest = bytes.split_off(bytes.len() - if unfinished { tail.len() } else { 0 });
-    let text = ANSWERS.replace_all(&String::from_utf8_lossy(bytes), "").into_owned();
+    let text = TERMINAL_REPLIES.replace_all(&String::from_utf8_lossy(bytes), "").into_owned();
     *bytes = rest;
     text
 }

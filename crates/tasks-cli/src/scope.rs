@@ -21,7 +21,7 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub(crate) async fn open(settings: &Settings) -> Result<Self> {
-        let store = wiring::open(settings, Role::Visitor).await?;
+        let store = wiring::open(settings, Role::Passive).await?;
         Ok(Self { store, confined_to: settings.confined_to.clone() })
     }
 
@@ -55,7 +55,7 @@ impl Scope {
                 found.extend(self.starting_with(&format!("{kind}-{prefix}")).await?);
             }
         }
-        let prefix = output::harmless(&prefix);
+        let prefix = output::printable(&prefix);
         match found.len() {
             0 => bail!("there is no task {prefix}; `tasks ls` lists them"),
             1 => Ok(found.remove(0)),
@@ -78,7 +78,7 @@ impl Scope {
         Ok(tasks)
     }
 
-    /// Cancels a task, and tells its agent who did. Inside a task, that need not be a person.
+    /// Cancels a task, with a reason that tells its agent whether a person or another task did it.
     pub(crate) async fn cancel(&self, task: &Snapshot, why: Option<&str>) -> Result<Snapshot> {
         let who = if self.confined_to.is_some() { "by another task" } else { "by a person" };
         let reason = why.map_or(who.into(), |why| format!("{who}: {why}"));

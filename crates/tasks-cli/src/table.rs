@@ -1,6 +1,6 @@
 //! Text in aligned columns.
 
-use std::{fmt::Write, io};
+use std::fmt::Write;
 
 use anyhow::Result;
 use clap::builder::styling::Style;
@@ -11,6 +11,8 @@ use crate::output;
 const GAP: usize = 2;
 /// The last column keeps this much, however narrow the terminal.
 const MIN_LAST_WIDTH: usize = 16;
+/// A cell that is wider than this is printed whole, but does not widen the other rows.
+const MAX_ALIGNED_WIDTH: usize = 200;
 
 #[derive(Debug, Default)]
 pub(crate) struct Table {
@@ -25,7 +27,7 @@ impl Table {
 
     /// Adds a row. Its text may be untrusted.
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let cells = cells.into_iter().map(|text| (output::harmless(text.as_ref()), Style::new()));
+        let cells = cells.into_iter().map(|text| (output::printable(text.as_ref()), Style::new()));
         self.rows.push(cells.collect());
     }
 
@@ -42,16 +44,17 @@ impl Table {
 
     /// On a terminal, cuts the last column so that no row wraps.
     pub(crate) fn print_fitted(&self) -> Result<()> {
-        let size = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|it| it.ws_col > 0);
-        let width = size.map_or(usize::MAX, |size| size.ws_col.into());
+        let width = tasks_os::user_terminal::size().map_or(usize::MAX, |(_, cols)| cols.into());
         output::print(self.render(width, output::colourful()))
     }
 
     fn render(&self, width: usize, colourful: bool) -> String {
         let columns = self.rows.first().map_or(0, Vec::len);
-        let widest = |column: usize| self.rows.iter().map(|row| row[column].0.width()).max();
-        let padded: Vec<_> =
-            (1..columns).filter_map(|next| Some(widest(next - 1)? + GAP)).collect();
+        let widest = |column: usize| {
+            let widths = self.rows.iter().map(|row| row[column].0.width());
+            widths.filter(|&width| width <= MAX_ALIGNED_WIDTH).max().unwrap_or(0)
+        };
+        let padded: Vec<_> = (1..columns).map(|next| widest(next - 1) + GAP).collect();
         let last_width = width.saturating_sub(padded.iter().sum()).max(MIN_LAST_WIDTH);
         let mut text = String::new();
         for row in &self.rows {
@@ -59,7 +62,8 @@ impl Table {
                 let style = if colourful { *style } else { Style::new() };
                 let _ = match padded.get(column) {
                     Some(width) => {
-                        write!(text, "{style}{cell}{style:#}{:1$}", "", width - cell.width())
+                        let padding = " ".repeat(width.saturating_sub(cell.width()).max(GAP));
+                        write!(text, "{style}{cell}{style:#}{padding}")
                     }
                     None => write!(text, "{style}{}{style:#}", fit(cell, last_width)),
                 };

@@ -5,7 +5,7 @@ mod agents;
 #[cfg(feature = "mcp-client")]
 mod servers;
 
-use std::{env, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tasks_bash::BashProducer;
@@ -16,13 +16,13 @@ use tasks_timer::TimerProducer;
 
 use crate::settings::Settings;
 
-/// What a process is to the store that it opens.
+/// Whether a process takes on work from the store that it opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     /// It runs tasks and resumes timers, and must shut the registry down before it exits.
-    Host,
-    /// It is short-lived, so it takes on no work.
-    Visitor,
+    Active,
+    /// It resumes no timers, because it will exit soon or has one task to run.
+    Passive,
 }
 
 /// One backend, as both of its traits.
@@ -45,7 +45,7 @@ impl Store {
 
 /// Opens the store that the settings name.
 pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
-    if role == Role::Host {
+    if role == Role::Active {
         raise_open_file_limit();
     }
     match &settings.database_url {
@@ -68,7 +68,7 @@ pub(crate) fn raise_open_file_limit() {
     }
 }
 
-/// The store in a database, which leaves all running to `tasks worker`.
+/// The store in PostgreSQL. Only `tasks worker` runs its tasks.
 #[cfg(feature = "postgres")]
 pub(crate) fn postgres(
     url: &str,
@@ -84,21 +84,18 @@ pub(crate) fn postgres(
 
 /// The store in the state folder.
 pub(crate) async fn sqlite(settings: &Settings, role: Role) -> Result<SqliteRegistry> {
-    let program = env::current_exe().context("cannot find this program's own file")?;
-    // A worker gets none of our descriptors, and the limit on open files that its task should have.
+    let program = tasks_os::daemon::own_program().context("cannot find this program's own file")?;
+    // A detached worker would otherwise keep our caller's pipes open for as long as its task runs.
     tasks_bash::withhold_inherited_descriptors();
-    let script = format!(r#"ulimit -S -n {}; exec "$@""#, tasks_bash::open_file_limit_for_tasks());
-    let words =
-        ["-c".into(), script.into(), "sh".into(), program.into_os_string(), "detached".into()];
-    let worker_args = words.into_iter().chain(settings.flags.to_args());
     let builder = SqliteRegistry::builder(&settings.home, producers(settings)?)
         .limits(settings.limits.clone())
-        .detach_with("/bin/sh", worker_args);
-    let builder = if role == Role::Visitor { builder.passive() } else { builder };
+        .detach_with(program, ["detached", "--settings-on-stdin"])
+        .worker_input(settings.sources.to_line()?);
+    let builder = if role == Role::Passive { builder.passive() } else { builder };
     builder.open().await.map_err(|error| anyhow!("{error} (TASKS_HOME sets the state folder)"))
 }
 
-/// The settings that concern a host. `owner` is the only one to serve, if there is such a one.
+/// The settings for the host adapters. With an `owner`, they serve only that owner.
 pub(crate) fn adapter_options(
     settings: &Settings,
     owner: Option<Owner>,
@@ -113,7 +110,7 @@ pub(crate) fn adapter_options(
 }
 
 /// A store that lives and dies with this process, and needs no state folder.
-pub(crate) fn private(settings: &Settings) -> Result<Store> {
+pub(crate) fn in_memory(settings: &Settings) -> Result<Store> {
     let builder = LocalRegistry::builder(producers(settings)?).limits(settings.limits.clone());
     Ok(Store::new(builder.build()?))
 }

@@ -19,6 +19,10 @@
 
 pub mod blocking;
 
+pub mod daemon;
+
+pub mod file_system;
+
 pub mod files;
 
 pub mod inspect;
@@ -37,6 +41,14 @@ mod poll;
 
 pub mod ports;
 
+pub mod signals;
+
+pub mod stdio;
+
 pub mod streams;
 
 pub mod tree;
+
+pub mod usage;
+
+pub mod user_terminal;

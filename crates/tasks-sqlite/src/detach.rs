@@ -1,36 +1,53 @@
 //! A detached task's worker: a process of its own that starts the task, runs it and exits with it.
 //!
 //! The host hands over the request on the worker's stdin and reads the task's id, or the refusal,
-//! from its stdout. The worker is the task's runner from the first, so nothing changes hands.
+//! from its stdout. The worker runs the task from its start, so no live process is handed over.
 
 use std::{
     ffi::OsString,
-    fs::File,
+    fmt,
     io::{self, Write},
-    process::Stdio,
+    time::Duration,
 };
 
-use tasks_core::{Error, Owner, Registry, Result, TaskId, TaskSpec};
-use tasks_engine::{Engine, offload};
+use tasks_core::{Error, Owner, Registry, Result, TaskId, TaskSpec, backend::offload};
+use tasks_engine::Engine;
+use tasks_os::{daemon, signals::ExitRequests};
 use tokio::{
-    io::AsyncReadExt,
-    process::Command,
-    signal::unix::{SignalKind, signal},
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{ChildStderr, ChildStdin, ChildStdout},
     time::timeout,
 };
 
-use crate::socket::{PATIENCE, read, write};
+use crate::socket::{read, write};
 
-/// The shell exits at once, so the worker is no descendant of a host that kills its tree.
-const ORPHAN: &str = r#"exec 3<&0; "$@" <&3 3<&- &"#;
+/// How long a worker has to open the store, start the task and answer.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How much of a failed worker's stderr goes into the error.
+const MAX_STDERR_BYTES: u64 = 2 << 10;
 
-/// The command line of a worker.
+/// How to start a worker.
 #[derive(Clone, Debug)]
-pub(crate) struct Worker(pub(crate) Vec<OsString>);
+pub(crate) struct Worker {
+    pub(crate) program: OsString,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) input: WorkerInput,
+}
+
+/// What a worker's stdin has before the request. It may hold secrets, so `Debug` hides it.
+#[derive(Clone, Default)]
+pub(crate) struct WorkerInput(pub(crate) Vec<u8>);
+
+impl fmt::Debug for WorkerInput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes", self.0.len())
+    }
+}
 
 impl Worker {
+    /// Starts a worker, which starts the task.
     pub(crate) async fn start(&self, by: &Owner, spec: &TaskSpec) -> Result<TaskId> {
-        let answer = timeout(2 * PATIENCE, self.ask(by, spec)).await;
+        let answer = timeout(START_TIMEOUT, self.request(by, spec)).await;
         answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
             Error::unavailable(format!(
                 "the worker for a detached task did not start: {error}; start it without detach"
@@ -38,42 +55,31 @@ impl Worker {
         })?
     }
 
-    async fn ask(&self, by: &Owner, spec: &TaskSpec) -> io::Result<Result<TaskId>> {
-        let mut shell = Command::new("/bin/sh")
-            .args(["-c", ORPHAN, "sh"])
-            .args(&self.0)
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
-            (shell.stdin.take(), shell.stdout.take(), shell.stderr.take())
-        else {
-            return Err(io::Error::other("it has no pipes"));
-        };
-        shell.wait().await?;
-        // A worker that fails early closes its stdin, and its stderr says more than that does.
+    async fn request(&self, by: &Owner, spec: &TaskSpec) -> io::Result<Result<TaskId>> {
+        let (program, args) = (self.program.clone(), self.args.clone());
+        let spawned = offload(move || daemon::spawn(&program, &args)).await;
+        let (stdin, stdout, stderr) = spawned.map_err(io::Error::other)??;
+        let mut stdin = ChildStdin::from_std(stdin)?;
+        let (mut stdout, stderr) = (ChildStdout::from_std(stdout)?, ChildStderr::from_std(stderr)?);
+        // These writes fail only if the worker has exited, and then its stderr tells why.
+        let _ = stdin.write_all(&self.input.0).await;
         let _ = write(&mut stdin, &(by, spec)).await;
         drop(stdin);
         if let Some(answer) = read(&mut stdout).await? {
             return Ok(answer);
         }
-        let mut complaint = Vec::new();
-        stderr.take(2 << 10).read_to_end(&mut complaint).await?;
-        Err(io::Error::other(format!(
-            "it exited, saying {:?}",
-            String::from_utf8_lossy(&complaint).trim()
-        )))
+        let mut message = Vec::new();
+        stderr.take(MAX_STDERR_BYTES).read_to_end(&mut message).await?;
+        let message = String::from_utf8_lossy(&message);
+        Err(io::Error::other(format!("it exited, saying {:?}", message.trim())))
     }
 }
 
-/// The worker's side.
+/// The worker's side: reads the request, starts the task, answers, and returns when the task is over.
 pub(crate) async fn serve(engine: &Engine) -> Result<()> {
     let failed = |error: io::Error| Error::unavailable(format!("the worker failed: {error}"));
-    // This fails only in a process that leads its group, and so is apart from the host already.
-    let _ = rustix::process::setsid();
-    let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
+    daemon::leave_terminal();
+    let mut exit_requests = ExitRequests::terminate_only().map_err(failed)?;
     let request = offload(|| serde_json::from_reader(io::stdin().lock())).await?;
     let (owner, spec): (Owner, TaskSpec) = request.map_err(|error| {
         Error::invalid(format!("only a registry runs a worker, with a request on stdin: {error}"))
@@ -87,19 +93,15 @@ pub(crate) async fn serve(engine: &Engine) -> Result<()> {
     if let Ok(id) = started {
         tokio::select! {
             () = engine.done_with(&id) => {}
-            _ = terminate.recv() => {}
+            _ = exit_requests.next() => {}
         }
     }
     engine.shutdown().await
 }
 
-/// Answers the host, and lets go of its pipes.
+/// Answers the host, and closes the pipes to it.
 fn answer(started: &Result<TaskId>) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let sent = stdout.write_all(&serde_json::to_vec(started)?).and_then(|()| stdout.flush());
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    rustix::stdio::dup2_stdin(&null)?;
-    rustix::stdio::dup2_stdout(&null)?;
-    rustix::stdio::dup2_stderr(&null)?;
-    sent
+    daemon::close_pipes().and(sent)
 }

@@ -13,7 +13,7 @@ use tokio::net::UnixListener;
 
 use crate::{
     database::{Database, unwritable},
-    detach::{self, Worker},
+    detach::{self, Worker, WorkerInput},
     peers::SqlitePeers,
     presence::Presence,
     socket,
@@ -44,7 +44,14 @@ impl SqliteRegistry {
     /// A registry with settings.
     pub fn builder(folder: impl Into<PathBuf>, producers: Producers) -> Builder {
         let (folder, limits) = (folder.into(), Limits::default());
-        Builder { folder, producers, limits, worker: None, passive: false }
+        Builder {
+            folder,
+            producers,
+            limits,
+            worker: None,
+            worker_input: WorkerInput::default(),
+            passive: false,
+        }
     }
 
     /// Runs one detached task to its end. This is the whole job of the program named in
@@ -70,6 +77,7 @@ pub struct Builder {
     producers: Producers,
     limits: Limits,
     worker: Option<Worker>,
+    worker_input: WorkerInput,
     passive: bool,
 }
 
@@ -87,8 +95,16 @@ impl Builder {
         program: impl Into<OsString>,
         args: impl IntoIterator<Item: Into<OsString>>,
     ) -> Self {
-        let args = args.into_iter().map(Into::into);
-        self.worker = Some(Worker(std::iter::once(program.into()).chain(args).collect()));
+        let (program, args) = (program.into(), args.into_iter().map(Into::into).collect());
+        self.worker = Some(Worker { program, args, input: WorkerInput::default() });
+        self
+    }
+
+    /// Bytes that each worker's stdin begins with. The program must read exactly these from
+    /// [`std::io::stdin`] before it calls [`SqliteRegistry::serve_detached`]. This hands it settings
+    /// that, unlike arguments, no other process sees.
+    pub fn worker_input(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.worker_input = WorkerInput(input.into());
         self
     }
 
@@ -100,7 +116,8 @@ impl Builder {
 
     /// Opens the registry. See [`SqliteRegistry::open`].
     pub async fn open(self) -> Result<SqliteRegistry> {
-        let Self { folder, producers, limits, worker, passive } = self;
+        let Self { folder, producers, limits, worker, worker_input, passive } = self;
+        let worker = worker.map(|worker| Worker { input: worker_input, ..worker });
         let folder = std::path::absolute(&folder).map_err(|error| unwritable(&folder, &error))?;
         let path = folder.clone();
         let enter = move || {

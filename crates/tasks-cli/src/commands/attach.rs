@@ -1,11 +1,11 @@
-//! `tasks attach`: a person at a task's keyboard.
+//! `tasks attach`: typing into a task from this terminal.
 
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use tool_tasks::text;
 
-use crate::{exit, output, relay, scope::Scope, settings::Settings, terminal::Terminal};
+use crate::{diagnostics, exit, relay, scope::Scope, settings::Settings, terminal::Terminal};
 
 /// Join this terminal to a task; Ctrl-] detaches
 ///
@@ -27,8 +27,8 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let ended = relay::attach(&mut terminal, &scope.tasks(&task.owner), id).await?;
     drop(terminal);
     match &ended {
-        Some(task) => output::remark(text::status_line(task)),
-        None => output::remark(format_args!("detached; {id} goes on")),
+        Some(task) => diagnostics::print(text::status_line(task)),
+        None => diagnostics::print(format_args!("detached; {id} goes on")),
     }
     Ok(ended.as_ref().map_or(0, exit::code).into())
 }

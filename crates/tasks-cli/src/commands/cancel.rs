@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tool_tasks::text;
 
-use crate::{output, scope::Scope, settings::Settings};
+use crate::{diagnostics, output, scope::Scope, settings::Settings};
 
 /// Stop tasks and all that they started; the agent is told that a person did it
 #[derive(Debug, clap::Args)]
@@ -31,7 +31,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         all_gone &= result.as_ref().is_ok_and(|task| task.survivors.is_empty());
         match result {
             Ok(task) => output::print(text::status_line(&task) + "\n")?,
-            Err(error) => output::remark(error),
+            Err(error) => diagnostics::print(error),
         }
     }
     Ok(if all_gone { ExitCode::SUCCESS } else { ExitCode::FAILURE })

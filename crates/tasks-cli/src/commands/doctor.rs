@@ -1,39 +1,55 @@
 //! `tasks doctor`: what is installed, and which routes lead from a task to a model.
 
-use std::{env, fmt::Display, os::unix::fs::PermissionsExt, process::ExitCode, time::Duration};
+use std::{env, fmt::Display, path::Path, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use tasks_adapters::{Host, Standing, Survey, find_program};
 use tasks_bash::Containment;
 use tasks_core::ListQuery;
+use tasks_os::file_system;
 use tokio::time::timeout;
 
 use crate::{
-    host_name,
+    host_argument,
     output::print,
-    settings::Settings,
+    settings::{self, Settings},
     wiring::{self, Role},
 };
+
+const STORE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Check the state folder, the shell and each host; exit 1 if something cannot work
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Only this host
-    #[arg(value_parser = host_name::parser(), ignore_case = true)]
+    #[arg(value_parser = host_argument::parser(), ignore_case = true)]
     host: Option<Host>,
 }
 
-pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+/// `errors` are what is wrong with the settings. The checks use the settings that are right.
+pub(crate) async fn run(args: Args, settings: &Settings, errors: Vec<Error>) -> Result<ExitCode> {
     let mut report = Report::default();
     report.heading(format_args!("tasks {}", env!("CARGO_PKG_VERSION")));
-    let absent = if settings.config_path.exists() { "" } else { " (none, so the defaults apply)" };
-    report.row("settings", format_args!("{}{absent}", settings.config_path.display()));
+    if errors.is_empty() {
+        let path = &settings.config_path;
+        let absent = if path.exists() { "" } else { " (none, so the defaults apply)" };
+        report.row("settings", format_args!("{}{absent}", path.display()));
+    } else {
+        errors.into_iter().for_each(|error| report.check("settings", Err(error)));
+        report.row("settings", "the checks below use defaults for what could not be read");
+    }
+    settings.token_warnings().for_each(|warning| report.warn("settings", warning));
     report.check(
         "state",
         state_folder(settings).with_context(|| settings.home.display().to_string()),
     );
+    if let Some(kind) = nearest_existing(&settings.home).and_then(file_system::network_kind) {
+        let risk = "where SQLite's locks may fail and damage the store";
+        let advice = "choose a local folder with TASKS_HOME";
+        report.warn("state", format!("it is on a network file system ({kind}), {risk}; {advice}"));
+    }
     if settings.home.is_dir() || settings.database_url.is_some() {
-        let opened = timeout(Duration::from_secs(20), store(settings)).await;
+        let opened = timeout(STORE_TIMEOUT, store(settings)).await;
         report.check("store", opened.unwrap_or_else(|_| Err(anyhow!("it does not answer"))));
     }
     report.row("containment", containment(wiring::bash(settings).containment()));
@@ -44,7 +60,11 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     report.check("PATH", env::var("PATH").context("it is not set"));
 
     for &host in args.host.as_ref().map_or(Host::ALL, std::slice::from_ref) {
-        report.host(host, &Survey::of(host, &settings.home)?);
+        report.heading(host);
+        match Survey::of(host, &settings.home) {
+            Ok(survey) => report.host(host, &survey),
+            Err(error) => report.check("setup", Err(error.into())),
+        }
     }
     print(report.text.trim_start())?;
     Ok(if report.faulty { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -70,8 +90,11 @@ impl Report {
         self.row(name, finding.unwrap_or_else(|error| format!("FAULT: {error:#}")));
     }
 
+    fn warn(&mut self, name: &str, text: impl Display) {
+        self.row(name, format_args!("WARNING: {text}"));
+    }
+
     fn host(&mut self, host: Host, survey: &Survey) {
-        self.heading(host);
         match find_program(host.name()) {
             Some(path) => self.row("program", path.display()),
             None => self.row("program", "not on the PATH"),
@@ -107,20 +130,31 @@ impl Report {
 
 fn state_folder(settings: &Settings) -> Result<String> {
     let home = &settings.home;
-    let nearest = home.ancestors().find(|it| it.exists()).context("it cannot be reached")?;
+    let nearest = nearest_existing(home).context("it cannot be reached")?;
     let advice = "choose another with TASKS_HOME";
     ensure!(nearest.is_dir(), "{} is not a folder; {advice}", nearest.display());
     tempfile::tempfile_in(nearest).with_context(|| format!("cannot write there; {advice}"))?;
-    let note = match nearest.metadata()?.permissions().mode() & 0o077 {
+    let note = match file_system::is_open_to_others(&nearest.metadata()?) {
         _ if nearest != home => " (made on first use)",
-        0 => "",
-        _ => " (other users can enter it; run chmod 700 on it)",
+        false => "",
+        true => " (other users can enter it; run chmod 700 on it)",
     };
     Ok(format!("{}{note}", home.display()))
 }
 
+/// The path itself, or else the folder in which it would be made.
+fn nearest_existing(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|it| it.exists())
+}
+
 async fn store(settings: &Settings) -> Result<String> {
-    let store = wiring::open(settings, Role::Visitor).await?;
+    // Opening a store removes the tasks that the limits no longer keep. With wrong settings, these
+    // may be the default limits and not the user's, so lift them.
+    let mut settings = settings.clone();
+    let (limits, all) = (&mut settings.limits, u32::MAX);
+    (limits.keep_per_owner, limits.keep_total) = (all as usize, all as usize);
+    (limits.keep_for, limits.max_total_log_bytes) = (settings::MAX_DURATION, i64::MAX as u64);
+    let store = wiring::open(&settings, Role::Passive).await?;
     let live = match settings.confined_to.clone() {
         Some(owner) => store.tasks(owner).list(ListQuery::live()).await?,
         None => store.operator.overview(ListQuery::live()).await?,

@@ -4,10 +4,11 @@ use std::{io, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use tasks_adapters::{Hook, Host};
-use tokio::{task::spawn_blocking, time::timeout};
+use tasks_core::backend::offload;
+use tokio::time::timeout;
 
 use crate::{
-    host_name,
+    host_argument,
     settings::Settings,
     wiring::{self, Role},
 };
@@ -15,14 +16,14 @@ use crate::{
 /// The host waits for a hook, so reading its input and opening the store each give up after this.
 const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The exit code by which a waiter tells its host to start a turn.
+/// The exit code by which `--wait` tells its host to start a turn.
 const WAKE: u8 = 2;
 
 /// Answer a host's hook with the pending notices; `tasks setup` installs it
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The host that runs the hook
-    #[arg(value_parser = host_name::parser(), ignore_case = true)]
+    #[arg(value_parser = host_argument::parser(), ignore_case = true)]
     host: Host,
     /// Wait until the idle model should be woken, then write the notices to stderr and exit 2
     #[arg(long)]
@@ -30,11 +31,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let reading = spawn_blocking(move || Hook::read(args.host, io::stdin().lock()));
+    let reading = offload(move || Hook::read(args.host, io::stdin().lock()));
     let hook = timeout(STEP_TIMEOUT, reading).await.context("no hook input came on stdin")???;
     let has_store = settings.home.exists() || settings.database_url.is_some();
     let Some(hook) = hook.filter(|_| has_store) else { return Ok(ExitCode::SUCCESS) };
-    let store = timeout(STEP_TIMEOUT, wiring::open(settings, Role::Visitor)).await;
+    let store = timeout(STEP_TIMEOUT, wiring::open(settings, Role::Passive)).await;
     let registry = store.context("the store is too slow; the notices stay pending")??.registry;
     let options = wiring::adapter_options(settings, settings.confined_to.clone());
     if !args.wait {

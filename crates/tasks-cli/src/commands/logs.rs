@@ -5,7 +5,7 @@ use std::{pin::pin, process::ExitCode, time::Duration};
 use anyhow::Result;
 use tasks_core::{Chunk, Observe, Span};
 
-use crate::{output, scope::Scope, settings::Settings};
+use crate::{diagnostics, output, scope::Scope, settings::Settings};
 
 /// Print a task's output, byte for byte
 ///
@@ -32,7 +32,8 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         }
         None => 0,
     };
-    // Without --follow, the end is fixed by the first read, or a flood would never be caught up.
+    // Without --follow, stop at the length that the first read saw. A task may write faster than
+    // this prints.
     let mut end = None;
     let mut closed = pin!(output::closed());
     loop {
@@ -45,7 +46,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         };
         if seen.output.skipped > 0 {
             let skipped = output::size(seen.output.skipped);
-            output::remark(format_args!("{skipped} of output here is no longer in the log"));
+            diagnostics::print(format_args!("{skipped} of output here is no longer in the log"));
         }
         output::print(&seen.output.bytes)?;
         let stuck = seen.output.end() <= cursor;
@@ -53,7 +54,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         let is_last = !args.follow || seen.snapshot.status.is_terminal();
         if is_last && (stuck || cursor >= *end.get_or_insert(seen.snapshot.output_len)) {
             if let Some(cause) = seen.snapshot.log_error {
-                output::remark(format_args!("the log stopped early: {cause}"));
+                diagnostics::print(format_args!("the log stopped early: {cause}"));
             }
             return Ok(ExitCode::SUCCESS);
         }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tasks_core::{ListQuery, Owner, Snapshot, Status};
 
-use crate::{json, output, scope::Scope, settings::Settings, table::Table};
+use crate::{diagnostics, json, output, scope::Scope, settings::Settings, table::Table};
 
 const ROWS: usize = 50;
 
@@ -43,7 +43,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         table(&page.tasks).print_fitted()?;
     }
     if page.more && args.limit.is_none() {
-        output::remark("there are more; --all lists them");
+        diagnostics::print("there are more; --all lists them");
     }
     Ok(ExitCode::SUCCESS)
 }

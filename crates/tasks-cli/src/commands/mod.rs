@@ -23,9 +23,12 @@ mod worker;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
-use crate::settings::Settings;
+use crate::{
+    diagnostics,
+    settings::{Flags, Settings, Sources},
+};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -54,12 +57,25 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    /// The others work even while the settings are wrong.
-    pub(crate) fn uses_settings(&self) -> bool {
-        !matches!(self, Self::Setup(_) | Self::Completions(_))
+    /// The settings, and what is wrong with them if this verb can run all the same.
+    pub(crate) fn load_settings(&self, flags: Flags) -> Result<(Settings, Vec<Error>)> {
+        let (settings, mut errors) = match self {
+            Self::Detached(args) if args.settings_on_stdin => {
+                Settings::from_sources(Sources::from_stdin()?)
+            }
+            _ => Settings::load(flags),
+        };
+        match self {
+            Self::Doctor(_) | Self::Setup(_) | Self::Completions(_) => {
+                errors.iter().take(1).for_each(|it| diagnostics::print(format_args!("{it:#}")));
+            }
+            _ if !errors.is_empty() => return Err(errors.remove(0)),
+            _ => {}
+        }
+        Ok((settings, errors))
     }
 
-    pub(crate) async fn run(self, settings: &Settings) -> Result<ExitCode> {
+    pub(crate) async fn run(self, settings: &Settings, errors: Vec<Error>) -> Result<ExitCode> {
         match self {
             Self::Mcp(args) => mcp::run(args, settings).await,
             Self::Run(args) => run::run(args, settings).await,
@@ -77,7 +93,7 @@ impl Command {
             Self::Worker(args) => worker::run(args, settings).await,
             Self::Setup(args) => setup::run(args, settings).await,
             Self::Hook(args) => hook::run(args, settings).await,
-            Self::Doctor(args) => doctor::run(args, settings).await,
+            Self::Doctor(args) => doctor::run(args, settings, errors).await,
             Self::Settings(args) => settings::run(args, settings).await,
             Self::Completions(args) => completions::run(args, settings).await,
             Self::Detached(args) => detached::run(args, settings).await,

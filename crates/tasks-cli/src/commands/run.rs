@@ -1,15 +1,19 @@
 //! `tasks run`: one command, through the same tools that a model calls.
 
-use std::process::ExitCode;
+use std::{
+    io::{self, BufRead, Read},
+    process::ExitCode,
+};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::Signal;
 use serde_json::{Value, json};
-use tasks_core::{Input, Snapshot, TaskHandle};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tasks_core::{Input, Snapshot, TaskHandle, backend::offload};
+use tasks_os::signals::{BROKEN_PIPE_EXIT_CODE, ExitRequests};
 use tool_tasks::{AllowAll, Tools};
 
-use crate::{exit, output, settings::Settings, shell_text::ShellText, signals::Interrupts, wiring};
+use crate::{
+    command_arguments::CommandArguments, diagnostics, exit, output, settings::Settings, wiring,
+};
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
 
@@ -26,34 +30,34 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PORT")]
     wait_for_port: Option<u16>,
     #[command(flatten)]
-    shell: ShellText,
+    shell: CommandArguments,
 }
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let store = wiring::private(settings)?;
+    let store = wiring::in_memory(settings)?;
     let owner = settings.confined_to.clone().unwrap_or_else(|| "run".into());
     let tools = Tools::new(store.tasks(owner), AllowAll).with_settings(settings.tools.clone());
-    let mut interrupts = Interrupts::new()?;
+    let mut exit_requests = ExitRequests::all()?;
     let mut task = None;
     let followed = tokio::select! {
         followed = follow(&tools, args, &mut task) => followed.map(|()| None),
-        code = interrupts.recv() => Ok(Some(code)),
+        code = exit_requests.next() => Ok(Some(code)),
     };
     if let (Ok(Some(_)), Some(live)) = (&followed, &task) {
-        // For the output that is still unread. A second interrupt gives that up.
+        // The cancel's result holds the unread output. A second interrupt stops waiting for it.
         let cancel = json!({ "task_id": live.id });
         tokio::select! {
-            _ = tell(&tools, "cancel_task", cancel, &mut task) => {}
-            _ = interrupts.recv() => {}
+            _ = call_tool(&tools, "cancel_task", cancel, &mut task) => {}
+            _ = exit_requests.next() => {}
         }
     }
     store.registry.shutdown().await?;
     let ended = task.filter(|task| task.status.is_terminal()).map(|task| exit::code(&task));
     let code = match followed {
-        Err(error) if !error.is::<output::Closed>() => return Err(error),
+        Err(error) if !error.is::<output::StdoutClosed>() => return Err(error),
         followed => followed.ok().flatten().or(ended),
     };
-    Ok(code.unwrap_or(exit::of_signal(Signal::PIPE)).into())
+    Ok(code.unwrap_or(BROKEN_PIPE_EXIT_CODE).into())
 }
 
 /// Runs the command to its end, and keeps `task` as it was last seen.
@@ -68,18 +72,18 @@ async fn follow(tools: &Tools, args: Args, task: &mut Option<Snapshot>) -> Resul
         "wait_for": wait_for,
         "wait_for_port": wait_for_port,
     });
-    tell(tools, "start_task", start, task).await?;
+    call_tool(tools, "start_task", start, task).await?;
     if let Some(task) = task.as_ref().filter(|_| shell.pty || shell.stdin) {
-        tokio::spawn(type_stdin(tools.tasks().handle(task.id.clone())));
+        tokio::spawn(forward_stdin(tools.tasks().handle(task.id.clone())));
     }
     while let Some(live) = task.as_ref().filter(|task| !task.status.is_terminal()) {
-        tell(tools, "wait_for", json!({ "task_ids": [live.id] }), task).await?;
+        call_tool(tools, "wait_for", json!({ "task_ids": [live.id] }), task).await?;
     }
     Ok(())
 }
 
 /// Calls a tool and prints its result, unless that only says that a wait passed in silence.
-async fn tell(
+async fn call_tool(
     tools: &Tools,
     tool: &str,
     arguments: Value,
@@ -92,23 +96,33 @@ async fn tell(
     let report = result.reports().first().context("the result names no task")?;
     *task = Some(report.task.clone());
     if tool == "start_task" || !report.timed_out || !report.output.is_empty() {
-        output::print(format!("{}\n", result.text().trim_end()))?;
+        // A slow reader of stdout must not hold up the command's deadline, which this thread keeps.
+        let text = format!("{}\n", result.text().trim_end());
+        tasks_os::blocking::run(|| output::print(text))
+            .await
+            .context("cannot write to stdout")??;
     }
     Ok(result.commit().await?)
 }
 
-async fn type_stdin(task: TaskHandle) -> Result<()> {
-    let mut stdin = BufReader::new(tokio::io::stdin());
-    let mut line = Vec::new();
-    while (&mut stdin).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await? > 0 {
-        let text = String::from_utf8_lossy(&line);
-        let input = text.strip_suffix('\n').map_or_else(|| Input::text(&*text), Input::line);
-        if let Err(error) = task.send(input).await {
-            output::remark(format_args!("the rest of stdin was not sent: {error}"));
-            break;
-        }
-        line.clear();
+async fn forward_stdin(task: TaskHandle) -> Result<()> {
+    if let Err(error) = send_lines(&task).await {
+        diagnostics::log(format_args!("the rest of stdin was not sent: {error}"));
     }
     task.send(Input::eof()).await?;
+    Ok(())
+}
+
+async fn send_lines(task: &TaskHandle) -> Result<()> {
+    let read_line = || {
+        let mut line = Vec::new();
+        io::stdin().lock().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
+        io::Result::Ok(String::from_utf8_lossy(&line).into_owned())
+    };
+    while let text = offload(read_line).await??
+        && !text.is_empty()
+    {
+        task.send(text.strip_suffix('\n').map_or_else(|| Input::text(&text), Input::line)).await?;
+    }
     Ok(())
 }

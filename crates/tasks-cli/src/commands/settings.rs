@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::{
+    diagnostics,
     settings::{KEYS, Settings},
     table::Table,
 };
@@ -27,6 +28,7 @@ pub(crate) async fn run(_: Args, settings: &Settings) -> Result<ExitCode> {
     table.row(["servers", &names(settings.servers.keys())]);
     table.row(["http_tokens", &names(settings.http_tokens.keys())]);
     table.print()?;
+    settings.token_warnings().for_each(|warning| diagnostics::log(format!("warning: {warning}")));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 use tasks_adapters::{Action, FileChange, Host, Setup};
 
 use crate::{
-    host_name,
-    output::{print, remark},
+    diagnostics, host_argument,
+    output::print,
     settings::{KEYS, Settings},
 };
 
@@ -15,7 +15,7 @@ use crate::{
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The host
-    #[arg(value_parser = host_name::parser(), ignore_case = true)]
+    #[arg(value_parser = host_argument::parser(), ignore_case = true)]
     host: Host,
     /// Set it up for one project, by default the current folder, and not for the user
     #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = ".")]
@@ -48,7 +48,7 @@ pub(crate) async fn run(args: Args, _: &Settings) -> Result<ExitCode> {
             (Err(error), ..) => {
                 code = ExitCode::FAILURE;
                 let verb = if args.remove { "take this out of it" } else { "add this to it" };
-                remark(format_args!(
+                diagnostics::print(format_args!(
                     "left {path} untouched: {error}\n\
                      Mend that and run setup again, or {verb} by hand:\n\n{snippet}"
                 ));

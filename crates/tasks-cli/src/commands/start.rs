@@ -6,7 +6,9 @@ use anyhow::Result;
 use serde_json::json;
 use tasks_core::{Kind, Owner, Start, TaskSpec};
 
-use crate::{output, scope::Scope, settings::Settings, shell_text::ShellText};
+use crate::{
+    command_arguments::CommandArguments, diagnostics, output, scope::Scope, settings::Settings,
+};
 
 /// Start a detached task and print its id
 #[derive(Debug, clap::Args)]
@@ -15,7 +17,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     owner: Option<Owner>,
     #[command(flatten)]
-    shell: ShellText,
+    shell: CommandArguments,
 }
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
@@ -27,7 +29,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     (spec.deadline, spec.label) = (shell.deadline(), shell.label);
     let task = scope.tasks(&owner).start(spec).await?;
     if settings.confined_to.is_some() && settings.database_url.is_none() {
-        output::remark("this was started inside a task, so it is stopped along with that task");
+        diagnostics::print("this was started inside a task, so it is stopped along with that task");
     }
     output::print(format!("{}\n", task.id()))?;
     Ok(ExitCode::SUCCESS)

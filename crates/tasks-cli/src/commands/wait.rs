@@ -9,7 +9,7 @@ use anyhow::Result;
 use tool_tasks::text;
 
 use crate::{
-    exit, output,
+    diagnostics, exit,
     scope::Scope,
     settings::{self, Settings},
 };
@@ -32,7 +32,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let found = scope.find(&args.id).await?;
     let handle = scope.tasks(&found.owner).handle(found.id);
     let deadline = args.timeout.map(|timeout| Instant::now() + timeout);
-    // The registry bounds each wait, so a long one is several.
+    // The registry bounds each wait, so a long wait takes several calls.
     let (line, code) = loop {
         let left = deadline.map_or(Duration::MAX, |at| at - Instant::now());
         let task = handle.wait(left).await?;
@@ -43,7 +43,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         }
     };
     if code != 0 {
-        output::remark(line);
+        diagnostics::print(line);
     }
     Ok(code.into())
 }

@@ -4,13 +4,13 @@ use std::{num::NonZeroUsize, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use tasks_core::Registry;
+use tasks_os::signals::ExitRequests;
 use tasks_postgres::Worker;
 use tokio::sync::oneshot;
 
 use crate::{
-    output,
+    diagnostics,
     settings::{self, Settings},
-    signals::Interrupts,
     wiring,
 };
 
@@ -40,15 +40,15 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let builder = wiring::postgres(url, wiring::producers(settings)?, settings);
     let registry = name.into_iter().fold(builder, tasks_postgres::Builder::name).open().await?;
 
-    let mut interrupts = Interrupts::new()?;
-    output::remark(format_args!("working for the pool {:?} with {slots} slots", settings.pool));
+    let mut exit_requests = ExitRequests::all()?;
+    diagnostics::log(format_args!("working for the pool {:?} with {slots} slots", settings.pool));
     let (stop, stopped) = oneshot::channel();
     let worker = Worker::new(&registry).slots(slots.get()).drain(drain);
     let two_signals = async {
-        interrupts.recv().await;
-        output::remark("taking no more tasks; a second signal cancels those that still run");
+        exit_requests.next().await;
+        diagnostics::log("taking no more tasks; a second signal cancels those that still run");
         let _ = stop.send(());
-        interrupts.recv().await;
+        exit_requests.next().await;
     };
     tokio::select! {
         result = worker.run(async { stopped.await.unwrap_or_default() }) => result?,

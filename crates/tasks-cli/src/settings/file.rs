@@ -1,67 +1,101 @@
-//! Reading `config.toml`. A fault names its line but never quotes it, since it may hold a token.
+//! Reading `config.toml`. An error names its line but never quotes it, since it may hold a token.
 
-use std::{collections::BTreeMap, fs, io::ErrorKind, ops::Range};
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{ErrorKind, Read},
+    path::Path,
+};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use regex::Regex;
 use serde::de::DeserializeOwned;
 use toml::{
     Spanned,
     de::{DeTable, DeValue, ValueDeserializer},
 };
 
-use super::{KEYS, Settings};
+use super::{KEYS, Settings, keys::Key, tokens};
 
 const TABLES: [&str; 3] = ["agents", "servers", "http_tokens"];
+const MAX_BYTES: usize = 4 << 20;
 
-/// What is wrong, and at which byte.
-struct Fault(usize, String);
+/// The offset of a mistake in the file, and what it is.
+struct Mistake(usize, String);
 
-/// Applies the file at `settings.config_path`, which must exist only if it is `required`.
-pub(super) fn read(settings: &mut Settings, required: bool) -> Result<()> {
-    let path = settings.config_path.clone();
-    let absent = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::NotADirectory);
-    let bytes = match fs::read(&path) {
-        Err(error) if absent(error.kind()) && !required => return Ok(()),
-        read => read.with_context(|| format!("cannot read the settings in {}", path.display()))?,
-    };
-    let home = settings.home.clone();
-    apply(&bytes, settings).map_err(|Fault(at, cause)| {
-        let line = 1 + bytes.iter().take(at).filter(|&&byte| byte == b'\n').count();
-        anyhow!("{}, line {line}: {cause}", path.display())
-    })?;
-    // A relative folder must not depend on where the command happens to be run.
-    if settings.home != home && !settings.home.starts_with("~") {
-        settings.home = path.with_file_name("").join(&settings.home);
+/// The text of the file. Unless it is `required`, a missing file counts as an empty one.
+pub(super) fn read(path: &Path, required: bool) -> Result<String> {
+    let context = || format!("cannot read the settings in {}", path.display());
+    let mut bytes = Vec::new();
+    let limit = MAX_BYTES as u64 + 1;
+    if let Err(error) = File::open(path).and_then(|it| it.take(limit).read_to_end(&mut bytes)) {
+        let is_missing = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+        if is_missing
+            && let Some(link) = path.ancestors().find(|it| it.is_symlink() && !it.exists())
+        {
+            let (link, target) = (link.display(), link.read_link().unwrap_or_default());
+            let advice = "restore that, or remove the link";
+            bail!("{}: {link} is a link to {target:?}, which is missing; {advice}", context());
+        } else if required || !is_missing {
+            return Err(error).with_context(context);
+        }
     }
-    Ok(())
+    ensure!(bytes.len() <= MAX_BYTES, "{}: the file is over {} MiB", context(), MAX_BYTES >> 20);
+    String::from_utf8(bytes).map_err(|error| {
+        let cause = "this is not UTF-8; save the file as UTF-8".into();
+        Mistake(error.utf8_error().valid_up_to(), cause).into_error(path, error.as_bytes())
+    })
 }
 
-fn apply(bytes: &[u8], settings: &mut Settings) -> Result<(), Fault> {
-    let text = str::from_utf8(bytes).map_err(|error| {
-        Fault(error.valid_up_to(), "this is not UTF-8; save the file as UTF-8".into())
-    })?;
-    let table = DeTable::parse(text).map_err(|error| {
-        let Fault(at, cause) = located(&error, 0..0, "");
-        Fault(at, cause + lookalikes(text, at))
-    })?;
-    for (name, value) in table.into_inner() {
-        let (at, name) = (name.span().start, name.get_ref().as_ref());
-        match name {
-            "agents" => settings.agents = entries(name, value)?,
-            "servers" => settings.servers = entries(name, value)?,
-            "http_tokens" => {
-                let hint = "write [http_tokens], and under it lines such as alice = \"her token\"";
-                let tokens = entries(name, value).map_err(|Fault(at, _)| Fault(at, hint.into()));
-                settings.http_tokens = tokens?;
-            }
-            _ => set(name, value.get_ref(), settings).map_err(|e| Fault(at, format!("{e:#}")))?,
+/// Applies all that is right in the file's text, and gives an error for each entry that is not.
+pub(super) fn apply(text: &str, settings: &mut Settings) -> Vec<Error> {
+    let home = settings.home.clone();
+    let mut mistakes: Vec<_> = match DeTable::parse(text) {
+        Ok(table) => {
+            let entries = table.into_inner().into_iter();
+            let apply = |(name, value): (Spanned<_>, _)| {
+                apply_entry(text, name.span().start, &name.to_string(), value, settings).err()
+            };
+            entries.filter_map(apply).collect()
         }
+        Err(error) => {
+            let at = error.span().unwrap_or_default().start;
+            vec![Mistake(at, format!("{}{}", error.message(), lookalike_hint(text, at)))]
+        }
+    };
+    // A relative folder must not depend on where the command happens to be run.
+    if settings.home != home && !settings.home.starts_with("~") {
+        settings.home = settings.config_path.with_file_name("").join(&settings.home);
+    }
+    mistakes.sort_by_key(|mistake| mistake.0);
+    mistakes.into_iter().map(|it| it.into_error(&settings.config_path, text.as_bytes())).collect()
+}
+
+fn apply_entry(
+    text: &str,
+    at: usize,
+    name: &str,
+    value: Spanned<DeValue<'_>>,
+    settings: &mut Settings,
+) -> Result<(), Mistake> {
+    if TABLES.contains(&name) {
+        refuse_misplaced_settings(text, &[name], value.get_ref())?;
+    }
+    match name {
+        "agents" => settings.agents = entries(name, value)?,
+        "servers" => settings.servers = entries(name, value)?,
+        "http_tokens" => {
+            let hint = "write [http_tokens], and under it lines such as alice = \"her token\"";
+            let tokens = entries(name, value).map_err(|Mistake(at, _)| Mistake(at, hint.into()));
+            settings.http_tokens = tokens?;
+        }
+        _ => set(name, value.get_ref(), settings).map_err(|e| Mistake(at, format!("{e:#}")))?,
     }
     Ok(())
 }
 
 fn set(name: &str, value: &DeValue<'_>, settings: &mut Settings) -> Result<()> {
-    let Some(key) = KEYS.iter().find(|key| key.name == name) else {
+    let Some(key) = Key::named(name) else {
         let names = KEYS.iter().map(|key| key.name).chain(TABLES);
         let scored = names.map(|known| (strsim::jaro(known, &name.to_lowercase()), known));
         match scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.8) {
@@ -83,33 +117,85 @@ fn set(name: &str, value: &DeValue<'_>, settings: &mut Settings) -> Result<()> {
     set.context(key.name)
 }
 
-/// Reads each entry of a table by itself, so that a fault names the entry.
+/// In TOML, every line below a `[table]` belongs to that table. So a setting that is added at the
+/// end of the file would become a token, an agent's variable or an unknown field.
+fn refuse_misplaced_settings(
+    text: &str,
+    path: &[&str],
+    table: &DeValue<'_>,
+) -> Result<(), Mistake> {
+    // An entry between braces was put there on purpose.
+    let is_inline = |value: &Spanned<_>| text.as_bytes().get(value.span().start) == Some(&b'{');
+    for (name, value) in table.as_table().into_iter().flatten() {
+        let (at, name) = (name.span().start, name.get_ref().as_ref());
+        let (setting, or_else) = match path {
+            ["http_tokens"] => {
+                let key = Key::named(&name.to_ascii_lowercase().replace('-', "_"));
+                let token = value.get_ref().as_str();
+                let key = key.filter(|key| !token.is_some_and(|it| tokens::is_token(key, it)));
+                (key, ", or if it names a principal, give it a long random token")
+            }
+            [_, _, "env"] => (Key::named(name), ", or if it is a variable, write env = { ... }"),
+            _ => (Key::named(name).filter(|_| !value.get_ref().is_table()), ""),
+        };
+        // `env.log = "x"` names its table, so it is no accident. For a token, take no such risk.
+        if setting.is_some() && (starts_line(text, at) || path == ["http_tokens"]) {
+            let table = path.join(".");
+            let advice = format!("move it to the top of the file, above every [table]{or_else}");
+            let cause = format!("{name} is a setting, but here it is part of [{table}]; {advice}");
+            return Err(Mistake(at, cause));
+        } else if !is_inline(value) {
+            refuse_misplaced_settings(text, &[path, &[name]].concat(), value.get_ref())?;
+        }
+    }
+    Ok(())
+}
+
+/// Reads each entry of a table by itself, so that an error names the entry.
 fn entries<T: DeserializeOwned>(
     table: &str,
     value: Spanned<DeValue<'_>>,
-) -> Result<BTreeMap<String, T>, Fault> {
+) -> Result<BTreeMap<String, T>, Mistake> {
     let at = value.span().start;
     let DeValue::Table(entries) = value.into_inner() else {
-        return Err(Fault(at, format!("{table} must be a table, such as [{table}.NAME]")));
+        return Err(Mistake(at, format!("{table} must be a table, such as [{table}.NAME]")));
     };
     let entries = entries.into_iter().map(|(name, value)| {
-        let entry = T::deserialize(ValueDeserializer::from(value));
-        let fault = |error| located(&error, name.span(), &format!("{table}.{name}: "));
-        Ok((name.to_string(), entry.map_err(fault)?))
+        let entry = T::deserialize(ValueDeserializer::from(value)).map_err(|error| {
+            let at = error.span().unwrap_or(name.span()).start;
+            Mistake(at, format!("{table}.{name}: {}", without_values(error.message())))
+        })?;
+        Ok((name.to_string(), entry))
     });
     entries.collect()
 }
 
+/// serde quotes a string or a number of the wrong type, and that may be a secret.
+fn without_values(message: &str) -> String {
+    let value = Regex::new(r#"(?s) ".*"| `-?[0-9][^`]*`"#).expect("the pattern is valid");
+    value.replace(message, "").into_owned()
+}
+
 /// Text that was pasted from a web page may hold characters that only look right.
-fn lookalikes(text: &str, at: usize) -> &'static str {
-    let start = text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |end| end + 1);
-    match text[start..].lines().next().unwrap_or_default() {
+fn lookalike_hint(text: &str, at: usize) -> &'static str {
+    match text[line_start(text, at)..].lines().next().unwrap_or_default() {
         line if line.contains('\u{a0}') => "; the line has a no-break space, so retype its spaces",
         line if line.contains(['“', '”', '‘', '’']) => "; use straight quotes",
         _ => "",
     }
 }
 
-fn located(error: &toml::de::Error, fallback: Range<usize>, prefix: &str) -> Fault {
-    Fault(error.span().unwrap_or(fallback).start, format!("{prefix}{}", error.message()))
+fn line_start(text: &str, at: usize) -> usize {
+    text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |end| end + 1)
+}
+
+fn starts_line(text: &str, at: usize) -> bool {
+    text.get(line_start(text, at)..at).is_some_and(|before| before.trim().is_empty())
+}
+
+impl Mistake {
+    fn into_error(self, path: &Path, text: &[u8]) -> Error {
+        let line = 1 + text.iter().take(self.0).filter(|&&byte| byte == b'\n').count();
+        anyhow!("{}, line {line}: {}", path.display(), self.1)
+    }
 }

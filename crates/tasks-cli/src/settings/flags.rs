@@ -1,12 +1,12 @@
 //! Settings as flags, which every verb takes.
 
-use std::{ffi::OsString, fmt, path::PathBuf};
+use std::{fmt, path::PathBuf};
 
 use clap::{Arg, ArgMatches, Command};
 
 use super::{KEYS, Settings, keys::Key};
 
-/// The flags that `--help` lists. The others would bury each verb's own.
+/// The flags that `--help` lists. With all of them, a verb's own flags would be hard to find.
 const LISTED: &[&str] = &["home", "database_url", "pool", "max_tasks", "max_log_bytes"];
 const HEADING: &str = "Settings (`tasks settings` lists all)";
 
@@ -14,21 +14,13 @@ const HEADING: &str = "Settings (`tasks settings` lists all)";
 #[derive(Clone, Default)]
 pub(crate) struct Flags {
     pub(super) config: Option<PathBuf>,
-    pub(super) values: Vec<(&'static Key, String)>,
-}
-
-impl Flags {
-    /// The same flags, for another run of this program.
-    pub(crate) fn to_args(&self) -> Vec<OsString> {
-        let config = self.config.iter().flat_map(|path| ["--config".into(), path.into()]);
-        let values = self.values.iter().map(|(key, text)| format!("--{}={text}", key.flag()));
-        config.chain(values.map(OsString::from)).collect()
-    }
+    /// The name and value of each.
+    pub(super) values: Vec<(String, String)>,
 }
 
 impl fmt::Debug for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.values.iter().map(|(key, _)| key.name)).finish()
+        f.debug_list().entries(self.values.iter().map(|(name, _)| name)).finish()
     }
 }
 
@@ -55,8 +47,9 @@ impl clap::Args for Flags {
 
 impl clap::FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given =
-            |key: &'static Key| Some((key, matches.get_one::<String>(&key.variable())?.clone()));
+        let given = |key: &Key| {
+            Some((key.name.into(), matches.get_one::<String>(&key.variable())?.clone()))
+        };
         let config = matches.get_one("config").cloned();
         Ok(Self { config, values: KEYS.iter().filter_map(given).collect() })
     }

@@ -14,6 +14,10 @@ pub(crate) struct Key {
 }
 
 impl Key {
+    pub(super) fn named(name: &str) -> Option<&'static Self> {
+        KEYS.iter().find(|key| key.name == name)
+    }
+
     pub(crate) fn flag(&self) -> String {
         self.name.replace('_', "-")
     }

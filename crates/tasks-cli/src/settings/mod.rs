@@ -5,11 +5,13 @@ mod flags;
 mod keys;
 mod programs;
 mod slot;
+mod sources;
+mod tokens;
 mod units;
 
 use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow};
 use tasks_core::{Limits, Owner};
 use tasks_mcp_server::TaskHandles;
 use tracing::level_filters::LevelFilter;
@@ -19,7 +21,8 @@ pub(crate) use keys::KEYS;
 #[cfg(feature = "mcp-client")]
 pub(crate) use programs::Transport;
 pub(crate) use programs::{Agent, Server};
-pub(crate) use units::duration;
+pub(crate) use sources::Sources;
+pub(crate) use units::{MAX_DURATION, duration};
 
 const HTTP_TOKEN: &str = "TASKS_HTTP_TOKEN";
 
@@ -31,8 +34,8 @@ pub(crate) struct Settings {
     pub(crate) config_path: PathBuf,
     /// The only owner that this process may see, because it runs inside one of that owner's tasks.
     pub(crate) confined_to: Option<Owner>,
-    /// What this process was given, for a worker that it starts.
-    pub(crate) flags: Flags,
+    /// What these settings were made from, to be handed to a detached worker.
+    pub(crate) sources: Sources,
     pub(crate) log: LevelFilter,
     pub(crate) limits: Limits,
     pub(crate) tools: tool_tasks::Settings,
@@ -44,7 +47,7 @@ pub(crate) struct Settings {
     pub(crate) max_command_bytes: usize,
     pub(crate) shell: Vec<String>,
     pub(crate) sandbox: Vec<String>,
-    /// The variables that tasks do not get, those with this program's own secrets included.
+    /// The variables that tasks do not get. It includes those that hold this program's secrets.
     pub(crate) remove_env: Vec<String>,
     pub(crate) agents: BTreeMap<String, Agent>,
     pub(crate) servers: BTreeMap<String, Server>,
@@ -66,7 +69,7 @@ impl Default for Settings {
             home: "~/.local/state/tasks".into(),
             config_path: "~/.config/tasks/config.toml".into(),
             confined_to: None,
-            flags: Flags::default(),
+            sources: Sources::default(),
             log: LevelFilter::WARN,
             limits: Limits::default(),
             tools: tool_tasks::Settings::default(),
@@ -93,43 +96,76 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Reads all three sources, each overriding the one before.
-    pub(crate) fn load(flags: Flags) -> Result<Self> {
-        let mut settings = Self::default();
-        let named = flags.config.clone().or(variable("TASKS_CONFIG")?.map(PathBuf::from));
-        settings.config_path = absolute(named.clone().unwrap_or(settings.config_path))?;
-        file::read(&mut settings, named.is_some())?;
+    /// Reads the file, the variables and the flags. A setting that is wrong is left out, and has an
+    /// error in the list.
+    pub(crate) fn load(flags: Flags) -> (Self, Vec<Error>) {
+        let named = env::var_os("TASKS_CONFIG").filter(|it| !it.is_empty()).map(PathBuf::from);
+        let named = flags.config.or(named);
+        let required = named.is_some();
+        let mut path = named.unwrap_or_else(|| Self::default().config_path);
+        let (config_text, unreadable) =
+            match resolve(&mut path).and_then(|()| file::read(&path, required)) {
+                Ok(text) => (text, None),
+                Err(error) => (String::new(), Some(error)),
+            };
+        let sources = Sources {
+            config_path: path.into(),
+            config_text,
+            flags: flags.values,
+            resolved_home: None,
+        };
+        let (settings, errors) = Self::from_sources(sources);
+        (settings, unreadable.into_iter().chain(errors).collect())
+    }
+
+    /// As [`load`](Self::load), from a file that has been read already.
+    pub(crate) fn from_sources(mut sources: Sources) -> (Self, Vec<Error>) {
+        let mut settings = Self { config_path: (&sources.config_path).into(), ..Self::default() };
+        let mut errors = file::apply(&sources.config_text, &mut settings);
+        let mut note = |result: Result<()>| errors.extend(result.err());
         for key in KEYS {
-            if let Some(text) = variable(&key.variable())? {
-                key.set(&mut settings, &text).with_context(|| key.variable())?;
+            note(with_variable(&key.variable(), |text| key.set(&mut settings, &text)));
+            if let Some((_, text)) = sources.flags.iter().find(|(name, _)| name == key.name) {
+                note(key.set(&mut settings, text).with_context(|| format!("--{}", key.flag())));
             }
         }
-        for (key, text) in &flags.values {
-            key.set(&mut settings, text).with_context(|| format!("--{}", key.flag()))?;
+        note(with_variable("TASKS_OWNER", |name| {
+            settings.confined_to = Some(Owner::new(name));
+            Ok(())
+        }));
+        note(with_variable(HTTP_TOKEN, |token| {
+            settings.http_tokens.insert("default".into(), token);
+            Ok(())
+        }));
+        if settings.shell.is_empty() {
+            note(Err(anyhow!("the setting shell is empty; name one, such as bash")));
         }
-        ensure!(!settings.shell.is_empty(), "the setting shell is empty; name one, such as bash");
-        settings.flags = flags;
-        settings.home = absolute(settings.home)?;
-        settings.confined_to = variable("TASKS_OWNER")?.map(Owner::new);
-        settings.http_tokens.extend(variable(HTTP_TOKEN)?.map(|token| ("default".into(), token)));
+        settings.home = sources.resolved_home.map_or(settings.home, PathBuf::from);
+        note(resolve(&mut settings.home));
+        sources.resolved_home = Some(settings.home.clone().into());
+        settings.sources = sources;
+
         let tokens = settings.servers.values().filter_map(|server| server.token_env.clone());
         settings.remove_env.extend([HTTP_TOKEN, "TASKS_DATABASE_URL"].map(String::from));
         settings.remove_env.extend(tokens);
-        Ok(settings)
+        (settings, errors)
     }
 }
 
-/// An empty variable counts as unset.
-fn variable(name: &str) -> Result<Option<String>> {
-    let value = env::var_os(name).filter(|value| !value.is_empty());
-    value.map(|it| it.into_string().map_err(|_| anyhow!("{name} is not valid UTF-8"))).transpose()
+/// Calls `apply` with the variable's value, unless it is unset or empty.
+fn with_variable(name: &str, apply: impl FnOnce(String) -> Result<()>) -> Result<()> {
+    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else { return Ok(()) };
+    let text = value.into_string().map_err(|_| anyhow!("{name} is not valid UTF-8"))?;
+    apply(text).with_context(|| name.to_owned())
 }
 
-/// Also expands `~`, since no shell has done so for a path in a file or in a host's settings.
-fn absolute(path: PathBuf) -> Result<PathBuf> {
-    let path = match path.strip_prefix("~") {
-        Ok(rest) => env::home_dir().unwrap_or_else(|| "/".into()).join(rest),
-        Err(_) => path,
-    };
-    std::path::absolute(&path).with_context(|| format!("cannot resolve the path {path:?}"))
+/// Makes a path absolute. It expands `~`, since no shell has done so for a path that comes from a
+/// file or from a host's settings.
+fn resolve(path: &mut PathBuf) -> Result<()> {
+    if let Ok(rest) = path.strip_prefix("~") {
+        *path = env::home_dir().unwrap_or_else(|| "/".into()).join(rest);
+    }
+    *path =
+        std::path::absolute(&path).with_context(|| format!("cannot resolve the path {path:?}"))?;
+    Ok(())
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 
-/// Past this, adding a duration to a clock could overflow.
-const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+/// The longest duration. Adding a longer one to a clock could overflow.
+pub(crate) const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 pub(super) fn number(text: &str) -> Result<u64> {
     let number = text.replace('_', "").parse::<u32>().ok().map(u64::from);
@@ -49,7 +49,7 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
         signed.and_then(|signed| Duration::try_from(signed).ok()).with_context(|| {
             format!("{text:?} is not a duration with a unit, such as 500ms, 30s, 10m or 7d")
         })?;
-    ensure!(duration <= CENTURY, "{text:?} is over a hundred years");
+    ensure!(duration <= MAX_DURATION, "{text:?} is over a hundred years");
     Ok(duration)
 }
 

@@ -24,8 +24,8 @@ pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers
             #[cfg(not(feature = "http"))]
             Transport::Http { .. } => anyhow::bail!("[servers.{name}] needs a build with `http`"),
         };
-        if let Some(patience) = table.timeout {
-            remote = remote.timeout(patience);
+        if let Some(timeout) = table.timeout {
+            remote = remote.timeout(timeout);
         }
         servers = servers.with(name, remote);
     }

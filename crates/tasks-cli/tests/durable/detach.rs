@@ -1,11 +1,20 @@
 //! Tasks that outlive their host.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::{
     PROJECT,
     support::{BINARY, Lab, Run, Server, alive, eventually, gate},
 };
+
+/// What a server of release 1 writes to a worker for `echo $0`.
+const RELEASE_1_REQUEST: &str = r#"["cli", {
+    "kind": "bash", "args": {"command": "echo $0", "pty": false, "stdin": false}, "label": null,
+    "deadline": null, "notify": "wake", "after": [], "detach": true, "transient": false,
+    "watches": [], "call_id": null, "key": null
+}]"#;
 
 #[test]
 fn a_detached_task_outlives_its_host_and_its_worker_ends_with_it() {
@@ -14,7 +23,7 @@ fn a_detached_task_outlives_its_host_and_its_worker_ends_with_it() {
     let command = format!("echo $$ >>pids; {}; echo later; exit 5", gate("go"));
     let id = server.start_with(&command, json!({ "detach": true })).id;
     let pids = lab.pids(1);
-    // As a host does that kills the whole process group of its server.
+    // Some hosts kill their server's whole process group.
     let group = rustix::process::Pid::from_raw(server.pid() as i32).unwrap();
     rustix::process::kill_process_group(group, rustix::process::Signal::KILL).unwrap();
     server.exited();
@@ -93,7 +102,7 @@ fn a_killed_worker_leaves_a_lost_task_and_no_process() {
     let id = lab.cli(&["start", "--", "echo $$ >>pids; sleep 600"]).ok();
     lab.pids(1);
     let is_worker = |pid: &u32| {
-        let words = std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let words = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
         words.split('\0').nth(1) == Some("detached")
     };
     let worker = lab.processes().into_iter().find(is_worker).unwrap();
@@ -119,4 +128,79 @@ fn a_detached_task_gets_the_original_limit_on_open_files() {
     let mut server = Server::spawn(shell);
     server.initialize("2025-06-18", json!({}));
     assert_eq!(server.run_with("ulimit -n", json!({ "detach": true })).output, "200\n");
+}
+
+#[test]
+fn it_uses_its_servers_store_and_settings_whatever_becomes_of_the_file() {
+    let mut lab = Lab::new();
+    lab.env.remove("TASKS_HOME");
+    lab.config("home = '~/old'\nsandbox = 'env SETTINGS=old'");
+    let mut server = lab.server(&[]);
+    let mut check = || {
+        let reply = server.run_with("echo $SETTINGS", json!({ "detach": true }));
+        assert_eq!((reply.status.as_str(), reply.output.as_str()), ("completed", "old\n"));
+    };
+    for text in ["home = '~/new'\nsandbox = 'env SETTINGS=new'", "not TOML"] {
+        lab.config(text);
+        check();
+    }
+    fs::remove_dir_all(lab.root.join(".config")).unwrap();
+    check();
+    assert!(!lab.root.join("new").exists() && !lab.root.join(".local").exists());
+}
+
+#[test]
+fn it_starts_after_its_servers_program_was_deleted_or_replaced() {
+    let lab = Lab::new();
+    // A copy made by this process could still be open for writing in another test's fork.
+    assert!(lab.program("cp").args([BINARY, "../tasks"]).status().unwrap().success());
+    let program = lab.root.join("tasks");
+    let mut command = lab.program(&program);
+    command.args(["mcp", "--home", "../state"]);
+    let mut server = Server::spawn(command);
+    server.initialize("2025-06-18", json!({}));
+    let mut check = || {
+        let reply = server.run_with("echo ran", json!({ "detach": true, "cwd": lab.root }));
+        assert_eq!(reply.output, "ran\n", "{reply:?}");
+    };
+    fs::remove_file(&program).unwrap();
+    check();
+    fs::write(&program, "another program").unwrap();
+    check();
+}
+
+#[test]
+fn it_starts_after_its_servers_folder_has_gone() {
+    let lab = Lab::new();
+    fs::write(lab.dir.join("own.toml"), "sandbox = 'env SETTINGS=own'").unwrap();
+    let mut server = lab.server(&["--config", "own.toml"]);
+    fs::remove_dir_all(&lab.dir).unwrap();
+    let reply = server.run_with("echo $SETTINGS", json!({ "detach": true, "cwd": lab.root }));
+    assert_eq!(reply.output, "own\n", "{reply:?}");
+}
+
+#[test]
+fn no_secret_of_the_settings_shows_in_a_command_line_or_reaches_the_task() {
+    let lab = Lab::new();
+    lab.config("[http_tokens]\nann = 'hunter2'\n[agents.a]\ncommand = 'a'\nenv.KEY = 'hunter2'");
+    let command = "env; cat; echo listed; sleep 600";
+    let mut server = lab.server(&["--output-bytes=64KiB"]);
+    let reply = server.run_with(command, json!({ "detach": true, "wait_for": "^listed" }));
+    assert!(reply.output.contains("PATH=") && !reply.output.contains("hunter2"), "{reply:?}");
+    let read = |pid, file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let pids = lab.processes();
+    for &pid in &pids {
+        assert!(!(read(pid, "cmdline") + &read(pid, "environ")).contains("hunter2"));
+    }
+    let worker = pids.iter().find(|&&pid| read(pid, "cmdline").contains("\0detached\0")).unwrap();
+    assert!(read(*worker, "cmdline").starts_with(BINARY));
+    assert_eq!(read(*worker, "comm"), "tasks\n");
+}
+
+#[test]
+fn a_worker_still_takes_the_request_of_a_release_1_server() {
+    let lab = Lab::new();
+    let run = lab.cli_with_input(&["detached", "--shell=sh"], RELEASE_1_REQUEST);
+    let answer: serde_json::Value = serde_json::from_str(&run.ok()).unwrap();
+    assert_eq!(lab.cli(&["logs", answer["Ok"].as_str().unwrap()]).ok(), "sh\n");
 }

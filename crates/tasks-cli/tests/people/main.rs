@@ -6,6 +6,7 @@ mod support;
 mod acting;
 mod attach;
 mod confinement;
+mod limits;
 mod looking;
 mod run;
 mod screen;

@@ -53,8 +53,7 @@ pub fn init_supervisor() {
 
 /// The program that supervises trees: `helper`, or else this one after [`init_supervisor`].
 pub fn supervisor_program(helper: Option<&Path>) -> Option<&Path> {
-    // This link works even after an upgrade has replaced the file.
-    let own = Path::new("/proc/self/exe");
+    let own = Path::new(crate::daemon::OWN_PROGRAM);
     let program = helper.or(CAN_SUPERVISE.load(Ordering::Relaxed).then_some(own));
     program.filter(|_| cfg!(target_os = "linux"))
 }

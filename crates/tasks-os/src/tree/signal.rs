@@ -5,35 +5,7 @@ use rustix::process::{Pid, kill_process, kill_process_group};
 pub(super) use rustix::process::Signal;
 
 use super::sandbox;
-use crate::inspect::Process;
-
-const NAMES: &[(Signal, &str)] = &[
-    (Signal::HUP, "HUP"),
-    (Signal::INT, "INT"),
-    (Signal::QUIT, "QUIT"),
-    (Signal::ILL, "ILL"),
-    (Signal::TRAP, "TRAP"),
-    (Signal::ABORT, "ABRT"),
-    (Signal::BUS, "BUS"),
-    (Signal::FPE, "FPE"),
-    (Signal::KILL, "KILL"),
-    (Signal::USR1, "USR1"),
-    (Signal::SEGV, "SEGV"),
-    (Signal::USR2, "USR2"),
-    (Signal::PIPE, "PIPE"),
-    (Signal::ALARM, "ALRM"),
-    (Signal::TERM, "TERM"),
-    (Signal::CONT, "CONT"),
-    (Signal::STOP, "STOP"),
-    (Signal::TSTP, "TSTP"),
-    (Signal::XCPU, "XCPU"),
-    (Signal::XFSZ, "XFSZ"),
-    (Signal::VTALARM, "VTALRM"),
-    (Signal::PROF, "PROF"),
-    (Signal::WINCH, "WINCH"),
-    (Signal::IO, "IO"),
-    (Signal::SYS, "SYS"),
-];
+use crate::{inspect::Process, signals::NAMES};
 
 /// A signal's name without `SIG`, or its number if it has none.
 pub(super) fn name(number: i32) -> String {

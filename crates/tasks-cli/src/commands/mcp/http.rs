@@ -9,7 +9,7 @@ use tasks_mcp_server::{Http, Server};
 use tokio::net::TcpListener;
 
 use crate::{
-    output,
+    diagnostics,
     settings::Settings,
     wiring::{self, Role},
 };
@@ -28,7 +28,7 @@ pub(super) async fn serve(
     let listener = listener.with_context(|| {
         format!("cannot listen on {address:?} (give --http a free PORT or HOST:PORT)")
     })?;
-    let store = wiring::open(settings, Role::Host).await?;
+    let store = wiring::open(settings, Role::Active).await?;
     let options = wiring::adapter_options(settings, None);
     let server = super::server(&store, settings)
         .tool_settings(options.tools)
@@ -38,12 +38,13 @@ pub(super) async fn serve(
     let server = owner.into_iter().fold(server, Server::owner);
 
     let address = listener.local_addr()?;
-    output::remark(format_args!("listening on http://{address}/mcp"));
+    diagnostics::log(format_args!("listening on http://{address}/mcp"));
     if !address.ip().is_loopback() {
-        output::remark(format_args!("this is not loopback, so put a proxy with TLS in front"));
+        diagnostics::log("this is not loopback, so put a proxy with TLS in front");
     }
+    settings.token_warnings().for_each(|warning| diagnostics::log(format!("warning: {warning}")));
     let served = server.serve_http(listener, access, stop).await;
-    super::leave(&server, served).await
+    super::shut_down(&server, served).await
 }
 
 fn access(settings: &Settings) -> Result<Http> {

@@ -10,11 +10,11 @@ use clap::builder::NonEmptyStringValueParser;
 use tasks_adapters::{Attachment, Host};
 use tasks_core::Owner;
 use tasks_mcp_server::Server;
+use tasks_os::signals::ExitRequests;
 
 use crate::{
-    host_name,
+    host_argument,
     settings::Settings,
-    signals::Interrupts,
     wiring::{self, Role, Store},
 };
 
@@ -25,7 +25,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     owner: Option<String>,
     /// The host that runs this server, which sets its limits, how it names conversations and how it is woken
-    #[arg(long, value_name = "NAME", value_parser = host_name::parser(), ignore_case = true)]
+    #[arg(long, value_name = "NAME", value_parser = host_argument::parser(), ignore_case = true)]
     host: Option<Host>,
     /// Listen on HOST:PORT, or on a PORT of loopback. Needs a token, such as TASKS_HTTP_TOKEN
     #[cfg(feature = "http")]
@@ -43,22 +43,22 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     // Inside a subagent, the tasks are that agent's: they wake it, end with it and count as nested.
     let subagent = settings.confined_to.clone().filter(|it| it.ancestors().next().is_some());
     let owner = owner.or(subagent);
-    let mut interrupts = Interrupts::new()?;
+    let mut exit_requests = ExitRequests::all()?;
     let stop = async move {
-        interrupts.recv().await;
+        exit_requests.next().await;
     };
     #[cfg(feature = "http")]
     if let Some(address) = args.http {
         return http::serve(&address, owner, settings, stop).await;
     }
 
-    let store = wiring::open(settings, Role::Host).await?;
+    let store = wiring::open(settings, Role::Active).await?;
     let options = wiring::adapter_options(settings, owner);
     let attachment = Attachment::new(args.host, store.registry.clone(), options).await;
     let server = attachment.configure(server(&store, settings));
     let served = server.serve_stdio(stop).await;
     attachment.leave();
-    leave(&server, served).await
+    shut_down(&server, served).await
 }
 
 fn server(store: &Store, settings: &Settings) -> Server {
@@ -66,7 +66,7 @@ fn server(store: &Store, settings: &Settings) -> Server {
 }
 
 /// Stops this server's tasks, however the serving ended.
-async fn leave(server: &Server, served: tasks_core::Result<()>) -> Result<ExitCode> {
+async fn shut_down(server: &Server, served: tasks_core::Result<()>) -> Result<ExitCode> {
     let stopped = server.shutdown().await;
     served.and(stopped)?;
     Ok(ExitCode::SUCCESS)

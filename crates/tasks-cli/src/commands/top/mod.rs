@@ -1,6 +1,6 @@
-//! `tasks top`: a live dashboard. This file does its I/O; `board` decides and `view` draws.
+//! `tasks top`: a live dashboard. This file does its I/O; `dashboard` decides and `view` draws.
 
-mod board;
+mod dashboard;
 mod view;
 
 use std::{io, process::ExitCode, time::Duration};
@@ -8,21 +8,17 @@ use std::{io, process::ExitCode, time::Duration};
 use anyhow::Result;
 use ratatui::backend::CrosstermBackend;
 use tasks_core::{ListQuery, Observe, Owner, Snapshot, Span};
+use tasks_os::user_terminal::Event;
 use tokio::{task::JoinSet, time::timeout};
 use tool_tasks::text;
 
-use self::board::{Board, Order};
-use crate::{
-    output, relay,
-    scope::Scope,
-    settings::Settings,
-    terminal::{Happening, Terminal},
-};
+use self::dashboard::{Action, Dashboard};
+use crate::{output, relay, scope::Scope, settings::Settings, terminal::Terminal};
 
-/// No registry announces changes across owners, and ages must move anyway.
-const REFRESH: Duration = Duration::from_millis(250);
-/// How long a task's runner, which may be suspended, gets to show its screen.
-const SCREEN_WAIT: Duration = Duration::from_millis(500);
+/// How often the list is read again. A registry announces changes for one owner only.
+const REFRESH_PERIOD: Duration = Duration::from_millis(250);
+/// How long to wait for a task's screen. The process that runs the task may be suspended.
+const SCREEN_TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_TASKS: usize = 500;
 const OUTPUT_BYTES: usize = 32 << 10;
 
@@ -40,12 +36,12 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let mut top = Top {
         owner: scope.owner(args.owner)?,
         scope,
-        board: Board::default(),
+        dashboard: Dashboard::default(),
         cancels: JoinSet::new(),
     };
     while let Some(task) = top.show(&mut terminal).await? {
         let tasks = top.scope.tasks(&task.owner);
-        top.board.message = match relay::attach(&mut terminal, &tasks, &task.id).await? {
+        top.dashboard.message = match relay::attach(&mut terminal, &tasks, &task.id).await? {
             Some(ended) => text::status_line(&ended),
             None => format!("detached; {} goes on", task.id),
         };
@@ -57,30 +53,30 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 struct Top {
     scope: Scope,
     owner: Option<Owner>,
-    board: Board,
-    /// A cancel takes up to the grace period, and the board stays live meanwhile.
+    dashboard: Dashboard,
+    /// A cancel takes up to the grace period, and the dashboard stays live meanwhile.
     cancels: JoinSet<Result<Snapshot>>,
 }
 
 impl Top {
-    /// Shows the board until the person quits, or picks a task to attach to.
+    /// Shows the dashboard until the person quits, or picks a task to attach to.
     async fn show(&mut self, terminal: &mut Terminal) -> Result<Option<Snapshot>> {
-        terminal.pass_keys()?;
+        terminal.device.set_raw_mode()?;
         let _screen = AlternateScreen::enter()?;
         let mut canvas = ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?;
         loop {
             self.refresh().await;
-            canvas.draw(|frame| view::draw(frame, &self.board, output::colourful()))?;
-            let typed = match timeout(REFRESH, terminal.next()).await {
-                Ok(Happening::Typed(bytes)) => bytes,
-                Ok(Happening::Left) => return Ok(None),
-                Ok(Happening::Resized) | Err(_) => continue,
+            canvas.draw(|frame| view::draw(frame, &self.dashboard, output::colourful()))?;
+            let typed = match timeout(REFRESH_PERIOD, terminal.next()).await {
+                Ok(Event::Typed(bytes)) => bytes,
+                Ok(Event::Closed) => return Ok(None),
+                Ok(Event::Resized) | Err(_) => continue,
             };
-            for key in board::keys(&typed) {
-                match self.board.press(key) {
-                    Some(Order::Quit) => return Ok(None),
-                    Some(Order::Attach(task)) => return Ok(Some(task)),
-                    Some(Order::Cancel(task)) => {
+            for key in dashboard::keys(&typed) {
+                match self.dashboard.press(key) {
+                    Some(Action::Quit) => return Ok(None),
+                    Some(Action::Attach(task)) => return Ok(Some(task)),
+                    Some(Action::Cancel(task)) => {
                         let scope = self.scope.clone();
                         self.cancels.spawn(async move { scope.cancel(&task, None).await });
                     }
@@ -90,19 +86,19 @@ impl Top {
         }
     }
 
-    /// A fault is shown on the board, since the next refresh may well work.
+    /// An error is shown on the dashboard and does not end it, since the next refresh may work.
     async fn refresh(&mut self) {
         if let Some(Ok(cancelled)) = self.cancels.try_join_next() {
-            self.board.message =
+            self.dashboard.message =
                 cancelled.map_or_else(|e| e.to_string(), |it| text::status_line(&it));
         }
         let mut query = ListQuery::default();
         query.limit = MAX_TASKS;
         match self.scope.list(self.owner.clone(), query).await {
-            Ok(page) => self.board.update(page.tasks, page.more),
-            Err(error) => self.board.message = error.to_string(),
+            Ok(page) => self.dashboard.update(page.tasks, page.more),
+            Err(error) => self.dashboard.message = error.to_string(),
         }
-        self.board.output = match self.board.selected() {
+        self.dashboard.output = match self.dashboard.selected() {
             Some(task) => self.output(task).await.unwrap_or_else(|error| error.to_string()),
             None => String::new(),
         };
@@ -113,7 +109,7 @@ impl Top {
         let tasks = self.scope.tasks(&task.owner);
         let mut query = Observe::default();
         query.screen = true;
-        if let Ok(Ok(seen)) = timeout(SCREEN_WAIT, tasks.observe(&task.id, query)).await
+        if let Ok(Ok(seen)) = timeout(SCREEN_TIMEOUT, tasks.observe(&task.id, query)).await
             && let Some(screen) = seen.screen
         {
             return Ok(screen);

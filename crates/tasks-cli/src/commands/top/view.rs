@@ -1,4 +1,4 @@
-//! Drawing the board: the tasks above, the selected one's output below, and a line of keys.
+//! Drawing the dashboard: the tasks above, the selected one's output below, and a line of keys.
 
 use ratatui::{
     Frame,
@@ -10,14 +10,14 @@ use ratatui::{
 use tasks_core::Snapshot;
 use tool_tasks::text;
 
-use super::board::Board;
+use super::dashboard::Dashboard;
 use crate::{output, table::fit};
 
 const KEYS: &str = " ↑↓ select   a attach   c cancel   q quit";
 
-pub(super) fn draw(frame: &mut Frame<'_>, board: &Board, colourful: bool) {
+pub(super) fn draw(frame: &mut Frame<'_>, dashboard: &Dashboard, colourful: bool) {
     let area = frame.area();
-    let (rows, selected) = rows(board, area.width.into(), colourful);
+    let (rows, selected) = rows(dashboard, area.width.into(), colourful);
     let list_height = rows.len().min(usize::from(area.height) / 2) as u16;
     let heights = [
         Constraint::Length(1),
@@ -27,40 +27,40 @@ pub(super) fn draw(frame: &mut Frame<'_>, board: &Board, colourful: bool) {
     ];
     let [header, list, pane, footer] = Layout::vertical(heights).areas(area);
 
-    frame.render_widget(summary(board), header);
+    frame.render_widget(summary(dashboard), header);
     let hidden = rows.len() - usize::from(list_height);
     let scroll = selected.saturating_sub(usize::from(list_height) / 2).min(hidden);
     frame.render_widget(Paragraph::new(rows).scroll((scroll as u16, 0)), list);
-    if let Some(task) = board.selected() {
-        draw_output(frame, pane, task, &board.output);
+    if let Some(task) = dashboard.selected() {
+        draw_output(frame, pane, task, &dashboard.output);
     }
-    let prompt = match &board.confirming {
+    let prompt = match &dashboard.confirming {
         Some(task) => Line::from(format!(" Cancel {}? y/n", task.id)).bold(),
         None => Line::from(KEYS).dim(),
     };
     frame.render_widget(prompt, footer);
 }
 
-fn summary(board: &Board) -> Line<'static> {
-    let live = board.tasks.iter().filter(|task| task.live).count();
-    let more = if board.more { " (and more)" } else { "" };
-    let counts = format!("  {live} live, {} finished{more}", board.tasks.len() - live);
-    let message = format!("   {}", output::harmless(&board.message));
+fn summary(dashboard: &Dashboard) -> Line<'static> {
+    let live = dashboard.tasks.iter().filter(|task| task.live).count();
+    let more = if dashboard.more { " (and more)" } else { "" };
+    let counts = format!("  {live} live, {} finished{more}", dashboard.tasks.len() - live);
+    let message = format!("   {}", output::printable(&dashboard.message));
     Line::from_iter([" tasks".bold(), counts.into(), message.bold()])
 }
 
 /// A line for each owner and each task, and the place of the selected one among them.
-fn rows(board: &Board, width: usize, colourful: bool) -> (Vec<Line<'static>>, usize) {
-    if board.tasks.is_empty() {
+fn rows(dashboard: &Dashboard, width: usize, colourful: bool) -> (Vec<Line<'static>>, usize) {
+    if dashboard.tasks.is_empty() {
         return (vec![Line::default(), " No tasks yet. Try: tasks start -- sleep 60".into()], 0);
     }
-    let id_width = board.tasks.iter().map(|task| task.id.as_str().len()).max().unwrap_or(0);
+    let id_width = dashboard.tasks.iter().map(|task| task.id.as_str().len()).max().unwrap_or(0);
     let (mut rows, mut selected) = (Vec::new(), 0);
-    for (position, task) in board.tasks.iter().enumerate() {
-        if position == 0 || board.tasks[position - 1].owner != task.owner {
-            rows.push(Line::from(format!(" {}", output::harmless(task.owner.as_str()))).bold());
+    for (position, task) in dashboard.tasks.iter().enumerate() {
+        if position == 0 || dashboard.tasks[position - 1].owner != task.owner {
+            rows.push(Line::from(format!(" {}", output::printable(task.owner.as_str()))).bold());
         }
-        let is_selected = position == board.position;
+        let is_selected = position == dashboard.position;
         let colour = output::status_colour(task.status).filter(|_| colourful && !is_selected);
         let style = colour.map_or(Style::new(), |it| Style::new().fg(Color::Indexed(it as u8)));
         let mut row = Line::from_iter([
@@ -68,7 +68,7 @@ fn rows(board: &Board, width: usize, colourful: bool) -> (Vec<Line<'static>>, us
             Span::styled(format!("{:14}", task.status), style),
             Span::raw(format!(" {:>4}  ", output::age(task.created_at))),
         ]);
-        row.push_span(fit(&output::harmless(&task.label), width.saturating_sub(row.width())));
+        row.push_span(fit(&output::printable(&task.label), width.saturating_sub(row.width())));
         if is_selected {
             row.push_span(" ".repeat(width.saturating_sub(row.width())));
             (row, selected) = (row.reversed(), rows.len());
@@ -81,7 +81,7 @@ fn rows(board: &Board, width: usize, colourful: bool) -> (Vec<Line<'static>>, us
 fn draw_output(frame: &mut Frame<'_>, area: Rect, task: &Snapshot, text: &str) {
     let mut facts = vec![format!("{} {}", task.id, task.status)];
     facts.extend(text::details(task));
-    let title = fit(&output::harmless(&facts.join("; ")), area.width.saturating_sub(4).into());
+    let title = fit(&output::printable(&facts.join("; ")), area.width.saturating_sub(4).into());
     let block = Block::new().borders(Borders::TOP).title(format!("─ {title} "));
     let height = block.inner(area).height.into();
     let last = text.trim_end().lines().rev().take(height);

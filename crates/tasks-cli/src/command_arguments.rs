@@ -1,4 +1,4 @@
-//! The command that `run` and `start` are given.
+//! The arguments with which `run` and `start` are given a command.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::settings;
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct ShellText {
+pub(crate) struct CommandArguments {
     /// Give the command a terminal
     #[arg(long)]
     pub(crate) pty: bool,
@@ -25,7 +25,7 @@ pub(crate) struct ShellText {
     words: Vec<String>,
 }
 
-impl ShellText {
+impl CommandArguments {
     /// Zero means none, as it does in a tool call.
     pub(crate) fn deadline(&self) -> Option<Duration> {
         self.deadline.filter(|deadline| !deadline.is_zero())

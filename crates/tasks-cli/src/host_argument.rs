@@ -1,4 +1,4 @@
-//! A host's name, as an argument.
+//! The command-line argument that names an agent host.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tasks_adapters::Host;

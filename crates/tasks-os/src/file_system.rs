@@ -1,0 +1,52 @@
+//! Facts about where a folder is stored, and who can reach it.
+
+use std::{
+    fs::{self, Metadata},
+    os::unix::fs::MetadataExt,
+    path::Path,
+};
+
+/// The names that Linux gives to file systems that several machines share.
+const NETWORK_KINDS: &str = "9p afs beegfs ceph cifs coda davfs gfs2 glusterfs gpfs lustre nfs \
+    nfs4 ocfs2 smb3 smbfs vboxsf fuse.ceph-fuse fuse.gcsfuse fuse.glusterfs fuse.juicefs \
+    fuse.rclone fuse.s3fs fuse.sshfs";
+
+/// The kind of the network file system that holds `path`, such as `nfs4`. `None` if it is local, or
+/// the system does not tell.
+pub fn network_kind(path: &Path) -> Option<&'static str> {
+    let device = path.metadata().ok()?.dev();
+    let device = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));
+    let mounts = fs::read("/proc/self/mountinfo").ok()?;
+    find_network_kind(&String::from_utf8_lossy(&mounts), &device)
+}
+
+fn find_network_kind(mounts: &str, device: &str) -> Option<&'static str> {
+    let mount = mounts.lines().find(|line| line.split(' ').nth(2) == Some(device))?;
+    let kind = mount.split_once(" - ")?.1.split(' ').next()?;
+    NETWORK_KINDS.split(' ').find(|known| *known == kind)
+}
+
+/// Whether other users have any access to a file or folder.
+pub fn is_open_to_others(file: &Metadata) -> bool {
+    file.mode() & 0o077 != 0
+}
+
+/// The disk space that a file takes. That is less than its length if it has holes.
+pub fn bytes_on_disk(file: &Metadata) -> u64 {
+    file.blocks() * 512
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_network_file_system_is_told_from_a_local_one() {
+        let mounts = "29 1 8:1 / / rw,relatime shared:1 - ext4 /dev/sda1 rw\n\
+                      41 29 0:52 / /home/my\\040files rw - nfs4 nas:/home rw,vers=4.2\n\
+                      42 29 0:5 / /nfs rw shared:7 master:2 - tmpfs nfs rw\n\
+                      43 29 0:53 / /mnt rw shared:9 - fuse.sshfs me@box: rw\n";
+        let kinds = ["8:1", "0:52", "0:5", "0:53", "9:9"].map(|it| find_network_kind(mounts, it));
+        assert_eq!(kinds, [None, Some("nfs4"), None, Some("fuse.sshfs"), None]);
+    }
+}

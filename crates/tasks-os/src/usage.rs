@@ -1,0 +1,70 @@
+//! What a process uses of the machine. Each function gives `None` if the process is gone, or the
+//! system does not tell.
+
+use std::{path::PathBuf, time::Duration};
+
+use crate::inspect::procfs::{numbered, read};
+
+/// What a process holds at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// The memory that it has in RAM, with the code that it shares with other processes.
+    pub resident_bytes: u64,
+    /// The most that `resident_bytes` has been.
+    pub peak_bytes: u64,
+    /// The memory in RAM that is its own data, and that no file backs.
+    pub private_bytes: u64,
+    /// How many threads it has.
+    pub threads: u64,
+    /// How many files, pipes and sockets it has open.
+    pub open_files: usize,
+}
+
+impl Usage {
+    /// Reads it for this process.
+    pub fn of(pid: u32) -> Option<Self> {
+        let status = read(&format!("/proc/{pid}/status"))?;
+        Some(Self {
+            resident_bytes: field(&status, "VmRSS")? << 10,
+            peak_bytes: field(&status, "VmHWM")? << 10,
+            private_bytes: field(&status, "RssAnon")? << 10,
+            threads: field(&status, "Threads")?,
+            open_files: numbered(&format!("/proc/{pid}/fd")).count(),
+        })
+    }
+}
+
+/// A process's memory, with each shared page divided among the processes that share it.
+pub fn proportional_bytes(pid: u32) -> Option<u64> {
+    Some(field(&read(&format!("/proc/{pid}/smaps_rollup"))?, "Pss")? << 10)
+}
+
+/// The time that a process's live threads have spent on a CPU.
+pub fn cpu_time(pid: u32) -> Option<Duration> {
+    let time = |thread| {
+        let stat = read(&format!("/proc/{pid}/task/{thread}/schedstat"))?;
+        stat.split(' ').next()?.parse().ok().map(Duration::from_nanos)
+    };
+    numbered(&format!("/proc/{pid}/task")).filter_map(time).reduce(|sum, time| sum + time)
+}
+
+/// The folder in which a process works.
+pub fn working_folder(pid: u32) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// The processor's model and the system's version, to state beside a measurement.
+pub fn platform() -> String {
+    let cpus = read("/proc/cpuinfo").unwrap_or_default();
+    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let system = rustix::system::uname();
+    let [name, release] = [system.sysname(), system.release()].map(|it| it.to_string_lossy());
+    let version = release.split('-').next().unwrap_or_default();
+    format!("{}, {name} {version}", model.map_or("an unknown CPU", |(_, model)| model))
+}
+
+/// The number on the line `NAME: NUMBER`. Sizes are in KiB.
+fn field(text: &str, name: &str) -> Option<u64> {
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    value.split_whitespace().next()?.parse().ok()
+}
