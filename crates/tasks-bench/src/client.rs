@@ -22,7 +22,7 @@ impl Client {
         Self::start(lab.command(&lab.binary).arg("mcp").args(flags))
     }
 
-    /// Starts a server and shakes hands with it.
+    /// Starts a server and initializes it.
     pub(crate) fn start(command: &mut Command) -> Result<Self> {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let stdout = BufReader::new(child.stdout.take().context("no stdout")?);
@@ -97,8 +97,8 @@ impl Client {
         Ok(text.split(' ').next().unwrap_or_default().to_owned())
     }
 
-    /// Leaves as a host does, and waits for the server to exit.
-    pub(crate) fn leave(&mut self) -> Result<()> {
+    /// Closes the server's stdin, as a host does, and waits for the server to exit.
+    pub(crate) fn shut_down(&mut self) -> Result<()> {
         self.child.stdin = None;
         until("the server to exit", || !matches!(self.child.try_wait(), Ok(None)))
     }

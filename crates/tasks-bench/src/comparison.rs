@@ -1,5 +1,5 @@
-//! The measures that the peers can be put to as well. Each sample is divided by a baseline taken
-//! right beside it, so that the machine's mood cancels out.
+//! The measures that are also taken of the peers. Each sample is divided by a baseline taken
+//! right beside it, so that changes in the machine's load cancel out.
 
 use std::{fs, io::Write, thread::sleep, time::Duration};
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::{
     lab::{Lab, median, quantile, seconds, until},
-    process::mebibytes,
+    process::{mebibytes, usage},
     report::{Report, Unit},
     subjects::{self, NAMES, Subject},
 };
@@ -16,7 +16,7 @@ const PLAIN: &str =
     "compiling a unit of the build compiling a unit of the build compiling a unit of the build ";
 const COLOURED: &str = "\x1b[1m\x1b[32m   Compiling\x1b[0m a unit of the build, and \x1b[36manother\x1b[0m unit of the same build ";
 
-/// One figure for each subject that is there, with more rounds for `tasks`, which takes no time.
+/// One figure for each installed subject. The peers are slow, so they get fewer rounds.
 fn each(lab: &Lab, measure: impl Fn(&mut dyn Subject, usize) -> Result<f64>) -> Result<Vec<f64>> {
     let mut figures = Vec::new();
     for column in 0..NAMES.len() {
@@ -77,7 +77,7 @@ fn gibibyte(lab: &Lab, column: usize, line: &str) -> Result<(f64, f64)> {
     // Single rounds differ twofold, which matters only for those that come close to `cat`.
     let rounds = if matches!(NAMES[column], "tasks" | "pueue") { 21 } else { 1 };
     let ratio = median(rounds, |_| {
-        // A fresh folder for each side, so that neither runs beside the other's unwritten pages.
+        // A fresh folder for each side, so that neither pays for writing the other's file to disk.
         let fresh = || Lab::new(lab.binary.clone(), lab.peers.clone());
         let baseline = fresh()?.bare(&format!("{flood} | cat >baseline"))?;
         let lab = fresh()?;
@@ -86,7 +86,7 @@ fn gibibyte(lab: &Lab, column: usize, line: &str) -> Result<(f64, f64)> {
             subject.flood(&format!("{flood}; : >done"))?;
             until("the flood's end", || lab.dir().join("done").exists())
         })?;
-        peak = peak.max(mebibytes(subject.pid(), "VmHWM")?);
+        peak = peak.max(mebibytes(usage(subject.pid())?.peak_bytes));
         Ok(time / baseline)
     })?;
     Ok((ratio, peak))
@@ -100,8 +100,9 @@ pub(crate) fn start(lab: &Lab, report: &mut Report) -> Result<()> {
             let mut subject = None;
             let time = seconds(|| subjects::start(lab, column).map(|started| subject = started))?;
             sleep(Duration::from_millis(50));
-            memory.extend(subject.as_ref().map(|it| mebibytes(it.pid(), "RssAnon")).transpose()?);
-            drop(subject);
+            if let Some(subject) = subject {
+                memory.push(mebibytes(usage(subject.pid())?.private_bytes));
+            }
             Ok(time / median(3, |_| lab.bare("true"))?)
         })?);
         sizes.push(quantile(memory, 0.5));

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-/// Where one group's programs live: their folder, `HOME` and state.
+/// The scratch folder of one group of measures. It is the programs' working folder and `HOME`.
 pub(crate) struct Lab {
     pub(crate) binary: PathBuf,
     pub(crate) peers: Option<PathBuf>,

@@ -1,4 +1,4 @@
-//! The libraries, in this process: does a cost grow with something that it should not?
+//! Measures of the libraries, in this process. Each checks that a cost does not grow with a size.
 
 use std::{hint::black_box, sync::Arc, time::Duration};
 
@@ -17,7 +17,7 @@ use crate::{
     report::{Report, Unit},
 };
 
-const LONG: Duration = Duration::from_secs(120);
+const TASK_TIMEOUT: Duration = Duration::from_secs(120);
 
 fn runtime() -> Result<Runtime> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
@@ -37,7 +37,7 @@ async fn open(lab: &Lab, folder: Option<&str>, limits: Limits) -> Result<Arc<dyn
 pub(crate) fn large_host(lab: &Lab, report: &mut Report) -> Result<()> {
     let runtime = runtime()?;
     let tasks = Tasks::new(runtime.block_on(open(lab, Some("host"), Limits::default()))?, "me");
-    let run = async || Ok(tasks.start(Bash::new("true")).await?.wait(LONG).await?);
+    let run = async || Ok(tasks.start(Bash::new("true")).await?.wait(TASK_TIMEOUT).await?);
     let cost = || median(60, |_| seconds(|| runtime.block_on(run())));
     let ratio = median(5, |_| {
         let small = cost()?;
@@ -70,7 +70,7 @@ pub(crate) fn many_kept(lab: &Lab, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// The last of some owners, each with all the finished tasks that it may keep.
+/// Gives each of `owners` owners the `each` finished tasks that it may keep, and returns the last.
 async fn filled(lab: &Lab, folder: Option<&str>, owners: usize, each: usize) -> Result<Tasks> {
     let mut limits = Limits::default();
     limits.keep_per_owner = each;
@@ -78,15 +78,16 @@ async fn filled(lab: &Lab, folder: Option<&str>, owners: usize, each: usize) -> 
     for owner in 1..=owners {
         let tasks = Tasks::new(Arc::clone(&registry), owner.to_string());
         for _ in 0..each {
-            tasks.start(Script::new().notify(Notify::Never)).await?.wait(LONG).await?;
+            tasks.start(Script::new().notify(Notify::Never)).await?.wait(TASK_TIMEOUT).await?;
         }
     }
     Ok(Tasks::new(registry, owners.to_string()))
 }
 
 fn costs(runtime: &Runtime, tasks: &Tasks) -> Result<[f64; 3]> {
-    let run =
-        async || Ok(tasks.start(Script::new().notify(Notify::Never)).await?.wait(LONG).await?);
+    let run = async || {
+        Ok(tasks.start(Script::new().notify(Notify::Never)).await?.wait(TASK_TIMEOUT).await?)
+    };
     let start = seconds(|| runtime.block_on(run()))?;
     let page = || Ok(runtime.block_on(tasks.list(ListQuery::default()))?.tasks);
     let old = tasks.handle(page()?.remove(49).id);
@@ -98,7 +99,7 @@ pub(crate) fn tail(lab: &Lab, report: &mut Report) -> Result<()> {
     let tasks = Tasks::new(runtime.block_on(open(lab, Some("tail"), Limits::default()))?, "me");
     let log = |bytes: usize| {
         let script = Script::new().repeat(format!("{:63}\n", "a line of the log"), bytes / 64);
-        runtime.block_on(async { tasks.start(script).await?.wait(LONG).await })
+        runtime.block_on(async { tasks.start(script).await?.wait(TASK_TIMEOUT).await })
     };
     let (small, large) = (log(1 << 10)?, log(256 << 20)?);
     let tools = Tools::new(tasks.clone(), AllowAll);

@@ -2,13 +2,14 @@
 
 use std::{thread::sleep, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
+use tasks_os::{inspect::Process, usage};
 
 use crate::{
     client::Client,
     lab::{Lab, median, quantile, seconds, until},
-    process::{Process, family, field},
+    process::tree,
     report::{Report, Unit},
 };
 
@@ -29,7 +30,7 @@ pub(crate) fn busy(lab: &Lab, report: &mut Report) -> Result<()> {
     };
     let p99 = quantile((0..2000).map(call).collect::<Result<_>>()?, 0.99);
     report.goal("A call on one task while another floods, p99", Unit::Spawns, 5.0, p99 / bare);
-    client.leave()
+    client.shut_down()
 }
 
 pub(crate) fn idle(lab: &Lab, report: &mut Report) -> Result<()> {
@@ -41,18 +42,18 @@ pub(crate) fn idle(lab: &Lab, report: &mut Report) -> Result<()> {
         client.background(&format!("exec sleep {}", 600 + number))?;
     }
     let is_sleeper = |it: &Process| it.name == "sleep";
-    until("the tasks", || {
-        family(client.pid()).iter().filter(|it| is_sleeper(it)).count() == TASKS
-    })?;
-    // Long enough for the threads of the busy phase to retire, whose time would then go uncounted.
+    until("the tasks", || tree(client.pid()).iter().filter(|it| is_sleeper(it)).count() == TASKS)?;
+    // Wait for idle threads to exit. One that exited later would take its CPU time out of the sum.
     sleep(Duration::from_secs(12));
 
-    let ours: Vec<_> = family(client.pid()).into_iter().filter(|it| !is_sleeper(it)).collect();
-    let cpu = || ours.iter().map(Process::cpu_seconds).sum::<f64>();
+    let ours: Vec<_> = tree(client.pid()).into_iter().filter(|it| !is_sleeper(it)).collect();
+    let cpu =
+        || ours.iter().filter_map(|it| usage::cpu_time(it.pid)).sum::<Duration>().as_secs_f64();
     let before = cpu();
     sleep(Duration::from_secs(10));
     report.goal("1,000 idle tasks: CPU", Unit::Percent, 0.5, (cpu() - before) * 10.0);
-    let memory = ours.iter().map(|it| field(it.pid, "smaps_rollup", "Pss")).sum::<Result<f64>>()?;
+    let memory = ours.iter().map(|it| usage::proportional_bytes(it.pid)).sum::<Option<u64>>();
+    let memory = memory.context("cannot read the memory of a process")? as f64 / 1024.0;
     report.goal("1,000 idle tasks: memory for each", Unit::KiB, 300.0, memory / TASKS as f64);
-    client.leave()
+    client.shut_down()
 }

@@ -1,6 +1,6 @@
 //! The figures, as Markdown.
 
-use std::{fmt::Write, fs};
+use std::{fmt::Write, thread};
 
 use anyhow::Result;
 
@@ -63,7 +63,8 @@ impl Report {
             }
             writeln!(text)?;
         }
-        writeln!(text, "Measured on {}.{}", machine()?, self.baselines.concat())?;
+        let (cores, platform) = (thread::available_parallelism()?, tasks_os::usage::platform());
+        writeln!(text, "Measured on {cores} cores of {platform}.{}", self.baselines.concat())?;
         Ok(text)
     }
 }
@@ -85,16 +86,4 @@ impl Unit {
 pub(crate) fn number(figure: f64) -> String {
     let decimals = [100.0, 10.0].into_iter().filter(|&limit| figure < limit).count();
     format!("{figure:.decimals$}")
-}
-
-fn machine() -> Result<String> {
-    let cpus = fs::read_to_string("/proc/cpuinfo")?;
-    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
-    Ok(format!(
-        "{} cores of {}, Linux {}",
-        std::thread::available_parallelism()?,
-        model.map_or("an unknown CPU", |(_, model)| model),
-        kernel.trim().split('-').next().unwrap_or_default(),
-    ))
 }

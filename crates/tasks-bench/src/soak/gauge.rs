@@ -1,15 +1,16 @@
 //! What the server uses, and whether that levels off.
 
-use std::{fs, os::unix::fs::MetadataExt, path::Path};
+use std::{fs, path::Path};
 
 use anyhow::{Result, ensure};
+use tasks_os::file_system::bytes_on_disk;
 
 use crate::{
     lab::quantile,
-    process::{field, mebibytes},
+    process::{mebibytes, usage},
 };
 
-/// Each gauge, and by how much beyond a tenth it may differ between two steady spells.
+/// Each gauge and its slack. Between two quarters, a gauge may grow by a tenth plus its slack.
 const GAUGES: [(&str, f64); 4] =
     [("Memory, MiB", 4.0), ("Descriptors", 100.0), ("Threads", 8.0), ("Disk, MiB", 16.0)];
 
@@ -17,26 +18,19 @@ pub(super) struct Sample([f64; 4]);
 
 impl Sample {
     pub(super) fn take(pid: u32, state: &Path) -> Result<Self> {
-        Ok(Self([
-            mebibytes(pid, "VmRSS")?,
-            fs::read_dir(format!("/proc/{pid}/fd"))?.count() as f64,
-            field(pid, "status", "Threads")?,
-            disk(state) as f64 / f64::from(1 << 20),
-        ]))
-    }
-
-    pub(super) fn descriptors(&self) -> f64 {
-        self.0[1]
+        let usage = usage(pid)?;
+        let (memory, disk) = (mebibytes(usage.resident_bytes), mebibytes(disk(state)));
+        Ok(Self([memory, usage.open_files as f64, usage.threads as f64, disk]))
     }
 }
 
 fn disk(path: &Path) -> u64 {
     let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|it| disk(&it.path()));
-    inside.sum::<u64>() + path.symlink_metadata().map_or(0, |meta| meta.blocks() * 512)
+    inside.sum::<u64>() + path.symlink_metadata().map_or(0, |meta| bytes_on_disk(&meta))
 }
 
 /// Prints each quarter's median, and fails if the last is above the second.
-pub(super) fn judge(samples: &[Sample], minutes: u64) -> Result<()> {
+pub(super) fn check_levels_off(samples: &[Sample], minutes: u64) -> Result<()> {
     // The allocator's arenas take about five minutes to fill, so a short run sees only a fast leak.
     let leeway = if minutes < 10 { 3.0 } else { 1.0 };
     println!("| Median in quarter | 1 | 2 | 3 | 4 |\n|---|--:|--:|--:|--:|");
@@ -61,7 +55,7 @@ mod tests {
     fn a_leak_fails_and_a_warm_up_does_not() {
         let run = |memory: fn(f64) -> f64| {
             let samples = (0..60).map(|n| Sample([memory(n.into()), 9.0, 9.0, 9.0]));
-            judge(&samples.collect::<Vec<_>>(), 20)
+            check_levels_off(&samples.collect::<Vec<_>>(), 20)
         };
         assert!(run(|time| 20.0 + time.min(10.0)).is_ok());
         assert!(run(|time| 20.0 + time / 2.0).is_err());

@@ -6,12 +6,13 @@ mod traffic;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use tasks_os::inspect::State;
 
 use self::{gauge::Sample, traffic::Traffic};
 use crate::{
     client::Client,
     lab::{Lab, until},
-    process::{family, working_in},
+    process::{tree, usage, working_in},
 };
 
 /// Limits that even a short run reaches, so that what follows is the steady state.
@@ -52,14 +53,14 @@ pub(crate) fn run(lab: &Lab, args: &Args) -> Result<()> {
     let (calls, started) = (traffic.calls - at_half.0, traffic.started - at_half.1);
     ensure!(started > calls / 6, "in the second half, {calls} calls started only {started} tasks");
 
-    let (calls, started) = traffic.wind_down()?;
+    let (calls, started) = traffic.cancel_all()?;
     // The server, the spawner and its one spare supervisor.
-    let rest = until("every task's processes to go", || family(server).len() <= 3);
-    ensure!(rest.is_ok(), "processes were left: {:?}", family(server));
-    ensure!(!family(server).iter().any(|it| it.is_zombie), "a zombie was left");
-    let descriptors = Sample::take(server, lab.dir())?.descriptors();
-    ensure!(descriptors < 40.0, "{descriptors} descriptors are open with no task running");
-    traffic.client.leave()?;
+    let rest = until("every task's processes to go", || tree(server).len() <= 3);
+    ensure!(rest.is_ok(), "processes were left: {:?}", tree(server));
+    ensure!(!tree(server).iter().any(|it| it.state == State::Ended), "a zombie was left");
+    let descriptors = usage(server)?.open_files;
+    ensure!(descriptors < 40, "{descriptors} descriptors are open with no task running");
+    traffic.client.shut_down()?;
     let survivors = working_in(&lab.dir().canonicalize()?);
     ensure!(survivors.is_empty(), "processes survived: {survivors:?}");
 
@@ -69,5 +70,5 @@ pub(crate) fn run(lab: &Lab, args: &Args) -> Result<()> {
     println!(
         "no zombie and no survivor was left, and {descriptors} descriptors were open at rest\n"
     );
-    gauge::judge(&samples, args.minutes)
+    gauge::check_levels_off(&samples, args.minutes)
 }

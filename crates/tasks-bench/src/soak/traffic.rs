@@ -12,7 +12,7 @@ const OWNERS: usize = 50;
 const IN_FLIGHT: usize = 8;
 const TERMINAL: [&str; 4] = ["completed", "failed", "cancelled", "lost"];
 
-/// The refusals that random calls earn. Any other is a fault.
+/// The errors that random calls are expected to get. Any other is a fault.
 const EXPECTED: &[&str] = &[
     "the limit of",
     "there is no task",
@@ -43,7 +43,7 @@ pub(super) struct Traffic {
     /// For each owner, the tasks that still count against its limit, as far as it was told.
     open: Vec<Vec<String>>,
     /// The owner and tool of each call in flight.
-    flights: HashMap<u64, (usize, &'static str)>,
+    in_flight: HashMap<u64, (usize, &'static str)>,
     announced: HashSet<(usize, String)>,
     pub(super) calls: u64,
     pub(super) started: u64,
@@ -56,7 +56,7 @@ impl Traffic {
             client,
             rng,
             open,
-            flights: HashMap::new(),
+            in_flight: HashMap::new(),
             announced: HashSet::new(),
             calls: 0,
             started: 0,
@@ -96,7 +96,7 @@ impl Traffic {
     }
 
     /// Cancels what still runs, and gives the number of calls and of tasks.
-    pub(super) fn wind_down(&mut self) -> Result<(u64, u64)> {
+    pub(super) fn cancel_all(&mut self) -> Result<(u64, u64)> {
         self.call(0, "list_tasks", json!({}), 0)?;
         for owner in 0..OWNERS {
             let list = self.send(owner, "list_tasks", json!({}))?;
@@ -146,18 +146,18 @@ impl Traffic {
         pending: usize,
     ) -> Result<()> {
         let id = self.send(owner, tool, arguments)?;
-        self.flights.insert(id, (owner, tool));
-        while self.flights.len() > pending {
+        self.in_flight.insert(id, (owner, tool));
+        while self.in_flight.len() > pending {
             let (id, text) = self.client.receive()?;
-            // The response to an abandoned call may have crossed its cancellation.
-            if let Some((owner, tool)) = self.flights.remove(&id) {
-                self.digest(owner, tool, &text)?;
+            // The response to an abandoned call may have been sent before its cancellation arrived.
+            if let Some((owner, tool)) = self.in_flight.remove(&id) {
+                self.check_result(owner, tool, &text)?;
             }
         }
         Ok(())
     }
 
-    fn digest(&mut self, owner: usize, tool: &str, text: &str) -> Result<()> {
+    fn check_result(&mut self, owner: usize, tool: &str, text: &str) -> Result<()> {
         let (body, notices) = text.split_once("<task-notices>\n").unwrap_or((text, ""));
         let first = body.lines().next().unwrap_or_default();
         if let Some(refusal) = first.strip_prefix("error: ") {
