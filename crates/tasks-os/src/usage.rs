@@ -68,3 +68,17 @@ fn field(text: &str, name: &str) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
     value.split_whitespace().next()?.parse().ok()
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn private_memory_counts_data_and_leaves_out_code() {
+        let (data, pid) = (std::hint::black_box(vec![1_u8; 8 << 20]), std::process::id());
+        let usage = Usage::of(pid).unwrap();
+        assert!((data.len() as u64..usage.resident_bytes).contains(&usage.private_bytes));
+        assert!(proportional_bytes(pid).unwrap() >= data.len() as u64);
+        assert!(cpu_time(pid).is_some() && Usage::of(u32::MAX).is_none());
+    }
+}

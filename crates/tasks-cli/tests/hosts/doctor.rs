@@ -2,7 +2,7 @@
 
 use crate::{
     conversation::{lab_with_codex, read, write},
-    support::{BINARY, Lab},
+    support::{BINARY, Lab, Run},
 };
 
 /// The report's lines about `host`, with single spaces.
@@ -69,4 +69,18 @@ fn doctor_fails_on_what_would_stop_tasks() {
     let lab = Lab::new();
     std::fs::write(&lab.state, "a file").unwrap();
     assert!(complaint(&lab).contains("not a folder"));
+}
+
+#[test]
+#[ignore = "needs unshare, and user namespaces"]
+fn doctor_warns_of_a_state_folder_on_a_network_file_system() {
+    let lab = Lab::new();
+    assert!(!lab.cli(&["doctor"]).ok().contains("network file system"));
+    // In a mount namespace of its own, the process reads a table that calls every mount NFS.
+    let script = r#"sed 's/ - [^ ]* / - nfs4 /' /proc/$$/mountinfo >mounts
+        mount --bind mounts /proc/$$/mountinfo && exec "$0" doctor"#;
+    let mut unshare = lab.program("unshare");
+    unshare.args(["--map-root-user", "--mount", "bash", "-c", script, BINARY]);
+    let report = Run::of(unshare, "").ok();
+    assert!(report.contains("WARNING: it is on a network file system (nfs4)"), "{report}");
 }

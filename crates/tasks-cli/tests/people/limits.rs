@@ -41,13 +41,25 @@ fn a_very_wide_owner_is_listed_whole_and_widens_no_other_row() {
     assert!(lab.cli(&["show", &wide]).ok().contains(&owner));
 }
 
+/// Cleaning turns a move of the cursor into spaces, so this owner is over 65,535 columns wide.
+const OWNER_WITH_CURSOR_MOVES: &str = "a\x1b[65535Cb\x1b[65535Cc";
+
+#[test]
+fn an_owner_wider_than_a_format_width_can_be_is_listed() {
+    let lab = Lab::new();
+    let wide = finished(&lab, &["--owner", OWNER_WITH_CURSOR_MOVES, "--", "true"]);
+    let narrow = finished(&lab, &["--", "true"]);
+    let table = lab.cli(&["ls"]).ok();
+    assert!(table.contains(&wide) && table.contains(&narrow));
+}
+
 #[test]
 fn the_dashboard_bears_very_wide_text_and_unknown_keys() {
     let lab = Lab::new();
     let wide = "w".repeat(70_000);
     let command =
         r"head -c 30000 /dev/zero | tr '\0' '\t'; echo x; echo $((6 * 7)) left; sleep 600";
-    let id = start(&lab, &["--owner", &wide[..1000], "--label", &wide, "--", command]);
+    let id = start(&lab, &["--owner", OWNER_WITH_CURSOR_MOVES, "--label", &wide, "--", command]);
     let mut screen = Screen::open(&lab, &["top"]);
     assert!(screen.shows("42 left").contains(&id));
     screen.press("\x1b[0;0R\x1b[<0;0;0M\x1b[M\0\0\0\x1b[99999999999~\x1b[1;0A\x1b[;u\x1b[1;5qc");
