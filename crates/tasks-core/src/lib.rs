@@ -44,6 +44,8 @@
 #![forbid(unsafe_code)]
 
 mod adopt;
+#[doc(hidden)]
+pub mod bounded_json;
 mod claim;
 mod context;
 mod control;
