@@ -18,15 +18,15 @@ use tool_tasks::{CallOptions, ToolResult, Tools};
 
 use crate::{
     Client, OwnerSource, Request, Server, TaskHandles,
-    exchange::Exchange,
-    extension::{self, Followed},
+    extension::{self, TaskByHandle},
     message::LISTEN_TO_TASKS,
-    seats::{Seat, Seats},
+    owners::{OwnerState, Owners},
+    request_state::RequestState,
     secret,
 };
 
 /// How often a waiting call reports progress, which keeps hosts from giving up on it.
-const PROGRESS: Duration = Duration::from_secs(5);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(crate) type Context = RequestContext<RoleServer>;
 pub(crate) type Answer<T> = Result<T, ErrorData>;
@@ -34,23 +34,27 @@ pub(crate) type Answer<T> = Result<T, ErrorData>;
 #[derive(Clone)]
 pub(crate) struct Handler {
     pub(crate) server: Arc<Server>,
-    pub(crate) seats: Arc<Seats>,
+    pub(crate) owners: Arc<Owners>,
 }
 
 impl Handler {
     pub(crate) fn new(server: Server) -> Self {
-        Self { server: Arc::new(server), seats: Arc::default() }
+        Self { server: Arc::new(server), owners: Arc::default() }
     }
 
-    /// The owner's seat, once its earlier results are committed.
-    pub(crate) async fn seat(&self, owner: &Owner, origin: Option<OwnerSource>) -> Arc<Seat> {
-        let seat = self.seats.get(&self.server, owner, origin);
-        seat.settled().await;
-        seat
+    /// The owner's state, once its earlier results are committed.
+    pub(crate) async fn owner_state(
+        &self,
+        owner: &Owner,
+        origin: Option<OwnerSource>,
+    ) -> Arc<OwnerState> {
+        let state = self.owners.get(&self.server, owner, origin);
+        state.wait_for_commits().await;
+        state
     }
 
-    /// Tools that only describe themselves, which is the same for every owner.
-    fn catalogue(&self, client: &Client) -> Tools {
+    /// Tools to take definitions and instructions from. Those are the same for every owner.
+    fn tools_for_listing(&self, client: &Client) -> Tools {
         let tools = self.server.tools(self.server.default_owner().clone());
         tools.with_settings(self.server.settings_for(client, None))
     }
@@ -61,7 +65,8 @@ impl Handler {
         context: &Context,
     ) -> Answer<CallToolResponse> {
         let (server, name) = (&self.server, &*request.name);
-        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let arguments = RequestState::of(context).take_arguments().or(request.arguments);
+        let arguments = Value::Object(arguments.unwrap_or_default());
         let request = Request { meta: &context.meta, call: Some((name, &arguments)) };
         let caller = match server.host.caller(request).await {
             Ok(caller) => caller,
@@ -71,9 +76,10 @@ impl Handler {
             }
         };
         let (owner, origin) = server.owner_of(&caller, context)?;
-        let (seat, client) = (self.seat(&owner, Some(origin)).await, server.client_of(context));
+        let (state, client) =
+            (self.owner_state(&owner, Some(origin)).await, server.client_of(context));
         let is_subagent = caller.is_subagent == Some(true);
-        // A later request for a handle does not say that it comes from a subagent.
+        // A subagent gets no handle, because a later `tasks/get` would not identify it.
         let wants_handle = name == "start_task"
             && !is_subagent
             && extension::gives_handles(server.task_handles, &client, context);
@@ -82,10 +88,10 @@ impl Handler {
         if wants_handle {
             options = options.key(secret::random());
         } else if origin == OwnerSource::Process {
-            // Without a handle, nobody can ask a later server about a made-up owner's task.
+            // Without a handle, nobody can ask a later server about a generated owner's task.
             options = options.transient();
         }
-        let tools = seat.tools.with_settings(server.settings_for(&client, caller.is_subagent));
+        let tools = state.tools.with_settings(server.settings_for(&client, caller.is_subagent));
         let result = tools.call_with(name, arguments, options).await;
 
         if wants_handle
@@ -95,7 +101,7 @@ impl Handler {
             return Ok(CallToolResponse::Task(extension::created(report)));
         }
         let response = to_mcp(&result, result.is_error());
-        Exchange::of(context).leave(seat.defer(result.commit()).await);
+        RequestState::of(context).set_result(state.defer(result.commit()).await);
         Ok(CallToolResponse::Complete(response))
     }
 }
@@ -112,7 +118,7 @@ impl ServerHandler for Handler {
         }
         ServerConfig::new(offer)
             .with_server_info(Implementation::new("tasks", env!("CARGO_PKG_VERSION")))
-            .with_instructions(self.catalogue(&Client::default()).system_prompt())
+            .with_instructions(self.tools_for_listing(&Client::default()).system_prompt())
     }
 
     async fn list_tools(
@@ -121,7 +127,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Answer<ListToolsResult> {
         let client = self.server.client_of(&context);
-        let tools = self.catalogue(&client).definitions().into_iter().map(|definition| {
+        let tools = self.tools_for_listing(&client).definitions().into_iter().map(|definition| {
             let mut tool = definition.to_mcp();
             if !client.tool_meta.is_empty() {
                 tool["_meta"] = client.tool_meta.clone().into();
@@ -145,21 +151,21 @@ impl ServerHandler for Handler {
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Answer<GetTaskResult> {
-        let task = Followed::find(self, &request.task_id, &context).await?;
-        let (state, told) = task.state().await?;
-        if let Some(told) = told {
-            Exchange::of(&context).leave(task.seat.defer(told).await);
+        let task = TaskByHandle::find(self, &request.task_id, &context).await?;
+        let (state, commit) = task.state().await?;
+        if let Some(commit) = commit {
+            RequestState::of(&context).set_result(task.owner.defer(commit).await);
         }
         Ok(GetTaskResult::new(state))
     }
 
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Answer<()> {
-        let task = Followed::find(self, &request.task_id, &context).await?;
+        let task = TaskByHandle::find(self, &request.task_id, &context).await?;
         task.answer(&request.input_responses).await
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Answer<()> {
-        Followed::find(self, &request.task_id, &context).await?.cancel(None).await
+        TaskByHandle::find(self, &request.task_id, &context).await?.cancel(None).await
     }
 
     async fn on_custom_request(
@@ -203,8 +209,8 @@ pub(crate) fn internal(error: impl std::fmt::Display) -> ErrorData {
 
 /// Resolves when the client gives up on the request, or the server stops.
 async fn abandoned(context: &Context) -> ErrorData {
-    let exchange = Exchange::of(context);
-    context.ct.run_until_cancelled(exchange.abandoned.cancelled()).await;
+    let state = RequestState::of(context);
+    context.ct.run_until_cancelled(state.abandoned.cancelled()).await;
     internal("the request was cancelled, or the server is stopping")
 }
 
@@ -214,8 +220,8 @@ async fn report_progress(context: &Context) -> Infallible {
     };
     let mut waited = Duration::ZERO;
     loop {
-        tokio::time::sleep(PROGRESS).await;
-        waited += PROGRESS;
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        waited += PROGRESS_INTERVAL;
         let progress = ProgressNotificationParam::new(token.clone(), waited.as_secs_f64())
             .with_message(format!("waiting for {}", tool_tasks::text::duration(waited)));
         let _ = context.peer.notify_progress(progress).await;

@@ -1,9 +1,11 @@
 //! What a server can be told about the program at its other end.
 
+use std::fmt;
+
 use serde_json::{Map, Value};
 use tasks_core::{Owner, Result, Sandbox, async_trait};
 
-/// Knowledge of a server's clients that MCP has no words for. `tasks-adapters` has it for the
+/// Knowledge of a server's clients that MCP cannot express. `tasks-adapters` has it for the
 /// common agent hosts. Give it to [`Server::host`](crate::Server::host).
 #[async_trait]
 pub trait Host: Send + Sync + 'static {
@@ -24,9 +26,9 @@ pub trait Host: Send + Sync + 'static {
 }
 
 /// The host of a server that was given none.
-pub(crate) struct Unknown;
+pub(crate) struct UnknownHost;
 
-impl Host for Unknown {}
+impl Host for UnknownHost {}
 
 /// How to treat one kind of client. Change the fields of [`Client::default`].
 #[derive(Clone, Debug, Default)]
@@ -43,13 +45,21 @@ pub struct Client {
 }
 
 /// A request that concerns tasks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Request<'a> {
     /// Its `_meta`, which the client writes and no model can.
     pub meta: &'a Map<String, Value>,
     /// The name and the arguments of the tool, if it calls one.
     pub call: Option<(&'a str, &'a Value)>,
+}
+
+impl fmt::Debug for Request<'_> {
+    /// Leaves out `_meta` and the arguments, which may hold a handle or another secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tool = self.call.map(|(name, _)| name);
+        f.debug_struct("Request").field("tool", &tool).finish_non_exhaustive()
+    }
 }
 
 /// Who sends a [`Request`]. The default says that nothing is known.

@@ -30,7 +30,7 @@ impl Server {
             None => thread_id(context)?.map(|id| (id, OwnerSource::Conversation)),
         };
         #[cfg(feature = "http")]
-        if let Some(principal) = crate::exchange::Exchange::of(context).principal {
+        if let Some(principal) = crate::request_state::RequestState::of(context).principal {
             let (name, origin) = named.unzip();
             let origin = origin.unwrap_or(OwnerSource::Principal);
             return Ok((crate::http::owner(&principal, name), origin));

@@ -21,7 +21,6 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod exchange;
 mod extension;
 mod handler;
 mod host;
@@ -29,7 +28,8 @@ mod host;
 mod http;
 mod identity;
 mod message;
-mod seats;
+mod owners;
+mod request_state;
 mod secret;
 mod server;
 mod stream;

@@ -2,14 +2,14 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use tasks_core::{Close, Owner, Registry, Result, Tasks};
+use tasks_core::{Close, Owner, Registry, Result, Tasks, bounded_json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tool_tasks::{AllowAll, Approval, Settings, Tools};
 
-use crate::{Client, Host, TaskHandles, handler::Handler, host::Unknown, secret, stream};
+use crate::{Client, Host, TaskHandles, handler::Handler, host::UnknownHost, secret, stream};
 
-/// How the name of an owner that was made for one process begins.
-pub(crate) const MADE_UP: &str = "mcp-";
+/// The start of the name of an owner that a server generates for itself.
+pub(crate) const GENERATED_OWNER_PREFIX: &str = "mcp-";
 
 type OnOwner = dyn Fn(&Owner, OwnerSource) + Send + Sync;
 
@@ -21,7 +21,7 @@ pub enum OwnerSource {
     Configured,
     /// The conversation id in a request.
     Conversation,
-    /// Nothing, so it was made up for this server.
+    /// Nothing, so it was generated for this server.
     Process,
     /// A bearer token alone.
     Principal,
@@ -30,7 +30,7 @@ pub enum OwnerSource {
 /// An MCP server for the tasks of one registry.
 ///
 /// The owner of a call is the one given to [`owner`](Self::owner), else the conversation that its
-/// [`host`](Self::host) tells or the request names in `_meta.threadId`, else one made up for this
+/// [`host`](Self::host) tells or the request names in `_meta.threadId`, else one generated for this
 /// server.
 ///
 /// A result uses up output and notices only once its response is written, so a call that the
@@ -58,14 +58,17 @@ impl Server {
     pub fn new(registry: Arc<dyn Registry>) -> Self {
         Self {
             registry,
-            default_owner: Owner::new(format!("{MADE_UP}{}", &secret::random()[..12])),
+            default_owner: Owner::new(format!(
+                "{GENERATED_OWNER_PREFIX}{}",
+                &secret::random()[..12]
+            )),
             pinned: false,
             settings: Settings::default(),
             max_wait: Self::MAX_WAIT,
             approval: Arc::new(AllowAll),
-            max_message_bytes: 8 << 20,
+            max_message_bytes: bounded_json::MAX_BYTES,
             on_owner: Arc::new(|_, _| {}),
-            host: Arc::new(Unknown),
+            host: Arc::new(UnknownHost),
             task_handles: TaskHandles::Auto,
         }
     }
@@ -96,7 +99,8 @@ impl Server {
         Self { approval: Arc::new(approval), ..self }
     }
 
-    /// Sets the size of the largest message that is accepted. The default is 8 MiB.
+    /// Sets the size of the largest message that is accepted. The default is 8 MiB. Whatever it is, a
+    /// message holds at most 20,000 JSON values, and 1 MiB outside of a tool's arguments.
     #[must_use]
     pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
         Self { max_message_bytes, ..self }
@@ -128,7 +132,7 @@ impl Server {
 
     /// Serves on standard input and output. See [`serve`](Self::serve).
     pub async fn serve_stdio(&self, stop: impl Future<Output = ()>) -> Result<()> {
-        let (input, output) = stream::stdio();
+        let (input, output) = tasks_os::async_stdio::open().await?;
         self.serve(input, output, stop).await
     }
 
@@ -166,7 +170,7 @@ impl Server {
     }
 
     /// Shuts the registry down. A durable one keeps timers for their owner's return, so those of a
-    /// made-up owner, who never returns, are cancelled.
+    /// generated owner, who never returns, are cancelled.
     pub async fn shutdown(&self) -> Result<()> {
         let stopped = self.registry.shutdown().await;
         if self.pinned {

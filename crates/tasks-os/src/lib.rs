@@ -23,6 +23,8 @@ pub mod daemon;
 
 pub mod file_system;
 
+pub mod async_stdio;
+
 pub mod files;
 
 pub mod inspect;

@@ -22,7 +22,8 @@ pub fn original_limit() -> u64 {
     ORIGINAL.get().copied().unwrap_or_else(current)
 }
 
-pub(crate) fn current() -> u64 {
+/// The most files that this process may have open now.
+pub fn current() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 

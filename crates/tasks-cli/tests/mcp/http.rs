@@ -149,6 +149,45 @@ fn an_older_client_cancels_only_its_own_call() {
 }
 
 #[test]
+fn a_cancel_reaches_no_request_of_another_principal_or_without_a_session() {
+    let lab = lab_with("");
+    let web = Web::start(&lab);
+    let (bob, session) = (("Authorization", "Bearer bob-token"), ("Mcp-Session-Id", "same"));
+    let arguments =
+        json!({ "command": format!("echo $$ >> pids; {}", gate("go")), "yield_ms": 50_000 });
+    let call = request("tools/call", &json!({ "name": "start_task", "arguments": arguments }));
+    let calls = [web.open(&[ANN], &call), web.open(&[ANN, session], &call)];
+    lab.pids(2);
+    let cancel = r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}"#;
+    for headers in [&[ANN][..], &[bob], &[bob, session]] {
+        assert_eq!(web.post(headers, cancel).status, 202);
+    }
+    lab.touch("go");
+    for call in calls {
+        assert_eq!(Reply::new(&Response::read(call).json["result"]).status, "completed");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn idle_connections_beyond_the_limit_on_open_files_starve_nobody() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+    let lab = lab_with("");
+    let web = Web::start(&lab);
+    let limit = Rlimit { current: Some(100), maximum: Some(100) };
+    prlimit(Pid::from_raw(web.pid().cast_signed()), Resource::Nofile, limit).unwrap();
+    let idle: Vec<_> =
+        (0..300).map(|_| std::net::TcpStream::connect(&web.address).unwrap()).collect();
+    let ran = web.call("ann", "start_task", json!({ "command": "echo hi", "yield_ms": 50_000 }));
+    assert_eq!(ran.output, "hi\n");
+    // The newest has not timed out, so the call did not wait for timeouts to make room.
+    let newest = idle.last().unwrap();
+    newest.set_nonblocking(true).unwrap();
+    assert_eq!(newest.peek(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+}
+
+#[test]
 fn two_instances_on_one_store_take_turns() {
     let lab = lab_with("");
     let (one, other) = (Web::start(&lab), Web::start(&lab));

@@ -35,6 +35,10 @@ impl Web {
         Self { address: address.expect(&line).0.into(), child, _stderr: stderr }
     }
 
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn url(&self) -> String {
         format!("http://{}/mcp", self.address)
     }

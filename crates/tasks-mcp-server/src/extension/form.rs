@@ -38,7 +38,8 @@ pub(super) fn may_ask(task: &Snapshot, takes_forms: bool) -> bool {
     takes_forms && !task.asks_for_secret && !names_a_secret(question)
 }
 
-/// A program that reads a pipe, or masks typing by itself, shows only by its words what it wants.
+/// If a program reads from a pipe or masks typing by itself, only the wording of its question
+/// shows that it wants a secret.
 fn names_a_secret(question: &str) -> bool {
     let words = format!(" {} ", question.to_lowercase().replace(|c: char| !c.is_alphabetic(), " "));
     SECRET_WORDS.iter().any(|word| words.contains(&format!(" {word} ")))

@@ -10,7 +10,7 @@ use rmcp::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::followed::{Followed, require_extension};
+use super::task::{TaskByHandle, require_extension};
 use crate::handler::{Answer, Context, Handler, internal};
 
 const MAX_HANDLES: usize = 256;
@@ -24,7 +24,7 @@ pub(crate) async fn listen(
     require_extension(context)?;
     let (mut accepted, mut live, mut owners) = (Vec::new(), HashMap::new(), HashMap::new());
     for handle in handles(&params.unwrap_or_default())? {
-        match Followed::find(handler, &handle, context).await {
+        match TaskByHandle::find(handler, &handle, context).await {
             Ok(task) => {
                 owners.insert(task.tasks().owner().clone(), task.tasks().changes());
                 live.insert(task.id.clone(), task);

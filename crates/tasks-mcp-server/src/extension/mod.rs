@@ -1,17 +1,17 @@
 //! The MCP Tasks extension, `io.modelcontextprotocol/tasks`. All of its state is in the registry.
 
-mod followed;
 mod form;
 mod handle;
 mod listen;
 mod state;
+mod task;
 
 use rmcp::model::CreateTaskResult;
 use tasks_core::Status;
 use tool_tasks::TaskReport;
 
-pub(crate) use followed::Followed;
 pub(crate) use listen::listen;
+pub(crate) use task::TaskByHandle;
 
 use crate::{Client, TaskHandles, handler::Context};
 
@@ -30,7 +30,7 @@ pub(crate) fn gives_handles(setting: TaskHandles, client: &Client, context: &Con
         }
 }
 
-/// Whether a handle for a task that has just started would get anywhere.
+/// Whether a handle for a task that has just started would ever lead the client to a result.
 ///
 /// A task whose watch has matched may be a server, which never completes. One that asks what the
 /// client cannot be asked would wait for ever, so the model has to see that question itself.
@@ -44,7 +44,7 @@ pub(crate) fn can_follow(report: &TaskReport, context: &Context) -> bool {
 /// The answer to a start that leaves the task to be followed by its handle.
 pub(crate) fn created(report: &TaskReport) -> CreateTaskResult {
     let mut task = state::summary(&report.task, report.task.created_at, &report.output);
-    // A question comes with its request in `tasks/get`, which this result has no room for.
+    // This result has no field for a question, so the client learns of one from `tasks/get`.
     task.status = rmcp::model::TaskStatus::Working;
     CreateTaskResult::new(task)
 }

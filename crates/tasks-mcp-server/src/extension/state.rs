@@ -11,7 +11,7 @@ use super::handle;
 /// How the registry's detail begins when a producer panicked.
 const PANICKED: &str = "its producer panicked";
 
-/// `failed` is for faults of the server. Work that failed is `completed`, with `isError`.
+/// `failed` is for errors in the server. Work that failed is `completed`, with `isError`.
 pub(super) fn status(task: &Snapshot) -> TaskStatus {
     let panicked = task.detail.as_deref().is_some_and(|detail| detail.starts_with(PANICKED));
     match task.status {

@@ -24,6 +24,7 @@ use tokio::{net::TcpListener, process::Command, time::sleep};
 use crate::{
     Http, Server, extension,
     handler::{Answer, Context, Handler, from_json},
+    request_state::RequestState,
 };
 
 const FIXTURES: [&str; 7] = [
@@ -123,7 +124,8 @@ impl ServerHandler for Fixtures {
         context: Context,
     ) -> Answer<CallToolResponse> {
         let declared = extension::is_declared(&context);
-        let mut arguments = Value::Object(request.arguments.unwrap_or_default());
+        let arguments = RequestState::of(&context).take_arguments();
+        let mut arguments = Value::Object(arguments.unwrap_or_default());
         match (request.name.as_ref(), request.input_responses) {
             ("failing_job", _) if !declared => {
                 let required = ClientCapabilities::builder().enable_tasks().build();

@@ -6,52 +6,57 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{
-    HeaderMap, Method, Request, StatusCode,
+    Method, Request, StatusCode,
     body::Incoming,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE},
 };
 use rmcp::{
     ErrorData, ServerHandler,
+    model::RequestId,
     transport::{
         StreamableHttpServerConfig, StreamableHttpService,
         streamable_http_server::session::never::NeverSessionManager,
     },
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::{sync::broadcast, time::timeout};
-use tokio_util::task::AbortOnDropHandle;
+use tasks_core::bounded_json::{Message, Unread};
+use tokio::time::timeout;
 
-use super::Http;
+use super::{
+    Http,
+    cancels::{Cancels, Registration, RequestKey},
+};
 use crate::{
-    exchange::Exchange,
-    message::{LISTEN, LISTEN_TO_TASKS, adapt, not_json, too_large},
+    message::{Arguments, LISTEN, LISTEN_TO_TASKS, invalid, not_json, prepare, unread},
+    request_state::RequestState,
     secret,
 };
 
 const SESSION: &str = "mcp-session-id";
 const METHOD: &str = "mcp-method";
+const CANCELLED: &str = "notifications/cancelled";
 
 /// How long a client has to send a request's body.
-const UPLOAD: Duration = Duration::from_secs(60);
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
+type Refusal = (StatusCode, ErrorData);
 
-/// Names a request among those of all clients.
-///
-/// Before version 2026-07-28, a client cancels a request with another one. The session id that it
-/// got from `initialize` stands for no state, and only tells its request ids from other clients'.
-#[derive(Clone, PartialEq)]
-struct RequestName {
-    principal: Arc<str>,
-    session: Option<HeaderValue>,
-    id: Value,
+/// A body that is fit for rmcp, and what the endpoint needs to know of it.
+struct Checked {
+    body: Bytes,
+    arguments: Option<Arguments>,
+    method: Value,
+    /// The request's own id, or the id that a cancel names.
+    id: Option<RequestId>,
 }
 
 pub(super) struct Endpoint<S> {
     rmcp: StreamableHttpService<S, NeverSessionManager>,
     access: Http,
     max_body_bytes: usize,
-    cancelled: broadcast::Sender<RequestName>,
+    cancels: Cancels,
 }
 
 impl<S: ServerHandler + Clone> Endpoint<S> {
@@ -62,117 +67,114 @@ impl<S: ServerHandler + Clone> Endpoint<S> {
         max_body_bytes: usize,
     ) -> Self {
         let rmcp = StreamableHttpService::new(move || Ok(service.clone()), Arc::default(), config);
-        Self { rmcp, access, max_body_bytes, cancelled: broadcast::Sender::new(64) }
+        Self { rmcp, access, max_body_bytes, cancels: Cancels::default() }
     }
 
-    pub(super) async fn answer(&self, request: Request<Incoming>) -> Response {
-        let (mut head, body) = request.into_parts();
-        let Some(principal) = self.principal(&head.headers) else {
+    /// Calls `authenticated` as soon as the request's token is known to be valid.
+    pub(super) async fn answer(
+        &self,
+        mut request: Request<Incoming>,
+        authenticated: impl FnOnce(),
+    ) -> Response {
+        // The header is removed, so that nothing that logs the request can show the token.
+        let token = request.headers_mut().remove(AUTHORIZATION);
+        let Some(principal) = token.and_then(|it| self.access.principal(it.to_str().ok()?)) else {
             let why = "send a valid token as `Authorization: Bearer TOKEN`";
-            let mut response = refusal(StatusCode::UNAUTHORIZED, invalid(why));
+            let mut response = refuse(None, (StatusCode::UNAUTHORIZED, invalid(why)));
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             return response;
         };
-        if head.method != Method::POST {
-            return self
-                .rmcp
-                .handle(Request::from_parts(head, body))
-                .await
-                .map(BodyExt::boxed_unsync);
+        authenticated();
+        if request.method() != Method::POST {
+            return self.rmcp.handle(request).await.map(BodyExt::boxed_unsync);
         }
-        let mut body = match timeout(UPLOAD, self.read(body)).await {
-            Ok(Ok(body)) => body,
-            Ok(Err((status, error))) => return refusal(status, error),
-            Err(_) => {
-                return refusal(StatusCode::REQUEST_TIMEOUT, invalid("the body came too slowly"));
-            }
+        let (head, body) = request.into_parts();
+        let message = match self.read(body).await {
+            Ok(message) => message,
+            Err(refusal) => return refuse(None, refusal),
         };
-        let mut message = match serde_json::from_slice(&body) {
-            Ok(message @ Value::Object(_)) => message,
-            Ok(_) => {
-                let error = invalid("send one JSON-RPC message in each request, as an object");
-                return refusal(StatusCode::BAD_REQUEST, error);
+        let id = message.heads().first().and_then(|head| RequestId::deserialize(&head.id).ok());
+        let response = self.post(principal, Request::from_parts(head, message)).await;
+        response.unwrap_or_else(|refusal| refuse(id, refusal))
+    }
+
+    /// Most clients read no response before they have sent all, so an oversized body is read too.
+    async fn read(&self, mut body: Incoming) -> Result<Message, Refusal> {
+        let mut message = Message::new(self.max_body_bytes);
+        let read = async {
+            while let Some(frame) = body.frame().await {
+                let frame = frame.map_err(|error| bad_request(invalid(error.to_string())))?;
+                message.push(&frame.into_data().unwrap_or_default());
             }
-            Err(error) => return refusal(StatusCode::BAD_REQUEST, not_json(&error)),
+            Ok(message)
         };
-        if adapt(&mut message) {
-            body = message.to_string().into();
-            if head.headers.get(METHOD).is_some_and(|method| method == LISTEN) {
-                head.headers.insert(METHOD, HeaderValue::from_static(LISTEN_TO_TASKS));
-            }
+        let too_slow = |_| (StatusCode::REQUEST_TIMEOUT, invalid("the body came too slowly"));
+        timeout(BODY_TIMEOUT, read).await.map_err(too_slow)?
+    }
+
+    async fn post(
+        &self,
+        principal: Arc<str>,
+        request: Request<Message>,
+    ) -> Result<Response, Refusal> {
+        let (mut head, message) = request.into_parts();
+        let Checked { body, arguments, method, id } =
+            message.parse(check).await.map_err(not_read)??;
+        if method == LISTEN_TO_TASKS && head.headers.get(METHOD).is_some_and(|it| it == LISTEN) {
+            head.headers.insert(METHOD, HeaderValue::from_static(LISTEN_TO_TASKS));
         }
+        let mut state = RequestState::new(arguments);
+        state.principal = Some(Arc::clone(&principal));
+        head.extensions.insert(state.clone());
+        let key = head.headers.get(SESSION).cloned().zip(id);
+        let key = key.map(|(session, id)| RequestKey { principal, session, id });
+        let own_key = key.clone().filter(|_| method != CANCELLED);
+        let registration =
+            own_key.and_then(|it| self.cancels.register(it, state.abandoned.clone()));
 
-        let mut exchange = Exchange::default();
-        exchange.principal = Some(Arc::clone(&principal));
-        head.extensions.insert(exchange.clone());
-        let session = head.headers.get(SESSION).cloned();
-        let name = RequestName { principal, session, id: message["id"].clone() };
-        let watcher = self.watch_for_cancel(name.clone(), &exchange);
-
-        let mut response = self.rmcp.handle(Request::from_parts(head, Full::new(body))).await;
-        match message["method"].as_str().filter(|_| response.status().is_success()) {
-            Some("initialize") => {
+        let response = self.rmcp.handle(Request::from_parts(head, Full::new(body))).await;
+        let mut response = response.map(BodyExt::boxed_unsync);
+        match (method.as_str().filter(|_| response.status().is_success()), key) {
+            (Some("initialize"), _) => {
                 let session = secret::random().try_into().expect("hexadecimal digits");
                 response.headers_mut().insert(SESSION, session);
             }
-            Some("notifications/cancelled") => {
-                let id = message["params"]["requestId"].clone();
-                let _ = self.cancelled.send(RequestName { id, ..name });
-            }
-            Some("tools/call" | "tasks/get") => {
-                return response.map(|body| commit_after(body, exchange, watcher));
+            (Some(CANCELLED), Some(key)) => self.cancels.cancel(&key),
+            (Some("tools/call" | "tasks/get" | LISTEN_TO_TASKS), _) => {
+                return Ok(response.map(|body| commit_after(body, state, registration)));
             }
             _ => {}
         }
-        response.map(BodyExt::boxed_unsync)
+        Ok(response)
     }
+}
 
-    fn principal(&self, headers: &HeaderMap) -> Option<Arc<str>> {
-        self.access.principal(headers.get(AUTHORIZATION)?.to_str().ok()?)
+fn check(body: Vec<u8>) -> Result<Checked, Refusal> {
+    let mut message: Value =
+        serde_json::from_slice(&body).map_err(|error| bad_request(not_json(&error)))?;
+    if !message.is_object() {
+        return Err(bad_request(invalid(
+            "send one JSON-RPC message in each request, as an object",
+        )));
     }
-
-    async fn read(&self, mut body: Incoming) -> Result<Bytes, (StatusCode, ErrorData)> {
-        let (mut kept, mut size) = (Vec::new(), 0_usize);
-        // Most clients read no response before they have sent all, so the excess is read too.
-        while let Some(frame) = body.frame().await {
-            let frame =
-                frame.map_err(|error| (StatusCode::BAD_REQUEST, invalid(error.to_string())))?;
-            let data = frame.into_data().unwrap_or_default();
-            size = size.saturating_add(data.len());
-            if size <= self.max_body_bytes {
-                kept.extend_from_slice(&data);
-            }
-        }
-        if size > self.max_body_bytes {
-            return Err((StatusCode::PAYLOAD_TOO_LARGE, too_large(self.max_body_bytes)));
-        }
-        Ok(kept.into())
-    }
-
-    fn watch_for_cancel(&self, name: RequestName, exchange: &Exchange) -> AbortOnDropHandle<()> {
-        let (mut cancelled, abandoned) = (self.cancelled.subscribe(), exchange.abandoned.clone());
-        AbortOnDropHandle::new(tokio::spawn(async move {
-            loop {
-                match cancelled.recv().await {
-                    Ok(other) if other == name => return abandoned.cancel(),
-                    Err(broadcast::error::RecvError::Closed) => return,
-                    _ => {}
-                }
-            }
-        }))
-    }
+    let arguments =
+        prepare(&mut message, &mut 0).map_err(|error| (StatusCode::PAYLOAD_TOO_LARGE, error))?;
+    let body = message.to_string().into();
+    let method = message["method"].take();
+    let id = if method == CANCELLED { &message["params"]["requestId"] } else { &message["id"] };
+    Ok(Checked { body, arguments, method, id: RequestId::deserialize(id).ok() })
 }
 
 /// Sends `body`, commits its result, and only then ends the response. A client that reads to the
 /// end can therefore send its next call to any instance. If it hangs up first, nothing is used up.
 fn commit_after(
-    body: impl hyper::body::Body<Data = Bytes, Error = Infallible> + Send + 'static,
-    exchange: Exchange,
-    watcher: AbortOnDropHandle<()>,
+    body: UnsyncBoxBody<Bytes, Infallible>,
+    state: RequestState,
+    registration: Option<Registration>,
 ) -> UnsyncBoxBody<Bytes, Infallible> {
     let commit = async move {
-        drop(watcher);
-        if let Some(result) = exchange.take() {
+        drop(registration);
+        if let Some(result) = state.take_result() {
             let _ = tokio::spawn(result.commit()).await;
         }
     };
@@ -180,12 +182,19 @@ fn commit_after(
     StreamBody::new(BodyStream::new(body).chain(end)).boxed_unsync()
 }
 
-fn invalid(why: impl Into<String>) -> ErrorData {
-    ErrorData::invalid_request(why.into(), None)
+fn bad_request(error: ErrorData) -> Refusal {
+    (StatusCode::BAD_REQUEST, error)
 }
 
-fn refusal(status: StatusCode, error: ErrorData) -> Response {
-    let body = json!({ "jsonrpc": "2.0", "id": null, "error": error }).to_string();
+fn not_read(cause: Unread) -> Refusal {
+    match cause {
+        Unread::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, unread(cause)),
+        _ => (StatusCode::PAYLOAD_TOO_LARGE, unread(cause)),
+    }
+}
+
+fn refuse(id: Option<RequestId>, (status, error): Refusal) -> Response {
+    let body = json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string();
     let mut response = Response::new(Full::from(body).boxed_unsync());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));

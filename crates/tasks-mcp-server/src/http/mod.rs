@@ -1,29 +1,24 @@
-//! MCP on Streamable HTTP: accepts connections, and hands their requests to the endpoint.
+//! MCP on Streamable HTTP: `connections` accepts clients, and `endpoint` answers their requests.
 
 mod access;
+mod cancels;
 #[cfg(test)]
 mod conformance;
+mod connections;
 mod endpoint;
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
 use rmcp::ServerHandler;
 use tasks_core::{Error, Result};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    task::JoinSet,
-};
+use tokio::net::TcpListener;
 
 pub use access::Http;
 pub(crate) use access::owner;
 
 use crate::handler::Handler;
+use connections::Connections;
 use endpoint::Endpoint;
-
-/// More connections than this wait to be accepted.
-const MAX_CONNECTIONS: usize = 4096;
 
 /// Serves `service`, which is `handler` or something that wraps it.
 pub(crate) async fn serve<S: ServerHandler + Clone>(
@@ -37,38 +32,12 @@ pub(crate) async fn serve<S: ServerHandler + Clone>(
     let address = address.map_err(|error| Error::unavailable(format!("cannot listen: {error}")))?;
     let config = http.config(address.ip())?;
     let endpoint = Arc::new(Endpoint::new(service, http, config, handler.server.max_message_bytes));
-    let mut connections = JoinSet::new();
-    let mut stop = pin!(stop);
-    loop {
-        tokio::select! {
-            () = &mut stop => break,
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((socket, _)) => drop(connections.spawn(converse(socket, Arc::clone(&endpoint)))),
-                // Out of descriptors, most likely, and trying again at once would spin.
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
-            },
-        }
+    let mut connections = Connections::default();
+    tokio::select! {
+        () = stop => {}
+        never = connections.accept_all(listener, endpoint) => match never {},
     }
-    connections.shutdown().await;
-    handler.seats.settled().await;
+    connections.close_all().await;
+    handler.owners.wait_for_commits().await;
     Ok(())
-}
-
-async fn converse<S: ServerHandler + Clone>(socket: TcpStream, endpoint: Arc<Endpoint<S>>) {
-    let _ = socket.set_nodelay(true);
-    let service = service_fn(|request| {
-        let endpoint = Arc::clone(&endpoint);
-        async move { Ok::<_, Infallible>(endpoint.answer(request).await) }
-    });
-    // With a timer, hyper closes a connection that sends no headers for 30 s.
-    let mut builder = http1::Builder::new();
-    let connection =
-        builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(socket), service);
-    if let Err(error) = connection.await {
-        tracing::debug!(%error, "a connection ended early");
-    }
 }

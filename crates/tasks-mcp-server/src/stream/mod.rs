@@ -1,36 +1,35 @@
 //! MCP on a byte stream, a message to a line.
 //!
 //! rmcp's own transport is silent about a line that it cannot read, queues without bound, and does
-//! not say when a response has been written. This one stands in for it.
+//! not say when a response has been written. This module replaces it.
 
 mod incoming;
-mod lines;
 mod outbox;
-mod stdio;
 mod transport;
 
 use std::{pin::pin, time::Duration};
 
+use futures_util::StreamExt;
 use rmcp::service::{ServerInitializeError, serve_server_with_ct};
-use tasks_core::{Error, Result};
+use tasks_core::{
+    Error, Result,
+    bounded_json::{self, LongLine},
+};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use stdio::stdio;
-
 use crate::handler::Handler;
-use lines::Lines;
 use outbox::Outbox;
 use transport::LineTransport;
 
 /// How long calls have to finish after the input ends. Hosts kill a server two seconds after that.
-const LAST_CALLS: Duration = Duration::from_millis(400);
+const FINAL_CALLS_TIMEOUT: Duration = Duration::from_millis(400);
 
 /// How long the last responses have to be written.
-const LAST_WRITES: Duration = Duration::from_millis(100);
+const FINAL_WRITES_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub(crate) async fn serve(
     handler: Handler,
@@ -41,8 +40,9 @@ pub(crate) async fn serve(
     let (abandon, input_ended) = (CancellationToken::new(), CancellationToken::new());
     let _abandon_on_drop = abandon.clone().drop_guard();
     let (outbox, writer) = Outbox::new(output);
-    let lines = Lines::new(input, handler.server.max_message_bytes);
-    let transport = LineTransport::new(lines, outbox, input_ended.clone());
+    let lines = bounded_json::lines(input, handler.server.max_message_bytes, LongLine::Skip);
+    let transport =
+        LineTransport::new(lines.then(incoming::read).fuse().boxed(), outbox, input_ended.clone());
 
     let service = async {
         match serve_server_with_ct(handler.clone(), transport, abandon.clone()).await {
@@ -62,18 +62,18 @@ pub(crate) async fn serve(
         let stopped = async {
             tokio::select! {
                 () = stop => {}
-                () = async { input_ended.cancelled().await; sleep(LAST_CALLS).await } => {}
+                () = async { input_ended.cancelled().await; sleep(FINAL_CALLS_TIMEOUT).await } => {}
             }
         };
         tokio::select! {
             served = &mut both => served,
             () = stopped => {
                 abandon.cancel();
-                timeout(LAST_WRITES, both).await.unwrap_or(Ok(()))
+                timeout(FINAL_WRITES_TIMEOUT, both).await.unwrap_or(Ok(()))
             }
         }
     };
-    handler.seats.settled().await;
+    handler.owners.wait_for_commits().await;
     served
 }
 

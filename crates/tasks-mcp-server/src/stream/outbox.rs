@@ -5,27 +5,27 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
-use crate::seats::Uncommitted;
+use crate::owners::Uncommitted;
 
-struct Letter {
+struct Outgoing {
     line: Vec<u8>,
     result: Option<Uncommitted>,
     written: oneshot::Sender<()>,
 }
 
 pub(super) struct Outbox {
-    letters: mpsc::UnboundedSender<Letter>,
+    outgoing: mpsc::UnboundedSender<Outgoing>,
     unwritten: watch::Sender<usize>,
 }
 
 impl Outbox {
     /// An outbox and its writer, which ends when the outbox is dropped or the output fails.
     pub(super) fn new(mut output: impl AsyncWrite + Unpin) -> (Self, impl Future<Output = ()>) {
-        let (letters, mut queue) = mpsc::unbounded_channel::<Letter>();
+        let (outgoing, mut queue) = mpsc::unbounded_channel::<Outgoing>();
         let unwritten = watch::Sender::new(0);
-        let outbox = Self { letters, unwritten: unwritten.clone() };
+        let outbox = Self { outgoing, unwritten: unwritten.clone() };
         let writer = async move {
-            while let Some(Letter { line, result, written }) = queue.recv().await
+            while let Some(Outgoing { line, result, written }) = queue.recv().await
                 && output.write_all(&line).await.is_ok()
                 && output.flush().await.is_ok()
             {
@@ -39,8 +39,8 @@ impl Outbox {
         (outbox, writer)
     }
 
-    /// Queues a message. The receiver hears when it has been written.
-    pub(super) fn post(
+    /// Queues a message. The receiver resolves when it has been written.
+    pub(super) fn send(
         &self,
         message: &impl serde::Serialize,
         result: Option<Uncommitted>,
@@ -49,12 +49,12 @@ impl Outbox {
         line.push(b'\n');
         self.unwritten.send_modify(|bytes| *bytes += line.len());
         let (written, done) = oneshot::channel();
-        let _ = self.letters.send(Letter { line, result, written });
+        let _ = self.outgoing.send(Outgoing { line, result, written });
         done
     }
 
     /// Waits until at most `backlog` bytes are unwritten. Nothing else bounds the queue.
-    pub(super) async fn drained_to(&self, backlog: usize) {
+    pub(super) async fn wait_until_unwritten_at_most(&self, backlog: usize) {
         let _ = self.unwritten.subscribe().wait_for(|bytes| *bytes <= backlog).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Joins lines and the outbox to rmcp, and keeps track of the requests in flight.
+//! Connects the input and the outbox to rmcp, and keeps track of the requests in flight.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -6,8 +6,9 @@ use std::{
     time::Duration,
 };
 
+use futures_util::{StreamExt, stream::BoxStream};
 use rmcp::{
-    ErrorData, RoleServer,
+    RoleServer,
     model::{
         ClientJsonRpcMessage, ClientNotification, GetExtensions, JsonRpcMessage, RequestId,
         ServerJsonRpcMessage,
@@ -15,41 +16,41 @@ use rmcp::{
     transport::Transport,
 };
 use serde_json::json;
-use tokio::{
-    io::AsyncRead,
-    time::{Instant, sleep_until},
-};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    incoming::{self, Incoming},
-    lines::Lines,
-    outbox::Outbox,
+use super::{incoming::Incoming, outbox::Outbox};
+use crate::{
+    message::{Arguments, invalid},
+    request_state::RequestState,
 };
-use crate::exchange::Exchange;
 
 const MAX_IN_FLIGHT: usize = 1024;
 
 /// With more bytes than this unwritten, no request is read.
-const BACKLOG: usize = 1 << 20;
+const MAX_UNWRITTEN_BYTES: usize = 1 << 20;
 
-/// With this many requests in flight, more are read only at [`PACE`] and while nothing is unwritten.
-/// Otherwise a burst would be let in whole before its first results could fill the backlog.
-const BUSY: usize = 32;
-const PACE: Duration = Duration::from_millis(1);
+/// With this many requests in flight, one more is read per [`THROTTLE_INTERVAL`], and only while
+/// nothing is unwritten. Otherwise a whole burst would be admitted before its first response
+/// counted toward [`MAX_UNWRITTEN_BYTES`].
+const THROTTLE_THRESHOLD: usize = 32;
+const THROTTLE_INTERVAL: Duration = Duration::from_millis(1);
 
-pub(super) struct LineTransport<R> {
-    lines: Lines<R>,
+/// The messages of each line of input.
+type Lines = BoxStream<'static, Vec<Incoming>>;
+
+pub(super) struct LineTransport {
+    lines: Lines,
     /// The rest of the last line, if it was a batch.
     unread: VecDeque<Incoming>,
-    in_flight: HashMap<RequestId, Exchange>,
+    in_flight: HashMap<RequestId, RequestState>,
     last_admitted: Instant,
     outbox: Outbox,
     input_ended: CancellationToken,
 }
 
-impl<R> LineTransport<R> {
-    pub(super) fn new(lines: Lines<R>, outbox: Outbox, input_ended: CancellationToken) -> Self {
+impl LineTransport {
+    pub(super) fn new(lines: Lines, outbox: Outbox, input_ended: CancellationToken) -> Self {
         Self {
             lines,
             unread: VecDeque::new(),
@@ -61,22 +62,24 @@ impl<R> LineTransport<R> {
     }
 
     /// Notes a request's start or its cancellation, or refuses it.
-    fn admit(&mut self, mut message: ClientJsonRpcMessage) -> Incoming {
+    fn admit(
+        &mut self,
+        mut message: ClientJsonRpcMessage,
+        arguments: Option<Arguments>,
+    ) -> Incoming {
         match &mut message {
             JsonRpcMessage::Request(request) => {
-                let refuse = |why: String| {
-                    let error = ErrorData::invalid_request(why, None);
-                    Incoming::Refused(Some(request.id.clone()), error)
-                };
+                let refuse =
+                    |why: String| Incoming::Refused(Some(request.id.clone()), invalid(why));
                 if self.in_flight.contains_key(&request.id) {
                     return refuse("a request with this id is in flight; use a new id".into());
                 }
                 if self.in_flight.len() >= MAX_IN_FLIGHT {
                     return refuse(format!("{MAX_IN_FLIGHT} requests are in flight; wait for one"));
                 }
-                let exchange = Exchange::default();
-                request.request.extensions_mut().insert(exchange.clone());
-                self.in_flight.insert(request.id.clone(), exchange);
+                let state = RequestState::new(arguments);
+                request.request.extensions_mut().insert(state.clone());
+                self.in_flight.insert(request.id.clone(), state);
                 self.last_admitted = Instant::now();
             }
             // rmcp sends no response to a cancelled request, so its result is dropped with this.
@@ -89,11 +92,11 @@ impl<R> LineTransport<R> {
             }
             _ => {}
         }
-        Incoming::Message(message)
+        Incoming::Message(message, None)
     }
 }
 
-impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for LineTransport<R> {
+impl Transport<RoleServer> for LineTransport {
     type Error = Infallible;
 
     fn send(
@@ -105,8 +108,8 @@ impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for LineTransport<R> {
             JsonRpcMessage::Error(error) => error.id.as_ref(),
             _ => None,
         };
-        let result = answered.and_then(|id| self.in_flight.remove(id)?.take());
-        let written = self.outbox.post(&message, result);
+        let result = answered.and_then(|id| self.in_flight.remove(id)?.take_result());
+        let written = self.outbox.send(&message, result);
         async {
             // If the output has failed, the writer ends the service.
             let _ = written.await;
@@ -116,29 +119,29 @@ impl<R: AsyncRead + Send + Unpin> Transport<RoleServer> for LineTransport<R> {
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
-            if self.in_flight.len() < BUSY {
-                self.outbox.drained_to(BACKLOG).await;
+            if self.in_flight.len() < THROTTLE_THRESHOLD {
+                self.outbox.wait_until_unwritten_at_most(MAX_UNWRITTEN_BYTES).await;
             } else {
-                sleep_until(self.last_admitted + PACE).await;
-                self.outbox.drained_to(0).await;
+                sleep_until(self.last_admitted + THROTTLE_INTERVAL).await;
+                self.outbox.wait_until_unwritten_at_most(0).await;
             }
             let incoming = match self.unread.pop_front() {
-                Some(Incoming::Message(message)) => self.admit(message),
+                Some(Incoming::Message(message, arguments)) => self.admit(message, arguments),
                 Some(refused) => refused,
                 None => {
                     let Some(line) = self.lines.next().await else {
                         self.input_ended.cancel();
                         return None;
                     };
-                    self.unread = incoming::read(line).into();
+                    self.unread = line.into();
                     continue;
                 }
             };
             match incoming {
-                Incoming::Message(message) => return Some(message),
+                Incoming::Message(message, _) => return Some(message),
                 Incoming::Refused(id, error) => {
                     let response = json!({ "jsonrpc": "2.0", "id": id, "error": error });
-                    drop(self.outbox.post(&response, None));
+                    drop(self.outbox.send(&response, None));
                 }
             }
         }

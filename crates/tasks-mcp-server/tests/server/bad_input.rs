@@ -51,6 +51,36 @@ async fn an_oversized_message_is_refused_under_its_id_wherever_that_stands() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_message_with_too_many_values_is_refused_under_its_id() {
+    let mut client = Client::new();
+    let many = json!(vec![0; 30_000]);
+    for arguments in [
+        json!({ "x": many }),
+        json!({ "after": many.to_string() }),
+        json!(json!({ "x": many }).to_string()),
+        json!(json!({ "after": many.to_string() }).to_string()),
+    ] {
+        let params = json!({ "name": "start_task", "arguments": arguments });
+        let error = client.request("tools/call", params).await["error"].take();
+        assert!(error["message"].as_str().unwrap().contains("20000 JSON values"), "{error}");
+    }
+    for filler in [json!(vec![0; 3000]), json!("x".repeat(2 << 20))] {
+        let error = client.request("ping", json!({ "x": filler })).await["error"].take();
+        assert!(error["message"].as_str().unwrap().contains("outside of a tool's arguments"));
+    }
+    let ping = |id| json!({ "jsonrpc": "2.0", "id": id, "method": "ping", "params": many });
+    client.write(json!([ping(71), ping(72)]).to_string()).await;
+    for id in [71, 72] {
+        let response = client.read().await;
+        assert_eq!((&response["id"], &response["error"]["code"]), (&json!(id), &json!(-32600)));
+    }
+
+    let id = client.start("ask").await;
+    let typed = client.call("send_input", json!({ "task_id": id, "text": many.to_string() })).await;
+    assert!(typed.contains("got [0,0,"), "{typed}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn bad_parameters_and_unknown_names_are_errors() {
     let mut client = Client::new();
     for (method, params, code) in [

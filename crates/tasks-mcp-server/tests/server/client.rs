@@ -62,7 +62,7 @@ pub(crate) fn registry() -> Arc<dyn Registry> {
     Arc::new(LocalRegistry::new(Producers::new().with(Steps).unwrap()).unwrap())
 }
 
-pub(crate) async fn pass(seconds: u64) {
+pub(crate) async fn sleep_secs(seconds: u64) {
     sleep(Duration::from_secs(seconds)).await;
 }
 

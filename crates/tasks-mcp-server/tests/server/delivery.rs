@@ -9,16 +9,16 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::client::{Client, pass, registry, text};
+use crate::client::{Client, registry, sleep_secs, text};
 
 #[tokio::test(start_paused = true)]
 async fn an_abandoned_wait_uses_up_nothing() {
     let mut client = Client::new();
     let id = client.start("sleep 5; say result").await;
     let wait = client.begin("wait_for", json!({ "task_ids": [id] })).await;
-    pass(1).await;
+    sleep_secs(1).await;
     client.cancel(wait).await;
-    pass(10).await;
+    sleep_secs(10).await;
     assert_eq!(client.notices().await.len(), 1);
     assert!(client.call("read_output", json!({ "task_id": id })).await.contains("result"));
 }
@@ -41,7 +41,7 @@ async fn a_response_that_is_never_read_is_not_committed() {
     let mut first = Client::of(Server::new(registry.clone()).owner("me"));
     let id = first.start(&format!("sleep 5; say {}", "x".repeat(6000))).await;
     first.begin("wait_for", json!({ "task_ids": [id] })).await;
-    pass(10).await;
+    sleep_secs(10).await;
     drop(first.stream);
     first.served.await.unwrap().unwrap();
 

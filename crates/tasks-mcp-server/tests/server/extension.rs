@@ -1,11 +1,13 @@
 //! MCP Tasks.
 
+use std::sync::{Arc, Mutex};
+
 use serde_json::{Value, json};
-use tasks_core::Owner;
-use tasks_mcp_server::Server;
+use tasks_core::{Owner, async_trait};
+use tasks_mcp_server::{Caller, Host, Request, Server};
 use tool_tasks::{ApprovalRequest, Decision};
 
-use crate::client::{Client, pass, registry, text};
+use crate::client::{Client, registry, sleep_secs, text};
 
 impl Client {
     async fn get(&mut self, handle: &str) -> Value {
@@ -15,7 +17,7 @@ impl Client {
     async fn respond(&mut self, handle: &str, key: &str, response: Value) -> Value {
         let params = json!({ "taskId": handle, "inputResponses": { key: response } });
         let response = self.request("tasks/update", params).await;
-        pass(1).await;
+        sleep_secs(1).await;
         response
     }
 
@@ -39,7 +41,7 @@ async fn a_live_task_gets_a_handle_that_ends_in_its_whole_output() {
     assert_eq!(task["statusMessage"], format!("{id} working; first"));
     assert!(client.call("read_output", json!({ "task_id": handle })).await.contains("first"));
 
-    pass(10).await;
+    sleep_secs(10).await;
     let task = client.get(&handle).await;
     assert_eq!((&task["status"], &task["result"]["isError"]), (&json!("completed"), &json!(false)));
     assert!(text(&task["result"]).contains("first\nlast\n"));
@@ -60,11 +62,11 @@ async fn a_quick_task_a_match_and_a_refusal_are_ordinary_results() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_a_fault_of_the_server_is_failed() {
+async fn only_an_error_in_the_server_is_failed() {
     let mut client = Client::new().with_extension();
     let (failing, panicking) =
         (client.start("sleep 5; fail").await, client.start("sleep 5; panic").await);
-    pass(10).await;
+    sleep_secs(10).await;
     let task = client.get(&failing).await;
     assert_eq!((&task["status"], &task["result"]["isError"]), (&json!("completed"), &json!(true)));
     assert!(text(&task["result"]).contains("exit code 3"));
@@ -141,6 +143,27 @@ async fn a_handle_needs_its_secret_its_owner_and_the_extension() {
         assert_eq!(client.error("tasks/cancel", &handle).await, Value::Null);
         assert_eq!(client.get(&handle).await["status"], "cancelled");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_host_that_logs_its_requests_logs_no_handle() {
+    struct Logging(Mutex<String>);
+
+    #[async_trait]
+    impl Host for Logging {
+        async fn caller(&self, request: Request<'_>) -> tasks_core::Result<Caller> {
+            *self.0.lock().unwrap() += &format!("{request:?}");
+            Ok(Caller::default())
+        }
+    }
+
+    let host = Arc::new(Logging(Mutex::default()));
+    let mut client = Client::of(Server::new(registry()).host(host.clone())).with_extension();
+    let handle = client.start("sleep 100").await;
+    client.meta["related"] = handle.as_str().into();
+    client.call("get_task", json!({ "task_id": handle })).await;
+    let log = host.0.lock().unwrap();
+    assert!(log.contains("get_task") && !log.contains(handle.split('.').nth(1).unwrap()), "{log}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -50,7 +50,7 @@ async fn each_conversation_has_its_own_tasks() {
     let log = Arc::clone(&served);
     let server = Server::new(registry())
         .on_owner(move |owner, origin| log.lock().unwrap().push((owner.clone(), origin)));
-    let made_up = server.default_owner().clone();
+    let generated = server.default_owner().clone();
     let mut client = Client::of(server);
     client.meta["threadId"] = "first".into();
     let id = client.start("sleep 100").await;
@@ -63,7 +63,7 @@ async fn each_conversation_has_its_own_tasks() {
     let named = |name: &str| (name.into(), OwnerSource::Conversation);
     assert_eq!(
         *served.lock().unwrap(),
-        [named("first"), named("second"), (made_up, OwnerSource::Process)]
+        [named("first"), named("second"), (generated, OwnerSource::Process)]
     );
 }
 

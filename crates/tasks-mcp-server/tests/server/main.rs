@@ -1,7 +1,9 @@
-//! The server on a byte stream, with a registry in memory. Time is paused.
+//! The server with a registry in memory. On a byte stream, time is paused.
 
 mod bad_input;
 mod client;
+#[cfg(feature = "http")]
+mod connections;
 mod delivery;
 mod extension;
 mod handshake;

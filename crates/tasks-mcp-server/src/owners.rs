@@ -17,56 +17,57 @@ use tool_tasks::Tools;
 use crate::{OwnerSource, Server};
 
 /// Past this many owners, those with no call in flight are forgotten.
-const KEPT: usize = 1024;
+const MAX_IDLE_OWNERS: usize = 1024;
 
-/// The longest wait for earlier results, which a client that stops reading would make endless.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a call waits for earlier results to be committed. A client that stops reading its
+/// responses would otherwise block the call for ever.
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The owners that were served lately.
 #[derive(Default)]
-pub(crate) struct Seats(Mutex<HashMap<Owner, Arc<Seat>>>);
+pub(crate) struct Owners(Mutex<HashMap<Owner, Arc<OwnerState>>>);
 
-impl Seats {
-    /// `origin` is `None` for an owner that is only visited, through one of its handles.
+impl Owners {
+    /// `origin` is `None` if a handle named the owner. The server's `on_owner` is then not called.
     pub(crate) fn get(
         &self,
         server: &Server,
         owner: &Owner,
         origin: Option<OwnerSource>,
-    ) -> Arc<Seat> {
-        let mut seats = self.lock();
-        if let Some(seat) = seats.get(owner) {
-            return Arc::clone(seat);
+    ) -> Arc<OwnerState> {
+        let mut owners = self.lock();
+        if let Some(state) = owners.get(owner) {
+            return Arc::clone(state);
         }
-        if seats.len() >= KEPT {
-            seats.retain(|_, seat| Arc::strong_count(seat) > 1);
+        if owners.len() >= MAX_IDLE_OWNERS {
+            owners.retain(|_, state| Arc::strong_count(state) > 1);
         }
-        let seat = Arc::new(Seat {
+        let state = Arc::new(OwnerState {
             tools: server.tools(owner.clone()),
             answering: tokio::sync::Mutex::default(),
             uncommitted: Arc::default(),
         });
-        seats.insert(owner.clone(), Arc::clone(&seat));
-        drop(seats);
+        owners.insert(owner.clone(), Arc::clone(&state));
+        drop(owners);
         if let Some(origin) = origin {
             (server.on_owner)(owner, origin);
         }
-        seat
+        state
     }
 
     /// Waits for every owner's commits.
-    pub(crate) async fn settled(&self) {
-        let seats: Vec<_> = self.lock().values().cloned().collect();
-        join_all(seats.iter().map(|seat| seat.settled())).await;
+    pub(crate) async fn wait_for_commits(&self) {
+        let owners: Vec<_> = self.lock().values().cloned().collect();
+        join_all(owners.iter().map(|state| state.wait_for_commits())).await;
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Owner, Arc<Seat>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Owner, Arc<OwnerState>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// One owner's place at the server.
-pub(crate) struct Seat {
+/// What the server keeps for one owner.
+pub(crate) struct OwnerState {
     pub(crate) tools: Tools,
     /// Held while a question is answered, so that an answer sent twice is typed once.
     pub(crate) answering: tokio::sync::Mutex<()>,
@@ -74,13 +75,13 @@ pub(crate) struct Seat {
     uncommitted: Arc<RwLock<()>>,
 }
 
-impl Seat {
+impl OwnerState {
     /// Waits until the results made so far are committed or dropped.
     ///
     /// A client sends its next call the instant it reads a response. Without this wait, that call
     /// could see the read position from before the response.
-    pub(crate) async fn settled(&self) {
-        let _ = timeout(PATIENCE, self.uncommitted.write()).await;
+    pub(crate) async fn wait_for_commits(&self) {
+        let _ = timeout(COMMIT_TIMEOUT, self.uncommitted.write()).await;
     }
 
     /// Holds back a result's commit until its response is written.
@@ -93,10 +94,10 @@ impl Seat {
     }
 }
 
-/// A result on its way to the client. Dropping it uses up nothing.
+/// A result on its way to the client. If it is dropped, its output and notices stay unread.
 pub(crate) struct Uncommitted {
     commit: BoxFuture<'static, Result<()>>,
-    _held: (OwnedRwLockReadGuard<()>, Arc<Seat>),
+    _held: (OwnedRwLockReadGuard<()>, Arc<OwnerState>),
 }
 
 impl Uncommitted {

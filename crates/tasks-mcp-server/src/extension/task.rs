@@ -22,39 +22,39 @@ use super::{
 use crate::{
     OwnerSource, Request,
     handler::{Answer, Context, Handler, from_json, internal, to_mcp},
-    seats::Seat,
+    owners::OwnerState,
 };
 
-/// Marks an outcome as told, when it is awaited.
-type Told = BoxFuture<'static, tasks_core::Result<()>>;
+/// Marks an outcome as delivered, when it is awaited.
+type Commit = BoxFuture<'static, tasks_core::Result<()>>;
 
-pub(crate) struct Followed {
-    pub(crate) seat: Arc<Seat>,
+pub(crate) struct TaskByHandle {
+    pub(crate) owner: Arc<OwnerState>,
     pub(super) id: TaskId,
     /// Whether the client can be asked a question.
     takes_forms: bool,
 }
 
-impl Followed {
+impl TaskByHandle {
     /// A malformed handle, a wrong secret and another owner's handle all look unknown.
     pub(crate) async fn find(handler: &Handler, handle: &str, context: &Context) -> Answer<Self> {
         require_extension(context)?;
         let handle = Handle::parse(handle).ok_or_else(unknown)?;
         let caller = handler.server.host.caller(Request { meta: &context.meta, call: None });
-        let owner = handler.server.owner_of(&caller.await.map_err(refusal)?, context)?;
-        let seat = match (owner, &handle.made_up_owner) {
+        let named = handler.server.owner_of(&caller.await.map_err(refusal)?, context)?;
+        let owner = match (named, &handle.generated_owner) {
             ((own, OwnerSource::Process), Some(earlier)) if own != *earlier => {
-                handler.seat(earlier, None).await
+                handler.owner_state(earlier, None).await
             }
-            ((owner, origin), _) => handler.seat(&owner, Some(origin)).await,
+            ((owner, origin), _) => handler.owner_state(&owner, Some(origin)).await,
         };
-        let task = Self { seat, id: handle.id.clone(), takes_forms: form::is_declared(context) };
+        let task = Self { owner, id: handle.id.clone(), takes_forms: form::is_declared(context) };
         let snapshot = task.observe(Observe::default()).await?.snapshot;
-        if handle.opens(&snapshot) { Ok(task) } else { Err(unknown()) }
+        if handle.matches(&snapshot) { Ok(task) } else { Err(unknown()) }
     }
 
-    /// The task as it is now. Once it has ended, the second part spares the model a notice of it.
-    pub(crate) async fn state(&self) -> Answer<(DetailedTask, Option<Told>)> {
+    /// The task as it is now. For a task that has ended, the commit marks its notice as delivered.
+    pub(crate) async fn state(&self) -> Answer<(DetailedTask, Option<Commit>)> {
         let mut query = Observe::default().read(Span::Last(2048));
         query.events = 1;
         let seen = self.observe(query).await?;
@@ -67,12 +67,12 @@ impl Followed {
             summary.status = TaskStatus::Working;
         }
 
-        let (payload, told) = match summary.status {
+        let (payload, commit) = match summary.status {
             TaskStatus::InputRequired => {
                 (TaskPayload::InputRequired { input_requests: form::question(task)? }, None)
             }
             TaskStatus::Completed => {
-                let outcome = self.quiet_tools().outcome(&self.id).await;
+                let outcome = self.tools_without_notices().outcome(&self.id).await;
                 if let Some(error) = outcome.error() {
                     return Err(refusal(error.clone()));
                 }
@@ -81,17 +81,17 @@ impl Followed {
             }
             TaskStatus::Failed => {
                 let error = from_json(json!(internal(task.detail.as_deref().unwrap_or_default())))?;
-                (TaskPayload::Failed { error }, Some(self.end_told(&seen)))
+                (TaskPayload::Failed { error }, Some(self.commit_of_end(&seen)))
             }
-            TaskStatus::Cancelled => (TaskPayload::Cancelled, Some(self.end_told(&seen))),
+            TaskStatus::Cancelled => (TaskPayload::Cancelled, Some(self.commit_of_end(&seen))),
             _ => (TaskPayload::Working, None),
         };
-        Ok((DetailedTask::new(summary, payload), told))
+        Ok((DetailedTask::new(summary, payload), commit))
     }
 
     /// Acts on the response to the open question. Any other response is ignored.
     pub(crate) async fn answer(&self, responses: &InputResponses) -> Answer<()> {
-        let turn = self.seat.answering.lock().await;
+        let answering = self.owner.answering.lock().await;
         let task = self.observe(Observe::default()).await?.snapshot;
         let response = responses.get(&form::question_key(&task));
         let Some(response) = response.filter(|_| task.status == Status::InputRequired) else {
@@ -101,7 +101,7 @@ impl Followed {
             Some(Reply::Typed(text)) => self.type_in(&text).await,
             // Neither Enter nor the end of input is a safe "no": a prompt may take its default.
             Some(Reply::Declined) => {
-                drop(turn);
+                drop(answering);
                 self.cancel(Some("its question was declined")).await
             }
             Some(Reply::Dismissed) => Ok(()),
@@ -118,27 +118,27 @@ impl Followed {
     }
 
     pub(super) fn tasks(&self) -> &Tasks {
-        self.seat.tools.tasks()
+        self.owner.tools.tasks()
     }
 
     /// Goes through the tool, so that the approval policy sees the input.
     async fn type_in(&self, text: &str) -> Answer<()> {
         let arguments = json!({ "task_id": self.id, "text": text, "enter": true, "yield_ms": 0 });
-        match self.quiet_tools().call("send_input", arguments).await.error() {
+        match self.tools_without_notices().call("send_input", arguments).await.error() {
             Some(error) if error.kind() != ErrorKind::Finished => Err(refusal(error.clone())),
             _ => Ok(()),
         }
     }
 
     /// The owner's tools, without other tasks' notices on their results.
-    fn quiet_tools(&self) -> Tools {
-        let mut settings = self.seat.tools.settings().clone();
+    fn tools_without_notices(&self) -> Tools {
+        let mut settings = self.owner.tools.settings().clone();
         settings.notices_on_results = false;
-        self.seat.tools.clone().with_settings(settings)
+        self.owner.tools.clone().with_settings(settings)
     }
 
-    /// Covers the notice of the task's end, and none of its output.
-    fn end_told(&self, seen: &Observation) -> Told {
+    /// Marks the notice of the task's end as delivered, and leaves its output unread.
+    fn commit_of_end(&self, seen: &Observation) -> Commit {
         let mut shown = Shown::new(self.id.clone());
         let ends = seen.notices.iter().filter(|notice| notice.cause == Cause::Ended);
         shown.notices = ends.map(|notice| notice.number).collect();
