@@ -12,25 +12,43 @@ use rmcp::{
     transport::Transport,
 };
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
-use crate::{Relay, Remote, fault::Fault, pipes::Symptoms, remote::Route};
+use crate::{MessageRouter, Remote, error::ServerError, remote::Endpoint};
 
 /// After a line that is not a message, how long the real answer has to follow. Such a line may
 /// be a stray log line, or it may be the answer, garbled.
-const AFTER_NOISE: Duration = Duration::from_secs(5);
+const STRAY_LINE_GRACE: Duration = Duration::from_secs(5);
+
+/// How often a repeatable request is tried if it does not get through, and the pause in between.
+const MAX_ATTEMPTS: usize = 4;
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// What a transport has seen of the state of its connection.
+#[derive(Clone, Default)]
+pub(crate) struct Health {
+    /// The start of the last line that was not a message.
+    pub(crate) stray_line: watch::Sender<String>,
+    /// Why the connection is of no more use.
+    pub(crate) end: watch::Sender<Option<ServerError>>,
+    /// Over HTTP, how many event streams are open for the server's notifications.
+    pub(crate) open_streams: watch::Sender<usize>,
+}
 
 pub(crate) struct Connection {
     pub(crate) peer: Peer<RoleClient>,
-    pub(crate) relay: Relay,
-    patience: Duration,
-    symptoms: Symptoms,
+    pub(crate) router: MessageRouter,
+    remote: Remote,
+    health: Health,
     /// Dropping it closes the connection. A host's own connection has none.
-    service: Option<RunningService<RoleClient, Relay>>,
+    service: Option<RunningService<RoleClient, MessageRouter>>,
 }
 
 impl Connection {
-    pub(crate) async fn open(remote: &Remote) -> Result<Self, Fault> {
+    pub(crate) async fn open(remote: &Remote) -> Result<Self, ServerError> {
         let opening = async {
             let either = ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
@@ -42,60 +60,86 @@ impl Connection {
                 opened => opened,
             }
         };
-        timeout(remote.patience, opening).await.unwrap_or(Err(Fault::Silent(remote.patience)))
+        timeout(remote.request_timeout, opening)
+            .await
+            .unwrap_or(Err(ServerError::TimedOut(remote.request_timeout)))
     }
 
-    async fn open_as(remote: &Remote, mode: ClientLifecycleMode) -> Result<Self, Fault> {
-        let patience = remote.patience;
-        match &remote.route {
-            Route::Pipes(open) => {
+    async fn open_as(remote: &Remote, mode: ClientLifecycleMode) -> Result<Self, ServerError> {
+        match &remote.endpoint {
+            Endpoint::Pipes(open) => {
                 let opened = open().await;
-                let pipes =
-                    opened.map_err(|error| Fault::Other(format!("did not start: {error}")))?;
-                let symptoms = pipes.symptoms.clone();
-                Self::greet(pipes, mode, patience, symptoms).await
+                let pipes = opened
+                    .map_err(|error| ServerError::Other(format!("did not start: {error}")))?;
+                let health = pipes.health.clone();
+                Self::handshake(pipes, mode, remote, health).await
             }
             #[cfg(feature = "http")]
-            Route::Http { url, token } => {
-                let transport = crate::http::transport(url, token.as_deref()).await?;
-                Self::greet(transport, mode, patience, Symptoms::default()).await
+            Endpoint::Http { url, token } => {
+                let health = Health::default();
+                let transport = crate::http::transport(url, token.as_deref(), &health).await?;
+                Self::handshake(transport, mode, remote, health).await
             }
-            Route::Held(peer, relay) => {
-                let (peer, relay) = (peer.clone(), relay.clone());
-                Ok(Self { peer, relay, patience, symptoms: Symptoms::default(), service: None })
+            Endpoint::Borrowed(peer, router) => {
+                let (peer, router) = (peer.clone(), router.clone());
+                Ok(Self {
+                    peer,
+                    router,
+                    remote: remote.clone(),
+                    health: Health::default(),
+                    service: None,
+                })
             }
         }
     }
 
-    async fn greet(
+    async fn handshake(
         transport: impl Transport<RoleClient> + 'static,
         mode: ClientLifecycleMode,
-        patience: Duration,
-        symptoms: Symptoms,
-    ) -> Result<Self, Fault> {
-        let relay = Relay::new();
-        let error = match serve_client_with_lifecycle(relay.clone(), transport, mode).await {
+        remote: &Remote,
+        health: Health,
+    ) -> Result<Self, ServerError> {
+        let router = MessageRouter::new();
+        let error = match serve_client_with_lifecycle(router.clone(), transport, mode).await {
             Ok(service) => {
                 let peer = service.peer().clone();
-                return Ok(Self { peer, relay, patience, symptoms, service: Some(service) });
+                return Ok(Self {
+                    peer,
+                    router,
+                    remote: remote.clone(),
+                    health,
+                    service: Some(service),
+                });
             }
             Err(error) => error,
         };
-        let end = symptoms.end.borrow().clone();
+        let end = health.end.borrow().clone();
         Err(end.unwrap_or_else(|| match error {
-            error if error.is_authorization_required() => Fault::unauthorized(),
-            ClientInitializeError::TransportError { error, .. } => Fault::unreachable(&error),
-            error => Fault::Other(format!("failed the handshake: {error}")),
+            error if error.is_authorization_required() => ServerError::unauthorized(),
+            ClientInitializeError::TransportError { error, .. } => ServerError::unreachable(&error),
+            error => ServerError::Other(format!("failed the handshake: {error}")),
         }))
     }
 
     pub(crate) fn is_broken(&self) -> bool {
-        self.peer.is_transport_closed() || self.symptoms.end.borrow().is_some()
+        self.peer.is_transport_closed() || self.health.end.borrow().is_some()
     }
 
     /// Whether the host holds the connection, and may be using it too.
     pub(crate) fn is_borrowed(&self) -> bool {
         self.service.is_none()
+    }
+
+    /// Whether notifications can be lost while the connection seems well, as when a session
+    /// expires or a proxy drops a stream. On a byte stream they cannot.
+    pub(crate) fn can_lose_notifications(&self) -> bool {
+        !matches!(self.remote.endpoint, Endpoint::Pipes(_))
+    }
+
+    /// How many event streams are open, on a connection over HTTP that this crate made.
+    pub(crate) fn open_streams(&self) -> Option<watch::Receiver<usize>> {
+        let is_http = self.can_lose_notifications() && !self.is_borrowed();
+        is_http.then(|| self.health.open_streams.subscribe())
     }
 
     /// Whether it speaks version 2026-07-28 or later.
@@ -112,81 +156,104 @@ impl Connection {
         &self,
         method: &str,
         params: Value,
-    ) -> Result<RequestHandle<RoleClient>, Fault> {
+    ) -> Result<RequestHandle<RoleClient>, ServerError> {
         let request = json!({ "method": method, "params": params });
-        let request: ClientRequest = serde_json::from_value(request).expect("a request");
+        let request: ClientRequest = serde_json::from_value(request)
+            .map_err(|error| ServerError::Other(format!("cannot be sent {method}: {error}")))?;
         let sent = self.peer.send_request_with_option(request, PeerRequestOptions::no_options());
         sent.await.map_err(|error| self.explain(error.into()))
     }
 
-    /// Cancel-safe.
+    /// Waits for a request's answer. Cancel-safe.
     pub(crate) async fn response(
         &self,
         request: &mut RequestHandle<RoleClient>,
-    ) -> Result<ServerResult, Fault> {
+    ) -> Result<ServerResult, ServerError> {
         let response = (&mut request.rx).await.unwrap_or(Err(rmcp::ServiceError::TransportClosed));
         response.map_err(|error| self.explain(error.into()))
     }
 
     /// Makes a request that should be quick.
-    pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<ServerResult, Fault> {
-        self.promptly(async { self.response(&mut self.send(method, params).await?).await }).await
+    pub(crate) async fn ask(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> Result<ServerResult, ServerError> {
+        self.within_timeout(async { self.response(&mut self.send(method, params).await?).await })
+            .await
+    }
+
+    /// As [`ask`](Self::ask), for a request that is safe to repeat. It outlasts a quick restart of
+    /// a server on HTTP.
+    pub(crate) async fn ask_with_retries(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> Result<ServerResult, ServerError> {
+        for _ in 1..MAX_ATTEMPTS {
+            match self.ask(method, params.clone()).await {
+                Err(ServerError::Unreachable(_)) if !self.is_broken() => sleep(RETRY_DELAY).await,
+                response => return response,
+            }
+        }
+        self.ask(method, params).await
     }
 
     /// Bounds a wait for an answer that should be quick.
-    pub(crate) async fn promptly<T>(
+    pub(crate) async fn within_timeout<T>(
         &self,
-        answer: impl Future<Output = Result<T, impl Into<Fault>>>,
-    ) -> Result<T, Fault> {
+        answer: impl Future<Output = Result<T, impl Into<ServerError>>>,
+    ) -> Result<T, ServerError> {
         tokio::select! {
             biased;
-            answer = answer => answer.map_err(|fault| self.explain(fault.into())),
-            fault = self.garbled() => Err(fault),
-            () = sleep(self.patience) => {
+            answer = answer => answer.map_err(|error| self.explain(error.into())),
+            error = self.garbled_answer() => Err(error),
+            () = sleep(self.remote.request_timeout) => {
                 // The next task gets a new connection.
-                self.symptoms.end.send_replace(Some(Fault::Silent(self.patience)));
-                Err(Fault::Silent(self.patience))
+                self.health.end.send_replace(Some(ServerError::TimedOut(self.remote.request_timeout)));
+                Err(ServerError::TimedOut(self.remote.request_timeout))
             }
         }
     }
 
     /// Resolves when the server turns out to be dead or hung. It pings the server now and then.
-    pub(crate) async fn lost(&self) -> Fault {
+    pub(crate) async fn lost(&self) -> ServerError {
         let probe = if self.is_modern() { "server/discover" } else { "ping" };
         let pings = async {
             loop {
-                sleep(self.patience).await;
+                sleep(self.remote.request_timeout).await;
                 match self.ask(probe, json!({})).await {
-                    Ok(_) | Err(Fault::Refused(_)) => {}
-                    Err(fault) => return fault,
+                    Ok(_) | Err(ServerError::Refused(_)) => {}
+                    Err(error) => return error,
                 }
             }
         };
-        // Another task's wait may have run out on a server that is merely busy with this one.
-        let is_over = |end: &Option<Fault>| !matches!(end, None | Some(Fault::Silent(_)));
-        let mut end = self.symptoms.end.subscribe();
+        // Another task's timeout does not count: the server may only be busy with this task.
+        let is_over =
+            |end: &Option<ServerError>| !matches!(end, None | Some(ServerError::TimedOut(_)));
+        let mut end = self.health.end.subscribe();
         tokio::select! {
-            fault = pings => fault,
-            Some(fault) = async { end.wait_for(is_over).await.ok()?.clone() } => fault,
+            error = pings => error,
+            Some(error) = async { end.wait_for(is_over).await.ok()?.clone() } => error,
         }
     }
 
     /// Resolves a little after the server next writes something that is not a message.
-    pub(crate) fn garbled(&self) -> impl Future<Output = Fault> + use<> {
-        let mut noise = self.symptoms.noise.subscribe();
+    pub(crate) fn garbled_answer(&self) -> impl Future<Output = ServerError> + use<> {
+        let mut stray_line = self.health.stray_line.subscribe();
         async move {
-            let _ = noise.changed().await;
-            let line = noise.borrow().clone();
-            sleep(AFTER_NOISE).await;
-            Fault::Nonsense(format!("it wrote {line:?} in place of a message"))
+            let _ = stray_line.changed().await;
+            let line = stray_line.borrow().clone();
+            sleep(STRAY_LINE_GRACE).await;
+            ServerError::Protocol(format!("it wrote {line:?} in place of a message"))
         }
     }
 
     /// Replaces "the connection closed" with why it did.
-    fn explain(&self, fault: Fault) -> Fault {
-        match (&fault, &*self.symptoms.end.borrow()) {
-            (Fault::Unreachable(_), Some(end)) => end.clone(),
-            _ => fault,
+    fn explain(&self, error: ServerError) -> ServerError {
+        match (&error, &*self.health.end.borrow()) {
+            (ServerError::Unreachable(_), Some(end)) => end.clone(),
+            _ => error,
         }
     }
 }

@@ -3,11 +3,13 @@
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
-use crate::fault::excerpt;
+use crate::error::excerpt;
 
 /// A tool's result. Structured content is shown only where there is nothing else.
 pub(crate) fn of_result(result: &Value) -> String {
     match (lines(&result["content"]), result.get("structuredContent")) {
+        // Structured content with too many values arrives as its JSON text.
+        (text, Some(Value::String(json))) if text.is_empty() => format!("{json}\n"),
         (text, Some(structured)) if text.is_empty() => format!("{structured}\n"),
         (text, _) => text,
     }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tasks_core::{Error, Input, Result};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::fault::excerpt;
+use crate::error::excerpt;
 
 /// A form on its way to a task's owner.
 pub(crate) struct Question {
@@ -15,7 +15,7 @@ pub(crate) struct Question {
 
 impl Question {
     /// Asks through a task, and gives `None` if it ends first. Dropping this withdraws the question.
-    pub(crate) async fn put(task: &mpsc::Sender<Self>, form: Form) -> Option<Value> {
+    pub(crate) async fn ask(task: &mpsc::Sender<Self>, form: Form) -> Option<Value> {
         let (answer, answered) = oneshot::channel();
         task.send(Self { form, answer }).await.ok()?;
         answered.await.ok()

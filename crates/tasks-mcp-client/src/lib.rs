@@ -24,20 +24,23 @@
 
 mod connection;
 mod content;
-mod fault;
+mod error;
 mod form;
 #[cfg(feature = "http")]
 mod http;
+mod incoming;
 mod pipes;
 mod process;
-mod relay;
 mod remote;
 mod resource;
+mod router;
 mod servers;
 mod tool;
 
-pub use relay::Relay;
 pub use remote::Remote;
 pub use resource::{McpResource, McpResourceProducer};
+pub use router::MessageRouter;
+/// The earlier name of [`MessageRouter`].
+pub use router::MessageRouter as Relay;
 pub use servers::Servers;
 pub use tool::{McpTool, McpToolProducer};

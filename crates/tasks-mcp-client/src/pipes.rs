@@ -1,69 +1,44 @@
-//! MCP on a byte stream. Unlike rmcp's transport, this one keeps the evidence when a server dies
+//! MCP on a byte stream. Unlike rmcp's transport, this one records the cause when a server dies
 //! or writes something that is not a message.
 
 use std::{io, sync::Arc};
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::BoxStream};
 use rmcp::{
     RoleClient,
     model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
     transport::Transport,
 };
+use tasks_core::bounded_json::{self, LongLine, MAX_BYTES, Unread};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
-    sync::{Mutex, watch},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    sync::Mutex,
 };
 
-use crate::fault::{Fault, excerpt};
-
-/// The largest message that a server may send.
-pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;
-
-/// What is known to be wrong with a connection.
-#[derive(Clone, Default)]
-pub(crate) struct Symptoms {
-    /// The start of the last line that was not a message.
-    pub(crate) noise: watch::Sender<String>,
-    /// Why the connection is of no more use.
-    pub(crate) end: watch::Sender<Option<Fault>>,
-}
+use crate::{connection::Health, error::ServerError, incoming};
 
 pub(crate) struct Pipes {
-    output: BufReader<Box<dyn AsyncRead + Send + Unpin>>,
+    /// Each line as a message, or as the start of a line that is not one.
+    output: BoxStream<'static, Result<Result<ServerJsonRpcMessage, String>, Unread>>,
     input: Arc<Mutex<Box<dyn AsyncWrite + Send + Unpin>>>,
-    line: Vec<u8>,
     /// Says how the server ended, once its output has. Dropping it ends the server.
-    epitaph: BoxFuture<'static, Option<String>>,
-    pub(crate) symptoms: Symptoms,
+    exit_reason: BoxFuture<'static, Option<String>>,
+    pub(crate) health: Health,
 }
 
 impl Pipes {
     pub(crate) fn new(
         output: impl AsyncRead + Send + Unpin + 'static,
         input: impl AsyncWrite + Send + Unpin + 'static,
-        epitaph: impl Future<Output = Option<String>> + Send + 'static,
+        exit_reason: impl Future<Output = Option<String>> + Send + 'static,
     ) -> Self {
+        let lines = bounded_json::lines(output, MAX_BYTES, LongLine::GiveUp);
         Self {
-            output: BufReader::new(Box::new(output)),
+            output: lines.then(|line| incoming::read(line, incoming::parse)).fuse().boxed(),
             input: Arc::new(Mutex::new(Box::new(input))),
-            line: Vec::new(),
-            epitaph: epitaph.fuse().boxed(),
-            symptoms: Symptoms::default(),
+            exit_reason: exit_reason.fuse().boxed(),
+            health: Health::default(),
         }
-    }
-
-    /// The next line. Cancel-safe.
-    async fn line(&mut self) -> Result<Vec<u8>, Fault> {
-        let room = (MAX_MESSAGE_BYTES + 1).saturating_sub(self.line.len());
-        let _ = (&mut self.output).take(room as u64).read_until(b'\n', &mut self.line).await;
-        if self.line.ends_with(b"\n") {
-            return Ok(std::mem::take(&mut self.line));
-        }
-        if self.line.len() > MAX_MESSAGE_BYTES {
-            return Err(Fault::Other(format!("sent a message of over {MAX_MESSAGE_BYTES} bytes")));
-        }
-        let epitaph = (&mut self.epitaph).await;
-        Err(Fault::Other(epitaph.unwrap_or_else(|| "closed the connection".into())))
     }
 }
 
@@ -87,24 +62,19 @@ impl Transport<RoleClient> for Pipes {
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        loop {
-            let line = match self.line().await {
-                Ok(line) => line,
-                Err(fault) => {
-                    self.symptoms.end.send_replace(Some(fault));
-                    return None;
-                }
-            };
-            match serde_json::from_slice(&line) {
-                Ok(message) => return Some(message),
-                Err(_) if line.trim_ascii().is_empty() => {}
-                Err(_) => {
-                    let text = String::from_utf8_lossy(line.trim_ascii());
-                    self.symptoms.noise.send_replace(excerpt(&text, 200).into());
-                    tokio::task::coop::consume_budget().await;
+        let cause = loop {
+            match self.output.next().await {
+                Some(Ok(Ok(message))) => return Some(message),
+                Some(Ok(Err(line))) if line.is_empty() => {}
+                Some(Ok(Err(line))) => drop(self.health.stray_line.send_replace(line)),
+                Some(Err(unread)) => break format!("sent a message {unread}"),
+                None => {
+                    break (&mut self.exit_reason).await.unwrap_or("closed the connection".into());
                 }
             }
-        }
+        };
+        self.health.end.send_replace(Some(ServerError::Other(cause)));
+        None
     }
 
     async fn close(&mut self) -> io::Result<()> {

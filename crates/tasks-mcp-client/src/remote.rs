@@ -7,24 +7,24 @@ use rmcp::{Peer, RoleClient};
 use tasks_bash::{BashProducer, Program};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::{Relay, pipes::Pipes, process};
+use crate::{MessageRouter, pipes::Pipes, process};
 
 /// How to reach an MCP server.
 #[derive(Clone)]
 pub struct Remote {
-    pub(crate) route: Route,
-    pub(crate) patience: Duration,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) request_timeout: Duration,
 }
 
 #[derive(Clone)]
-pub(crate) enum Route {
+pub(crate) enum Endpoint {
     Pipes(Arc<dyn Fn() -> BoxFuture<'static, io::Result<Pipes>> + Send + Sync>),
     #[cfg(feature = "http")]
     Http {
         url: String,
         token: Option<String>,
     },
-    Held(Peer<RoleClient>, Relay),
+    Borrowed(Peer<RoleClient>, MessageRouter),
 }
 
 impl Remote {
@@ -32,7 +32,7 @@ impl Remote {
     /// containment of `launcher`'s commands, so nothing of it outlives its connection.
     pub fn program(launcher: BashProducer, program: Program) -> Self {
         let spawn = move || process::spawn(launcher.clone(), program.clone()).boxed();
-        Self::new(Route::Pipes(Arc::new(spawn)))
+        Self::new(Endpoint::Pipes(Arc::new(spawn)))
     }
 
     /// A server on a byte stream, a message to a line. Each call of `open` gives a new one's
@@ -44,7 +44,7 @@ impl Remote {
         W: AsyncWrite + Send + Unpin + 'static,
     {
         let pipes = |(output, input)| Pipes::new(output, input, async { None });
-        Self::new(Route::Pipes(Arc::new(move || open().map(move |it| it.map(pipes)).boxed())))
+        Self::new(Endpoint::Pipes(Arc::new(move || open().map(move |it| it.map(pipes)).boxed())))
     }
 
     /// A server on Streamable HTTP, with a bearer token if it needs one.
@@ -52,15 +52,15 @@ impl Remote {
     /// For TLS, this makes ring the process's default provider for rustls unless it has one.
     #[cfg(feature = "http")]
     pub fn url(url: impl Into<String>, token: Option<String>) -> Self {
-        Self::new(Route::Http { url: url.into(), token })
+        Self::new(Endpoint::Http { url: url.into(), token })
     }
 
-    /// A connection that the host holds, and whose client handler is `relay` or passes on to it.
+    /// A connection that the host holds, and whose client handler is `router` or forwards to it.
     /// All owners share it, and it is never closed or reopened from here.
     ///
-    /// This and [`Relay`] take types of rmcp 3, so the host must use that version.
-    pub fn connected(peer: Peer<RoleClient>, relay: Relay) -> Self {
-        Self::new(Route::Held(peer, relay))
+    /// This and [`MessageRouter`] take types of rmcp 3, so the host must use that version.
+    pub fn connected(peer: Peer<RoleClient>, router: MessageRouter) -> Self {
+        Self::new(Endpoint::Borrowed(peer, router))
     }
 
     /// Sets how long the server may take over a request that should be quick. The default is 30 s.
@@ -69,16 +69,18 @@ impl Remote {
     /// the task fails if that goes unanswered for as long again.
     #[must_use]
     pub fn timeout(self, limit: Duration) -> Self {
-        Self { patience: limit, ..self }
+        Self { request_timeout: limit, ..self }
     }
 
-    fn new(route: Route) -> Self {
-        Self { route, patience: Duration::from_secs(30) }
+    fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, request_timeout: Duration::from_secs(30) }
     }
 }
 
 impl fmt::Debug for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Remote").field("patience", &self.patience).finish_non_exhaustive()
+        f.debug_struct("Remote")
+            .field("request_timeout", &self.request_timeout)
+            .finish_non_exhaustive()
     }
 }

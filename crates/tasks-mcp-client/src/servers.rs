@@ -13,14 +13,14 @@ use tokio::{sync::OnceCell, time::Instant};
 use crate::{
     Remote,
     connection::Connection,
-    fault::{Fault, excerpt},
+    error::{ServerError, excerpt},
 };
 
 /// A connection is closed after this long without a task.
-const IDLE: Duration = Duration::from_secs(300);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// With this many connections, the idle ones are closed at once.
-const CROWDED: usize = 64;
+const MAX_IDLE_CONNECTIONS: usize = 64;
 
 /// MCP servers by name. Clones share their connections.
 ///
@@ -62,11 +62,11 @@ impl Servers {
 
     pub(crate) fn get(&self, name: &str) -> Result<&Remote> {
         self.remotes.get(name).ok_or_else(|| {
-            let fault = match name {
+            let error = match name {
                 "" => "server is missing".into(),
                 name => format!("unknown server {:?}", excerpt(name, 60)),
             };
-            Error::invalid(format!("{fault}; use one of: {}", self.names()))
+            Error::invalid(format!("{error}; use one of: {}", self.names()))
         })
     }
 
@@ -75,9 +75,9 @@ impl Servers {
         &self,
         name: &str,
         owner: &Owner,
-    ) -> Result<Arc<Connection>, Fault> {
+    ) -> Result<Arc<Connection>, ServerError> {
         let remote =
-            self.get(name).map_err(|error| Fault::Other(format!("is not set: {error}")))?;
+            self.get(name).map_err(|error| ServerError::Other(format!("is not set: {error}")))?;
         let slot = self.slot((name.into(), owner.clone()));
         slot.get_or_try_init(|| async { Connection::open(remote).await.map(Arc::new) })
             .await
@@ -86,7 +86,7 @@ impl Servers {
 
     fn slot(&self, key: Key) -> Slot {
         let mut slots = self.pool.lock();
-        if slots.len() >= CROWDED {
+        if slots.len() >= MAX_IDLE_CONNECTIONS {
             slots.retain(|other, (slot, _)| *other == key || is_in_use(slot));
         }
         if let Some((slot, used)) = slots.get_mut(&key)
@@ -128,12 +128,12 @@ fn is_in_use(slot: &Slot) -> bool {
 
 async fn close_when_idle(pool: Weak<Pool>, key: Key, mine: Weak<OnceCell<Arc<Connection>>>) {
     loop {
-        tokio::time::sleep(IDLE / 10).await;
+        tokio::time::sleep(IDLE_TIMEOUT / 10).await;
         let Some(pool) = pool.upgrade().filter(|_| mine.strong_count() > 0) else { return };
         let mut slots = pool.lock();
         match slots.get_mut(&key) {
             Some((slot, used)) if is_in_use(slot) => *used = Instant::now(),
-            Some((_, used)) if used.elapsed() >= IDLE => drop(slots.remove(&key)),
+            Some((_, used)) if used.elapsed() >= IDLE_TIMEOUT => drop(slots.remove(&key)),
             _ => {}
         }
     }

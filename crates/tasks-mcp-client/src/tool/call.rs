@@ -17,7 +17,7 @@ use tokio::{
 use super::follow::follow;
 use crate::{
     connection::Connection,
-    fault::{Fault, excerpt},
+    error::{ServerError, excerpt},
     form::{Form, Question},
 };
 
@@ -25,7 +25,7 @@ use crate::{
 const MAX_EMPTY_ROUNDS: usize = 100;
 
 /// How long a cancel may take to be passed on. A producer has two seconds beyond its grace period.
-const CANCELLING: Duration = Duration::from_millis(1500);
+const CANCEL_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(super) struct Call<'a> {
     pub(super) connection: &'a Connection,
@@ -47,7 +47,7 @@ impl<'a> Call<'a> {
     }
 
     /// Calls the tool, again with each set of answers that it asks for, and gives its result.
-    pub(super) async fn make(&mut self, params: Value) -> Result<Value, Fault> {
+    pub(super) async fn run(&mut self, params: Value) -> Result<Value, ServerError> {
         let (mut round, mut empty_rounds) = (params.clone(), 0);
         loop {
             let more = match self.round(round).await? {
@@ -57,7 +57,7 @@ impl<'a> Call<'a> {
                     return follow(self, created.task).await;
                 }
                 ServerResult::InputRequiredResult(more) => more,
-                other => return Err(Fault::unexpected("tools/call", &other)),
+                other => return Err(ServerError::unexpected("tools/call", &other)),
             };
             round = params.clone();
             if let Some(state) = more.request_state {
@@ -66,7 +66,9 @@ impl<'a> Call<'a> {
             match more.input_requests.filter(|requests| !requests.is_empty()) {
                 Some(requests) => round["inputResponses"] = self.answers(requests).await?.into(),
                 None if empty_rounds == MAX_EMPTY_ROUNDS => {
-                    return Err(Fault::Other(format!("asked for {MAX_EMPTY_ROUNDS} retries")));
+                    return Err(ServerError::Other(format!(
+                        "asked for {MAX_EMPTY_ROUNDS} retries"
+                    )));
                 }
                 None => {
                     empty_rounds += 1;
@@ -80,7 +82,7 @@ impl<'a> Call<'a> {
         self.handle.is_some()
     }
 
-    /// Passes on an order to stop.
+    /// Forwards the task's stop to the server.
     pub(super) async fn cancel(mut self, stop: Stop) {
         // Cancelling a request never cancels a task. If one is being made, its handle is needed.
         if self.connection.capabilities().supports_tasks()
@@ -92,11 +94,11 @@ impl<'a> Call<'a> {
                 self.handle = Some(created.task.task_id);
             }
         }
-        self.give_up().await;
+        self.abandon().await;
     }
 
     /// Tells the server to stop whatever it still does for this call.
-    pub(super) async fn give_up(self) {
+    pub(super) async fn abandon(self) {
         let cancelling = async {
             if let Some(request) = self.request {
                 let _ = request.cancel(Some("its task has ended".into())).await;
@@ -105,7 +107,7 @@ impl<'a> Call<'a> {
                 let _ = self.connection.ask("tasks/cancel", json!({ "taskId": handle })).await;
             }
         };
-        let _ = timeout(CANCELLING, cancelling).await;
+        let _ = timeout(CANCEL_TIMEOUT, cancelling).await;
     }
 
     pub(super) async fn report(&self, progress: &str) {
@@ -114,13 +116,14 @@ impl<'a> Call<'a> {
         self.cx.note(progress).await;
     }
 
-    /// One request, held for as long as the server lives.
-    async fn round(&mut self, params: Value) -> Result<ServerResult, Fault> {
+    /// Makes one request, and waits for its answer for as long as the server is alive.
+    async fn round(&mut self, params: Value) -> Result<ServerResult, ServerError> {
         let connection = self.connection;
-        let relay = &connection.relay;
-        let mut all_progress = relay.all_progress();
-        let _taking = relay.take_questions(self.cx.task().owner.clone(), self.questions.clone());
-        let (mut lost, mut garbled) = (pin!(connection.lost()), pin!(connection.garbled()));
+        let router = &connection.router;
+        let mut all_progress = router.all_progress();
+        let _route = router.route_questions(self.cx.task().owner.clone(), self.questions.clone());
+        let (mut lost, mut garbled_answer) =
+            (pin!(connection.lost()), pin!(connection.garbled_answer()));
         self.request = Some(connection.send("tools/call", params).await?);
         loop {
             let request = self.request.as_mut().expect("it is taken only at the end");
@@ -131,7 +134,7 @@ impl<'a> Call<'a> {
                         && progress.progress_token == request.progress_token
                     {
                         lost.set(connection.lost());
-                        garbled.set(connection.garbled());
+                        garbled_answer.set(connection.garbled_answer());
                         self.report(&describe(&progress)).await;
                     }
                 }
@@ -139,13 +142,13 @@ impl<'a> Call<'a> {
                     self.request = None;
                     return response;
                 }
-                fault = &mut lost => return Err(fault),
-                fault = &mut garbled => return Err(fault),
+                error = &mut lost => return Err(error),
+                error = &mut garbled_answer => return Err(error),
             }
         }
     }
 
-    async fn answers(&self, requests: InputRequests) -> Result<Map<String, Value>, Fault> {
+    async fn answers(&self, requests: InputRequests) -> Result<Map<String, Value>, ServerError> {
         let mut answers = Map::new();
         for (key, request) in requests {
             answers.insert(key, self.answer(form(&request)?).await);
@@ -155,15 +158,15 @@ impl<'a> Call<'a> {
 
     /// The owner's answer to a form. Dropping this withdraws the question.
     pub(super) async fn answer(&self, form: Form) -> Value {
-        Question::put(&self.questions, form).await.unwrap_or_else(|| json!({ "action": "cancel" }))
+        Question::ask(&self.questions, form).await.unwrap_or_else(|| json!({ "action": "cancel" }))
     }
 }
 
 /// Forms are the only requests that this client declares it can answer.
-pub(super) fn form(request: &InputRequest) -> Result<Form, Fault> {
+pub(super) fn form(request: &InputRequest) -> Result<Form, ServerError> {
     let request = json!(request);
     Form::new(&request["params"]).ok_or_else(|| {
-        Fault::Other(format!("asked for a {} that a task cannot answer", request["method"]))
+        ServerError::Other(format!("asked for a {} that a task cannot answer", request["method"]))
     })
 }
 

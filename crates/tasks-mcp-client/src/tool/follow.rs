@@ -11,15 +11,11 @@ use tokio::time::sleep;
 use super::call::{Call, form};
 use crate::{
     connection::Connection,
-    fault::{Fault, excerpt},
+    error::{ServerError, excerpt},
 };
 
-/// How many requests in a row may fail to get through, a second apart. A handle can outlast a
-/// restart of its server.
-const ATTEMPTS: usize = 4;
-
 /// Polls the task at the pace that its server asks for, until it has a result.
-pub(super) async fn follow(call: &Call<'_>, mut task: Task) -> Result<Value, Fault> {
+pub(super) async fn follow(call: &Call<'_>, mut task: Task) -> Result<Value, ServerError> {
     let (connection, handle) = (call.connection, task.task_id.clone());
     let mut reported = None;
     // A server may go on listing a request for a while after its answer.
@@ -33,9 +29,9 @@ pub(super) async fn follow(call: &Call<'_>, mut task: Task) -> Result<Value, Fau
             }
         }
         let answer = tokio::select! {
-            () = sleep(pause(&task)) => None,
+            () = sleep(poll_delay(&task)) => None,
             Some(answer) = async { Some(asking.as_mut()?.1.as_mut().await) } => Some(answer),
-            fault = connection.lost() => return Err(fault),
+            error = connection.lost() => return Err(error),
         };
         if let Some(answer) = answer
             && let Some((key, _)) = asking.take()
@@ -48,7 +44,7 @@ pub(super) async fn follow(call: &Call<'_>, mut task: Task) -> Result<Value, Fau
         let DetailedTask { task: now, payload, .. } =
             match ask(connection, "tasks/get", json!({ "taskId": handle })).await? {
                 ServerResult::GetTaskResult(result) => result.task,
-                other => return Err(Fault::unexpected("tasks/get", &other)),
+                other => return Err(ServerError::unexpected("tasks/get", &other)),
             };
         task = now;
         match payload {
@@ -56,17 +52,23 @@ pub(super) async fn follow(call: &Call<'_>, mut task: Task) -> Result<Value, Fau
                 let result = Value::from(result);
                 return match CallToolResult::deserialize(&result) {
                     Ok(_) => Ok(result),
-                    Err(_) => Err(Fault::unexpected("tools/call", &result)),
+                    Err(_) => Err(ServerError::unexpected("tools/call", &result)),
                 };
             }
             TaskPayload::Failed { error } => {
                 let cause =
                     error.get("message").and_then(Value::as_str).unwrap_or("no cause given");
-                return Err(Fault::Other(format!("failed the task: {}", excerpt(cause, 500))));
+                return Err(ServerError::Other(format!(
+                    "failed the task: {}",
+                    excerpt(cause, 500)
+                )));
             }
             TaskPayload::Cancelled => {
                 let why = task.status_message.as_deref().unwrap_or("no cause given");
-                return Err(Fault::Other(format!("cancelled the task: {}", excerpt(why, 500))));
+                return Err(ServerError::Other(format!(
+                    "cancelled the task: {}",
+                    excerpt(why, 500)
+                )));
             }
             TaskPayload::InputRequired { input_requests } => {
                 answered.retain(|key| input_requests.contains_key(key));
@@ -84,28 +86,25 @@ pub(super) async fn follow(call: &Call<'_>, mut task: Task) -> Result<Value, Fau
 }
 
 /// How long to wait before the next poll.
-fn pause(task: &Task) -> Duration {
+fn poll_delay(task: &Task) -> Duration {
     match task.poll_interval_ms {
         _ if task.status.is_terminal() => Duration::ZERO,
         asked => Duration::from_millis(asked.unwrap_or(1000).clamp(10, 3_600_000)),
     }
 }
 
-async fn ask(connection: &Connection, method: &str, params: Value) -> Result<ServerResult, Fault> {
-    let mut attempts = 1;
-    loop {
-        match connection.ask(method, params.clone()).await {
-            Err(Fault::Unreachable(_)) if attempts < ATTEMPTS && !connection.is_broken() => {
-                attempts += 1;
-                sleep(Duration::from_secs(1)).await;
-            }
-            Err(Fault::Refused(error))
-                if error.code == ErrorCode::INVALID_PARAMS && method == "tasks/get" =>
-            {
-                let said = excerpt(&error.message, 500);
-                return Err(Fault::Other(format!("no longer knows the task: {said}")));
-            }
-            response => return response,
+async fn ask(
+    connection: &Connection,
+    method: &str,
+    params: Value,
+) -> Result<ServerResult, ServerError> {
+    match connection.ask_with_retries(method, params).await {
+        Err(ServerError::Refused(error))
+            if error.code == ErrorCode::INVALID_PARAMS && method == "tasks/get" =>
+        {
+            let said = excerpt(&error.message, 500);
+            Err(ServerError::Other(format!("no longer knows the task: {said}")))
         }
+        response => response,
     }
 }

@@ -1,8 +1,8 @@
 //! The `mcp_tool` kind: another server's tool, called in the background.
 
 mod call;
-mod desk;
 mod follow;
+mod questions;
 
 use rmcp::model::Tool;
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,9 @@ use tasks_core::{
     ProducerInfo, Result, TaskContext, TaskSpec, async_trait,
 };
 
-use crate::{Servers, content, fault::Fault};
+use crate::{Servers, content, error::ServerError};
 use call::Call;
-use desk::Desk;
+use questions::Questions;
 
 /// A call to another server's tool. Start it with [`Tasks::start`](tasks_core::Tasks::start).
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -100,40 +100,38 @@ impl Producer for McpToolProducer {
 
     async fn run(&self, args: McpTool, cx: TaskContext) -> Result<Outcome, BoxError> {
         let params = json!({ "name": args.tool, "arguments": args.parsed_arguments()? });
-        let failure = |fault: Fault| Outcome::failure(format!("server {} {fault}", args.server));
-        let mut desk = Desk::new(&cx);
+        let failure =
+            |error: ServerError| Outcome::failure(format!("server {} {error}", args.server));
+        let mut questions = Questions::new(&cx);
         let opening = async {
             let connection = self.servers.connect(&args.server, &cx.task().owner).await?;
-            match connection.promptly(connection.peer.list_all_tools()).await {
-                Ok(tools) => Ok((connection, tools)),
+            let tools = match connection.within_timeout(connection.peer.list_all_tools()).await {
                 // The list only serves to explain a call, which may work without it.
-                Err(Fault::Refused(_)) => Ok((connection, Vec::new())),
-                Err(fault) => Err(fault),
+                Err(ServerError::Refused(_) | ServerError::Unread(_)) => Vec::new(),
+                tools => tools?,
+            };
+            if let Some(tool) = tools.iter().find(|tool| tool.name == args.tool) {
+                cx.event(Event::new(EventType::ToolCall, content::schema(tool))).await;
             }
+            Ok((connection, tools))
         };
-        let (connection, tools) = match desk.attend(opening).await {
+        let (connection, tools) = match questions.serve_during(opening).await {
             Ok(Ok(opened)) => opened,
-            Ok(Err(fault)) => return Ok(failure(fault)),
+            Ok(Err(error)) => return Ok(failure(error)),
             Err(_) => return Ok(Outcome::stopped()),
         };
-        let tool = tools.iter().find(|tool| tool.name == args.tool);
-        if let Some(tool) = tool {
-            cx.event(Event::new(EventType::ToolCall, content::schema(tool))).await;
-        }
 
-        let mut call = Call::new(&connection, &cx, desk.questions());
-        let (outcome, refused) = match desk.attend(call.make(params)).await {
-            Ok(Ok(result)) => {
-                cx.write(content::of_result(&result)).await;
-                if result["isError"] != true {
-                    return Ok(Outcome::success());
-                }
-                (Outcome::failure("the tool reported an error"), !call.became_a_task())
+        let mut call = Call::new(&connection, &cx, questions.sender());
+        let (outcome, mut output, refused) = match questions.serve_during(call.run(params)).await {
+            Ok(Ok(result)) if result["isError"] == true => {
+                let outcome = Outcome::failure("the tool reported an error");
+                (outcome, content::of_result(&result), !call.became_a_task())
             }
-            Ok(Err(fault)) => {
-                let refused = matches!(fault, Fault::Refused(_));
-                call.give_up().await;
-                (failure(fault), refused)
+            Ok(Ok(result)) => (Outcome::success(), content::of_result(&result), false),
+            Ok(Err(error)) => {
+                let refused = matches!(error, ServerError::Refused(_));
+                call.abandon().await;
+                (failure(error), String::new(), refused)
             }
             Err(stop) => {
                 call.cancel(stop).await;
@@ -141,15 +139,19 @@ impl Producer for McpToolProducer {
             }
         };
         if refused {
-            cx.write(usage(tool, &tools)).await;
+            output += &usage(&args.tool, &tools);
         }
-        Ok(outcome)
+        tokio::select! {
+            biased;
+            () = cx.write(output) => Ok(outcome),
+            _ = cx.stopped() => Ok(Outcome::stopped()),
+        }
     }
 }
 
 /// What a model needs to get the call right next time.
-fn usage(tool: Option<&Tool>, tools: &[Tool]) -> String {
-    match tool {
+fn usage(name: &str, tools: &[Tool]) -> String {
+    match tools.iter().find(|tool| tool.name == name) {
         Some(tool) => format!("{}\n", content::schema(tool)),
         None if tools.is_empty() => String::new(),
         None => format!("The server's tools:\n{}", content::catalogue(tools)),

@@ -1,6 +1,9 @@
-//! Both producers, against servers that each test plays by hand. Time is paused.
+//! Both producers, against servers whose answers each test writes.
 
-mod faults;
+mod failures;
+#[cfg(feature = "http")]
+mod http;
 mod mock;
 mod resources;
+mod slow_backend;
 mod tools;

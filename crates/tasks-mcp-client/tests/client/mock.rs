@@ -1,4 +1,4 @@
-//! A registry with both producers, and the far end of its connections.
+//! A registry with both producers, and the servers at the other end of its connections.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,14 +12,14 @@ use tokio::{
     time::timeout,
 };
 
-pub(crate) const LONG: Duration = Duration::from_secs(600);
+pub(crate) const WAIT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Era {
+pub(crate) enum Version {
     /// Starts with `initialize`.
-    Old,
+    Legacy,
     /// Starts with `server/discover`, and has MCP Tasks.
-    New,
+    Modern,
 }
 
 pub(crate) struct Host {
@@ -33,8 +33,8 @@ impl Host {
     pub(crate) fn new() -> Self {
         let (open, opened) = mpsc::unbounded_channel();
         let remote = Remote::stream(move || {
-            let (near, far) = duplex(1 << 16);
-            open.send(far).unwrap();
+            let (near, server) = duplex(1 << 16);
+            open.send(server).unwrap();
             async { Ok(split(near)) }
         });
         Self { opened, ..Self::with(remote) }
@@ -49,8 +49,8 @@ impl Host {
         Self { registry, tasks, opened: mpsc::unbounded_channel().1 }
     }
 
-    pub(crate) async fn accept(&mut self, era: Era) -> Far {
-        Far::new(timeout(LONG, self.opened.recv()).await.unwrap().unwrap(), era)
+    pub(crate) async fn accept(&mut self, version: Version) -> MockServer {
+        MockServer::new(timeout(WAIT_TIMEOUT, self.opened.recv()).await.unwrap().unwrap(), version)
     }
 
     pub(crate) fn has_opened_another(&self) -> bool {
@@ -62,24 +62,24 @@ impl Host {
     }
 
     /// Starts a call on a new connection, and gives the request as the server got it.
-    pub(crate) async fn call(&mut self, era: Era) -> (TaskHandle, Far, Value) {
+    pub(crate) async fn call(&mut self, version: Version) -> (TaskHandle, MockServer, Value) {
         let task = self.start().await;
-        let mut far = self.accept(era).await;
-        let call = far.expect("tools/call").await;
-        (task, far, call)
+        let mut server = self.accept(version).await;
+        let call = server.expect("tools/call").await;
+        (task, server, call)
     }
 
     /// Starts a call that the server makes into the task `h`.
-    pub(crate) async fn follow(&mut self) -> (TaskHandle, Far) {
-        let (task, mut far, call) = self.call(Era::New).await;
-        far.answer(&call, remote_task("working", json!({ "resultType": "task" }))).await;
-        (task, far)
+    pub(crate) async fn follow(&mut self) -> (TaskHandle, MockServer) {
+        let (task, mut server, call) = self.call(Version::Modern).await;
+        server.answer(&call, remote_task("working", json!({ "resultType": "task" }))).await;
+        (task, server)
     }
 
     pub(crate) async fn until(&self, task: &TaskHandle, status: Status) -> Snapshot {
         let mut changes = self.tasks.changes();
         loop {
-            let next = timeout(LONG, futures_util::StreamExt::next(&mut changes)).await;
+            let next = timeout(WAIT_TIMEOUT, futures_util::StreamExt::next(&mut changes)).await;
             let snapshot = next.expect("a change").unwrap().unwrap();
             if snapshot.id == *task.id() && snapshot.status == status {
                 return snapshot;
@@ -96,19 +96,19 @@ impl Host {
 }
 
 /// The server's end of a connection. It answers the handshake, pings and the tool list by itself.
-pub(crate) struct Far {
+pub(crate) struct MockServer {
     stream: BufReader<DuplexStream>,
     line: Vec<u8>,
-    era: Era,
+    version: Version,
     pub(crate) subscribes: bool,
 }
 
-impl Far {
-    pub(crate) fn new(stream: DuplexStream, era: Era) -> Self {
-        Self { stream: BufReader::new(stream), line: Vec::new(), era, subscribes: true }
+impl MockServer {
+    pub(crate) fn new(stream: DuplexStream, version: Version) -> Self {
+        Self { stream: BufReader::new(stream), line: Vec::new(), version, subscribes: true }
     }
 
-    /// The next message that takes a test's attention, or `None` once the client has hung up.
+    /// The next message that the test has to answer, or `None` once the client has hung up.
     pub(crate) async fn next(&mut self) -> Option<Value> {
         loop {
             self.stream.read_until(b'\n', &mut self.line).await.ok().filter(|read| *read > 0)?;
@@ -116,7 +116,7 @@ impl Far {
             let mut capabilities =
                 json!({ "tools": {}, "resources": { "subscribe": self.subscribes } });
             let result = match message["method"].as_str().unwrap_or_default() {
-                "server/discover" if self.era == Era::Old => {
+                "server/discover" if self.version == Version::Legacy => {
                     self.refuse(&message, -32601, "what?").await;
                     continue;
                 }
@@ -139,7 +139,7 @@ impl Far {
     }
 
     pub(crate) async fn expect(&mut self, method: &str) -> Value {
-        let message = timeout(LONG, self.next()).await.expect(method).expect(method);
+        let message = timeout(WAIT_TIMEOUT, self.next()).await.expect(method).expect(method);
         assert_eq!(message["method"], method, "{message}");
         message
     }
@@ -190,14 +190,14 @@ pub(crate) fn elicitation() -> Value {
 
 /// Waits for the task to fail, and gives the cause.
 pub(crate) async fn failure(task: &TaskHandle) -> String {
-    let ended = task.wait(LONG).await.unwrap();
+    let ended = task.wait(WAIT_TIMEOUT).await.unwrap();
     assert_eq!(ended.status, Status::Failed, "{ended:?}");
     ended.detail.unwrap()
 }
 
 /// Waits for the task to complete, and gives its output.
 pub(crate) async fn success(task: &TaskHandle) -> String {
-    let ended = task.wait(LONG).await.unwrap();
+    let ended = task.wait(WAIT_TIMEOUT).await.unwrap();
     assert_eq!(ended.status, Status::Completed, "{ended:?}");
     task.output().await.unwrap()
 }

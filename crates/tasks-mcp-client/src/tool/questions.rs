@@ -7,10 +7,10 @@ use tokio::sync::mpsc;
 
 use crate::form::Question;
 
-/// A status line cuts a longer question short, so that goes in the output too.
-const SHORT: usize = 200;
+/// A status line truncates a longer question, so such a question is also written to the output.
+const MAX_SHORT_QUESTION_BYTES: usize = 200;
 
-pub(super) struct Desk<'a> {
+pub(super) struct Questions<'a> {
     cx: &'a TaskContext,
     sender: mpsc::Sender<Question>,
     waiting: mpsc::Receiver<Question>,
@@ -18,18 +18,21 @@ pub(super) struct Desk<'a> {
     asked: Option<Question>,
 }
 
-impl<'a> Desk<'a> {
+impl<'a> Questions<'a> {
     pub(super) fn new(cx: &'a TaskContext) -> Self {
         let (sender, waiting) = mpsc::channel(1);
         Self { cx, sender, waiting, asked: None }
     }
 
-    pub(super) fn questions(&self) -> mpsc::Sender<Question> {
+    pub(super) fn sender(&self) -> mpsc::Sender<Question> {
         self.sender.clone()
     }
 
     /// Serves the owner until `work` is done, or the task is told to stop.
-    pub(super) async fn attend<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Stop> {
+    pub(super) async fn serve_during<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Stop> {
         let cx = self.cx;
         let work = pin!(work);
         tokio::select! {
@@ -53,7 +56,7 @@ impl<'a> Desk<'a> {
                     self.asked = None;
                     self.cx.proceed().await;
                 }
-                request = self.cx.request() => self.take(request).await,
+                request = self.cx.request() => self.take_answer(request).await,
                 Some(question) = self.waiting.recv(), if is_free => {
                     self.ask(question.form.question()).await;
                     self.asked = Some(question);
@@ -63,13 +66,13 @@ impl<'a> Desk<'a> {
     }
 
     async fn ask(&self, question: String) {
-        if question.len() > SHORT {
+        if question.len() > MAX_SHORT_QUESTION_BYTES {
             self.cx.write(format!("{question}\n")).await;
         }
         self.cx.ask(question).await;
     }
 
-    async fn take(&mut self, request: Request) {
+    async fn take_answer(&mut self, request: Request) {
         let Action::Input(input) = request.action() else { return };
         let Some(question) = self.asked.take() else {
             let why = "this call has asked nothing; wait until it is input_required";

@@ -1,4 +1,4 @@
-//! Carries what a server says unasked to the tasks that it concerns.
+//! Routes a server's notifications and questions to the tasks that they concern.
 
 use std::{
     collections::HashMap,
@@ -22,12 +22,12 @@ use tokio::sync::{broadcast, mpsc, watch};
 
 use crate::form::{Form, Question};
 
-/// Carries a server's progress, resource updates and questions to tasks. Clones share them.
+/// Routes a server's progress, resource updates and questions to tasks. Clones share them.
 ///
 /// It is needed only with [`Remote::connected`](crate::Remote::connected). Make it the
 /// connection's client handler, or call its three methods from the host's own.
 #[derive(Clone)]
-pub struct Relay {
+pub struct MessageRouter {
     progress: broadcast::Sender<ProgressNotificationParam>,
     listeners: Arc<Mutex<Listeners>>,
 }
@@ -39,8 +39,8 @@ struct Listeners {
     resources: HashMap<String, watch::Sender<()>>,
 }
 
-impl Relay {
-    /// A relay for one connection.
+impl MessageRouter {
+    /// A router for one connection.
     pub fn new() -> Self {
         Self { progress: broadcast::Sender::new(64), listeners: Arc::default() }
     }
@@ -50,7 +50,7 @@ impl Relay {
         let _ = self.progress.send(progress);
     }
 
-    /// Takes a `notifications/resources/updated`. It also counts for a watch on a resource above.
+    /// Takes a `notifications/resources/updated`. It also reaches the watches on the URI's parents.
     pub fn resource_updated(&self, uri: &str) {
         for (watched, changed) in &self.listeners().resources {
             let below = uri.strip_prefix(watched.trim_end_matches('/'));
@@ -60,7 +60,7 @@ impl Relay {
         }
     }
 
-    /// Puts an `elicitation/create` to a task whose call is in flight, and waits for the answer.
+    /// Passes an `elicitation/create` to a task whose call is in flight, and waits for the answer.
     ///
     /// The request does not say which call it belongs to. So this gives `None` unless all such
     /// tasks have one owner, and also when there are none.
@@ -72,8 +72,8 @@ impl Relay {
             if *first.get_or_insert_with(|| owner.clone()) != owner {
                 return None;
             }
-            // If that call ends first, the question was another's.
-            if let Some(answer) = Question::put(&call, form.clone()).await {
+            // If that call ends without an answer, the question belonged to another call.
+            if let Some(answer) = Question::ask(&call, form.clone()).await {
                 return serde_json::from_value(answer).ok();
             }
         }
@@ -84,9 +84,13 @@ impl Relay {
     }
 
     /// Sends questions to `call` until the guard is dropped.
-    pub(crate) fn take_questions(&self, owner: Owner, call: mpsc::Sender<Question>) -> Taking {
+    pub(crate) fn route_questions(
+        &self,
+        owner: Owner,
+        call: mpsc::Sender<Question>,
+    ) -> QuestionRoute {
         self.listeners().calls.push((owner, call.clone()));
-        Taking { relay: self.clone(), call }
+        QuestionRoute { router: self.clone(), call }
     }
 
     pub(crate) fn watch(&self, uri: &str) -> watch::Receiver<()> {
@@ -113,30 +117,30 @@ impl Relay {
     }
 }
 
-pub(crate) struct Taking {
-    relay: Relay,
+pub(crate) struct QuestionRoute {
+    router: MessageRouter,
     call: mpsc::Sender<Question>,
 }
 
-impl Drop for Taking {
+impl Drop for QuestionRoute {
     fn drop(&mut self) {
-        self.relay.listeners().calls.retain(|(_, call)| !call.same_channel(&self.call));
+        self.router.listeners().calls.retain(|(_, call)| !call.same_channel(&self.call));
     }
 }
 
-impl Default for Relay {
+impl Default for MessageRouter {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl fmt::Debug for Relay {
+impl fmt::Debug for MessageRouter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Relay").finish_non_exhaustive()
+        f.debug_struct("MessageRouter").finish_non_exhaustive()
     }
 }
 
-impl ClientHandler for Relay {
+impl ClientHandler for MessageRouter {
     fn get_info(&self) -> ClientConfig {
         let mut capabilities = ClientCapabilities::default();
         capabilities.extensions = Some([(TASKS_EXTENSION_ID.into(), Default::default())].into());
