@@ -6,11 +6,15 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use serde_json::Value;
 use tasks_core::{Event, EventType, Sandbox, Snapshot, TaskContext};
 use tool_tasks::{Approval, ApprovalRequest, Decision, Permission, Settings, Tools};
+
+/// How long a task that has been told to stop waits for a slow backend during its cleanup.
+const CLEANUP_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// How a subagent answers, shows progress and starts work of its own. Clones share the task.
 #[derive(Clone)]
@@ -74,6 +78,19 @@ impl Child {
         let permission = Permission::new(self.task().id.clone(), &self.0.name, title);
         let request = ApprovalRequest::Permission(permission.details(details));
         self.0.approval.approve(self.0.cx.children().owner(), &request).await
+    }
+
+    /// Waits for a step of the task's cleanup, but only briefly once the task is told to stop.
+    pub(crate) async fn during_cleanup<T>(&self, step: impl Future<Output = T>) -> Option<T> {
+        let gave_up = async {
+            self.0.cx.stopped().await;
+            tokio::time::sleep(CLEANUP_TIMEOUT).await;
+        };
+        tokio::select! {
+            biased;
+            done = step => Some(done),
+            () = gave_up => None,
+        }
     }
 
     pub(crate) async fn end_line(&self) {

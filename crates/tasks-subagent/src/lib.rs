@@ -14,10 +14,10 @@
 mod acp;
 mod agent;
 mod child;
-mod life;
-mod mailbox;
+mod input;
 mod producer;
 mod subagent;
+mod turns;
 
 #[cfg(feature = "acp")]
 pub use acp::AcpAgent;

@@ -8,7 +8,7 @@ use tasks_core::{
 };
 use tool_tasks::{Approval, Settings, text::one_line};
 
-use crate::{Agent, Child, Subagent, life};
+use crate::{Agent, Child, Subagent, turns};
 
 const MAX_PROMPT_BYTES: usize = 1 << 20;
 
@@ -50,7 +50,7 @@ impl SubagentProducer {
         Self { settings, ..self }
     }
 
-    /// Sets how long a subagent whose turn has ended waits for a word from its own tasks: 30
+    /// Sets how long a subagent whose turn has ended waits for a notice from its own tasks: 30
     /// minutes. Then it completes and they are stopped, so a forgotten server cannot hold it
     /// forever. A teammate waits for as long as it is open.
     #[must_use]
@@ -116,7 +116,7 @@ impl Producer for SubagentProducer {
             opened = agent.open(child.clone()) => opened?,
             _ = cx.stopped() => return Ok(Outcome::stopped()),
         };
-        Ok(life::live(conversation, args, &cx, &child, self.linger).await)
+        Ok(turns::run(conversation, args, &cx, &child, self.linger).await)
     }
 }
 

@@ -16,6 +16,9 @@ tool() {
     update tool_call_update "\"toolCallId\":\"t\",\"status\":\"$2\",\"content\":[{\"type\":\"content\",$(text "$3")}]"
 }
 
+# numbers MEMBER COUNT: updates a tool call, with that many numbers in that member.
+numbers() { update tool_call_update "\"toolCallId\":\"t\",\"$1\":{\"all\":[$(seq -s, "$2")]}"; }
+
 # ask TITLE KIND...: offers options of these kinds, and says which was chosen.
 ask() {
     local title=$1 options= kind answer

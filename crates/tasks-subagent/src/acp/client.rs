@@ -10,24 +10,25 @@ use agent_client_protocol::{
         RequestPermissionResponse, SessionId, SessionNotification,
     },
 };
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tasks_bash::Process;
 use tasks_core::{BoxError, Outcome};
 use tokio::time::{sleep, timeout};
 use tool_tasks::text::{duration, one_line};
 
-use super::{permission, updates::Updates, wire::Wire};
+use super::{permission, transport::Transport, updates::Updates};
 use crate::Child;
 
 /// A thought that pauses for this long is recorded as it stands.
-const PAUSE: Duration = Duration::from_millis(250);
+const THOUGHT_IDLE_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// An exit and the end of output are separate events. This is how long one waits for the other.
-const EXIT_LAG: Duration = Duration::from_millis(500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) struct Client {
     process: Process,
-    wire: Wire,
+    transport: Transport,
     child: Child,
     updates: Updates,
     trusted: bool,
@@ -35,21 +36,21 @@ pub(super) struct Client {
     /// Our request that the agent has yet to answer.
     awaited: Option<RawJsonRpcId>,
     /// The agent's request for permission that we have yet to answer.
-    undecided: Option<RawJsonRpcId>,
+    open_permission: Option<RawJsonRpcId>,
     cancelled: bool,
 }
 
 impl Client {
-    pub(super) fn new(process: Process, wire: Wire, child: Child, trusted: bool) -> Self {
+    pub(super) fn new(process: Process, transport: Transport, child: Child, trusted: bool) -> Self {
         Self {
             process,
-            wire,
+            transport,
             updates: Updates::new(child.clone()),
             child,
             trusted,
             requests: 0,
             awaited: None,
-            undecided: None,
+            open_permission: None,
             cancelled: false,
         }
     }
@@ -60,11 +61,11 @@ impl Client {
         request: R,
         silence: Duration,
     ) -> Result<R::Response, BoxError> {
-        self.decide(RequestPermissionOutcome::Cancelled)?;
+        self.answer_permission(RequestPermissionOutcome::Cancelled)?;
         self.requests += 1;
         let id = RawJsonRpcId::from(self.requests);
         let (method, params) = request.to_untyped_message()?.into_parts();
-        self.wire.send(&RawJsonRpcMessage::request(method.clone(), params, id.clone())?)?;
+        self.transport.send(&RawJsonRpcMessage::request(method.clone(), params, id.clone())?)?;
         self.awaited = Some(id);
 
         let response = self.serve(silence).await?;
@@ -82,7 +83,8 @@ impl Client {
         }
     }
 
-    /// Serves the agent until it answers the awaited request. Without one, that is until it fails.
+    /// Serves the agent until it answers the awaited request. If none is awaited, it returns
+    /// only with an error.
     pub(super) async fn serve(
         &mut self,
         silence: Duration,
@@ -90,7 +92,8 @@ impl Client {
         loop {
             let is_thinking = self.updates.is_thinking();
             let Ok(message) =
-                timeout(if is_thinking { PAUSE } else { silence }, self.receive()).await
+                timeout(if is_thinking { THOUGHT_IDLE_TIMEOUT } else { silence }, self.receive())
+                    .await
             else {
                 if !is_thinking {
                     return Err(format!("the agent was silent for {}", duration(silence)).into());
@@ -123,38 +126,38 @@ impl Client {
         self.awaited.is_some()
     }
 
-    /// Cancels the abandoned turn, and takes the agent's last words until it confirms.
+    /// Cancels the abandoned turn, and records the agent's updates until it confirms.
     pub(super) async fn cancel(&mut self, session: SessionId) -> Result<(), BoxError> {
         self.cancelled = true;
         let (method, params) = CancelNotification::new(session).to_untyped_message()?.into_parts();
-        self.wire.send(&RawJsonRpcMessage::notification(method, params)?)?;
-        self.decide(RequestPermissionOutcome::Cancelled)?;
+        self.transport.send(&RawJsonRpcMessage::notification(method, params)?)?;
+        self.answer_permission(RequestPermissionOutcome::Cancelled)?;
         self.serve(Duration::MAX).await.map(drop)
     }
 
-    /// Ends the agent's input, gives it `patience` to exit, and then stops its whole tree.
-    pub(super) async fn stop(&mut self, patience: Duration, grace: Duration) -> Outcome {
-        self.wire.hang_up();
-        let _ = timeout(patience, self.process.wait()).await;
+    /// Ends the agent's input, gives it `exit_timeout` to exit, and then stops its whole tree.
+    pub(super) async fn stop(&mut self, exit_timeout: Duration, grace: Duration) -> Outcome {
+        self.transport.close_input();
+        let _ = timeout(exit_timeout, self.process.wait()).await;
         let outcome = self.process.stop(grace).await;
-        self.updates.end_thought().await;
+        self.child.during_cleanup(self.updates.end_thought()).await;
         outcome
     }
 
     async fn receive(&mut self) -> Result<RawJsonRpcMessage, BoxError> {
         let exited = async {
             self.process.wait().await;
-            sleep(EXIT_LAG).await;
+            sleep(EXIT_TIMEOUT).await;
         };
         tokio::select! {
             biased;
-            message = self.wire.receive() => if let Some(message) = message? {
+            message = self.transport.receive() => if let Some(message) = message? {
                 return Ok(message);
             },
-            // Something that it started holds its output open.
+            // The agent has exited, but a process that it started holds its output open.
             () = exited => {}
         }
-        Err(match timeout(EXIT_LAG * 4, self.process.wait()).await {
+        Err(match timeout(EXIT_TIMEOUT * 4, self.process.wait()).await {
             Ok(Outcome { signal: Some(name), .. }) => format!("the agent died of signal {name}"),
             Ok(Outcome { exit_code: Some(code), .. }) => {
                 format!("the agent quit with exit code {code}")
@@ -169,27 +172,35 @@ impl Client {
         let asked: RequestPermissionRequest = match parse(&request.method, request.params) {
             Ok(asked) => asked,
             Err(error) => {
-                return self.wire.send(&RawJsonRpcMessage::response(request.id, Err(error)));
+                return self.transport.send(&RawJsonRpcMessage::response(request.id, Err(error)));
             }
         };
-        self.decide(RequestPermissionOutcome::Cancelled)?;
-        self.undecided = Some(request.id);
+        self.answer_permission(RequestPermissionOutcome::Cancelled)?;
+        self.open_permission = Some(request.id);
         let outcome = if self.cancelled {
             RequestPermissionOutcome::Cancelled
         } else {
             permission::decide(&asked, &self.child, self.trusted).await
         };
-        self.decide(outcome)
+        self.answer_permission(outcome)
     }
 
-    /// Answers the undecided request, if there is one.
-    fn decide(&mut self, outcome: RequestPermissionOutcome) -> Result<(), BoxError> {
-        let Some(id) = self.undecided.take() else { return Ok(()) };
+    /// Answers the open request for permission, if there is one.
+    fn answer_permission(&mut self, outcome: RequestPermissionOutcome) -> Result<(), BoxError> {
+        let Some(id) = self.open_permission.take() else { return Ok(()) };
         let response = serde_json::to_value(RequestPermissionResponse::new(outcome))?;
-        self.wire.send(&RawJsonRpcMessage::response(id, Ok(response)))
+        self.transport.send(&RawJsonRpcMessage::response(id, Ok(response)))
     }
 }
 
-fn parse<M: JsonRpcMessage>(method: &str, params: Option<RawJsonRpcParams>) -> Result<M, Error> {
-    M::parse_message(method, &params.map_or(Value::Null, RawJsonRpcParams::into_value))
+/// The protocol crate's `parse_message` would make two more copies of the parameters.
+fn parse<M: JsonRpcMessage + DeserializeOwned>(
+    method: &str,
+    params: Option<RawJsonRpcParams>,
+) -> Result<M, Error> {
+    if !M::matches_method(method) {
+        return Err(Error::method_not_found());
+    }
+    let params = params.map_or(Value::Null, RawJsonRpcParams::into_value);
+    serde_json::from_value(params).map_err(|_| Error::invalid_params())
 }

@@ -4,8 +4,8 @@ mod client;
 mod permission;
 mod session;
 mod stderr;
+mod transport;
 mod updates;
-mod wire;
 
 use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 
@@ -31,12 +31,12 @@ use crate::{Agent, Child, Conversation};
 pub struct AcpAgent {
     launcher: BashProducer,
     program: Program,
-    terms: Terms,
+    options: Options,
 }
 
 /// How far an agent is trusted, and how long it is waited for.
 #[derive(Clone, Copy, Debug)]
-struct Terms {
+struct Options {
     trusted: bool,
     startup: Duration,
     silence: Duration,
@@ -46,12 +46,12 @@ impl AcpAgent {
     /// Runs `command` as `launcher` runs commands: contained, in its sandbox, and without the
     /// variables that it removes. No shell reads the command.
     pub fn new(launcher: BashProducer, command: impl Into<OsString>) -> Self {
-        let terms = Terms {
+        let options = Options {
             trusted: false,
             startup: Duration::from_secs(30),
             silence: Duration::from_secs(10 * 60),
         };
-        Self { launcher, program: Program::new(command), terms }
+        Self { launcher, program: Program::new(command), options }
     }
 
     /// Adds arguments.
@@ -75,14 +75,14 @@ impl AcpAgent {
     /// With `true`, its permission requests are granted without asking the policy.
     #[must_use]
     pub fn allow_permissions(mut self, allow: bool) -> Self {
-        self.terms.trusted = allow;
+        self.options.trusted = allow;
         self
     }
 
     /// Sets how long it has to answer each of `initialize` and `session/new`: 30 seconds.
     #[must_use]
     pub fn startup_timeout(mut self, limit: Duration) -> Self {
-        self.terms.startup = limit;
+        self.options.startup = limit;
         self
     }
 
@@ -90,7 +90,7 @@ impl AcpAgent {
     /// permission does not count.
     #[must_use]
     pub fn silence_timeout(mut self, limit: Duration) -> Self {
-        self.terms.silence = limit;
+        self.options.silence = limit;
         self
     }
 }
@@ -102,13 +102,13 @@ impl Agent for AcpAgent {
         let program = self.program.clone().env("TASKS_OWNER", owner).sandbox(child.sandbox());
         let process = self.launcher.spawn(program).await?;
         let cwd = process.cwd().to_owned();
-        Ok(Box::new(Session::new(process, child, cwd, self.terms)?))
+        Ok(Box::new(Session::new(process, child, cwd, self.options)?))
     }
 }
 
 impl fmt::Debug for AcpAgent {
     /// Leaves out the program, whose variables may hold a key.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AcpAgent").field("terms", &self.terms).finish_non_exhaustive()
+        f.debug_struct("AcpAgent").field("options", &self.options).finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use tool_tasks::Decision;
 
 use crate::Child;
 
-/// Puts the request to the policy, unless the agent is `trusted`, and records the decision.
+/// Asks the policy, unless the agent is `trusted`, and records the decision.
 pub(super) async fn decide(
     request: &RequestPermissionRequest,
     child: &Child,

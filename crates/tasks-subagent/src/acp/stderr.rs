@@ -11,7 +11,7 @@ use tool_tasks::text::clean;
 const KEPT_BYTES: usize = 2048;
 
 /// How long to wait for the last bytes, in case a survivor holds the pipe open.
-const DRAIN: Duration = Duration::from_millis(300);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(300);
 
 pub(super) struct Stderr(watch::Receiver<Vec<u8>>);
 
@@ -38,15 +38,15 @@ impl Stderr {
         Self(kept)
     }
 
-    /// The tail as a person would have seen it. Ask once the agent has been stopped.
+    /// The tail, without escapes. Call it once the agent has been stopped.
     pub(super) async fn tail(&mut self) -> String {
-        let _ = tokio::time::timeout(DRAIN, self.0.wait_for(|_| false)).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.0.wait_for(|_| false)).await;
         clean(&self.0.borrow()).trim().to_owned()
     }
 }
 
 /// The end of `text` on one line, in about `max_bytes`.
-pub(super) fn last_words(text: &str, max_bytes: usize) -> String {
+pub(super) fn end_on_one_line(text: &str, max_bytes: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     match line.ceil_char_boundary(line.len().saturating_sub(max_bytes)) {
         0 => line,

@@ -68,7 +68,7 @@ fn events(update: SessionUpdate) -> Vec<Event> {
     }
 }
 
-/// What a tool call came to, if it is over.
+/// The event for a tool call's result, if the call has ended.
 fn result(id: &ToolCallId, status: ToolCallStatus, content: &[ToolCallContent]) -> Option<Event> {
     let (event_type, fallback) = match status {
         ToolCallStatus::Completed => (EventType::Observation, "the tool call completed"),

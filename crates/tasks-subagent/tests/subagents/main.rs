@@ -3,8 +3,8 @@
 #[cfg(feature = "acp")]
 mod acp;
 mod lifecycle;
+mod manual_agent;
 mod own_tasks;
-mod puppet;
 mod teammates;
 
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+const WAIT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);

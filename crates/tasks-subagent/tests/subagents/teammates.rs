@@ -3,20 +3,20 @@
 use tasks_core::{ErrorKind, Input, Key, Notify, Signal, Status};
 use tasks_subagent::Subagent;
 
-use crate::puppet::{Stage, ending};
+use crate::manual_agent::{Fixture, ending};
 
 #[tokio::test]
 async fn a_teammate_asks_between_turns_until_eof() {
-    let mut stage = Stage::new();
-    let (task, turn) = stage.start(Subagent::new("first").keep_open()).await;
+    let mut fixture = Fixture::new();
+    let (task, turn) = fixture.start(Subagent::new("first").keep_open()).await;
     turn.answer("one").await;
-    stage.asked(&task).await;
+    fixture.asked(&task).await;
 
     assert_eq!(task.send(Input::line("second")).await.unwrap().status, Status::Working);
-    let turn = stage.turn().await;
+    let turn = fixture.turn().await;
     assert_eq!(turn.message, "second");
     turn.answer("two").await;
-    stage.asked(&task).await;
+    fixture.asked(&task).await;
 
     task.send(Input::eof()).await.unwrap();
     assert_eq!(ending(&task).await, (Status::Completed, String::new()));
@@ -25,8 +25,8 @@ async fn a_teammate_asks_between_turns_until_eof() {
 
 #[tokio::test]
 async fn messages_sent_during_a_turn_are_heard_in_order_before_eof() {
-    let mut stage = Stage::new();
-    let (task, mut turn) = stage.start(Subagent::new("first").keep_open()).await;
+    let mut fixture = Fixture::new();
+    let (task, mut turn) = fixture.start(Subagent::new("first").keep_open()).await;
     for number in 0..16 {
         task.send(Input::line(number.to_string())).await.unwrap();
     }
@@ -36,7 +36,7 @@ async fn messages_sent_during_a_turn_are_heard_in_order_before_eof() {
 
     for number in 0..16 {
         turn.answer("").await;
-        turn = stage.turn().await;
+        turn = fixture.turn().await;
         assert_eq!(turn.message, number.to_string());
     }
     turn.answer("").await;
@@ -46,15 +46,15 @@ async fn messages_sent_during_a_turn_are_heard_in_order_before_eof() {
 
 #[tokio::test]
 async fn a_waiting_teammate_is_woken_by_its_tasks_and_eof_stops_the_rest() {
-    let mut stage = Stage::new();
-    let (task, turn) = stage.start(Subagent::new("go").keep_open()).await;
+    let mut fixture = Fixture::new();
+    let (task, turn) = fixture.start(Subagent::new("go").keep_open()).await;
     let (_, finish) = turn.work(Notify::Wake).await;
     let _server = turn.work(Notify::Wake).await;
     turn.answer("Started.").await;
-    stage.asked(&task).await;
+    fixture.asked(&task).await;
 
     finish.send("0 errors".into()).unwrap();
-    let turn = stage.turn().await;
+    let turn = fixture.turn().await;
     assert!(turn.message.contains("0 errors"), "{}", turn.message);
     turn.answer("Built.").await;
     task.send(Input::eof()).await.unwrap();
@@ -63,25 +63,25 @@ async fn a_waiting_teammate_is_woken_by_its_tasks_and_eof_stops_the_rest() {
 
 #[tokio::test]
 async fn a_deferred_notice_rides_with_the_parents_next_message() {
-    let mut stage = Stage::new();
-    let (task, turn) = stage.start(Subagent::new("go").keep_open()).await;
+    let mut fixture = Fixture::new();
+    let (task, turn) = fixture.start(Subagent::new("go").keep_open()).await;
     let (work, finish) = turn.work(Notify::Defer).await;
     finish.send("0 errors".into()).unwrap();
     ending(&work).await;
     turn.answer("Started.").await;
-    stage.asked(&task).await;
+    fixture.asked(&task).await;
 
     task.send(Input::line("and now?")).await.unwrap();
-    let message = stage.turn().await.message;
+    let message = fixture.turn().await.message;
     assert!(message.contains("0 errors") && message.ends_with("and now?"), "{message}");
 }
 
 #[tokio::test]
 async fn keys_and_signals_are_refused_and_begin_no_turn() {
-    let mut stage = Stage::new();
-    let (task, turn) = stage.start(Subagent::new("go").keep_open()).await;
+    let mut fixture = Fixture::new();
+    let (task, turn) = fixture.start(Subagent::new("go").keep_open()).await;
     turn.answer("Ready.").await;
-    stage.asked(&task).await;
+    fixture.asked(&task).await;
     for input in [Input::line(""), Input::keys([Key::Ctrl('c')])] {
         assert_eq!(task.send(input).await.unwrap_err().kind(), ErrorKind::Invalid);
     }

@@ -1,4 +1,4 @@
-//! What a parent has sent to a subagent, and the agent has yet to hear.
+//! The messages that a parent has sent to a subagent, until a turn takes them.
 
 use std::{collections::VecDeque, future::Future, pin::pin};
 
@@ -6,14 +6,14 @@ use tasks_core::{Action, Error, ErrorKind, Input, Key, Request, Result, TaskCont
 
 const MAX_WAITING: usize = 16;
 
-/// The messages that wait for a teammate's next turns. Any other subagent's refuses them all.
-pub(crate) struct Mailbox {
+/// The messages that wait for a teammate's next turns. A subagent that is no teammate refuses input.
+pub(crate) struct InputQueue {
     teammate: bool,
     waiting: VecDeque<String>,
     ended: bool,
 }
 
-impl Mailbox {
+impl InputQueue {
     pub(crate) fn new(teammate: bool) -> Self {
         Self { teammate, waiting: VecDeque::new(), ended: false }
     }
@@ -28,7 +28,11 @@ impl Mailbox {
     }
 
     /// Runs `work`, and answers the parent meanwhile so that it never waits for a turn to end.
-    pub(crate) async fn attend<T>(&mut self, cx: &TaskContext, work: impl Future<Output = T>) -> T {
+    pub(crate) async fn serve_during<T>(
+        &mut self,
+        cx: &TaskContext,
+        work: impl Future<Output = T>,
+    ) -> T {
         let mut work = pin!(work);
         loop {
             tokio::select! {

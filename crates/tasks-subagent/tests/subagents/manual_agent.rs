@@ -11,22 +11,22 @@ use tasks_subagent::{Agent, Child, Conversation, Subagent, SubagentProducer};
 use tokio::sync::{mpsc, oneshot};
 use tool_tasks::{AllowAll, Settings};
 
-use crate::PATIENCE;
+use crate::WAIT_TIMEOUT;
 
 #[derive(Clone)]
-pub(crate) struct Puppet(mpsc::UnboundedSender<Turn>);
+pub(crate) struct ManualAgent(mpsc::UnboundedSender<Turn>);
 
 #[async_trait]
-impl Agent for Puppet {
+impl Agent for ManualAgent {
     async fn open(&self, child: Child) -> Result<Box<dyn Conversation>, BoxError> {
-        Ok(Box::new(Strings(self.clone(), child)))
+        Ok(Box::new(ManualConversation(self.clone(), child)))
     }
 }
 
-struct Strings(Puppet, Child);
+struct ManualConversation(ManualAgent, Child);
 
 #[async_trait]
-impl Conversation for Strings {
+impl Conversation for ManualConversation {
     async fn turn(&mut self, message: String) -> Result<(), BoxError> {
         let (end, ended) = oneshot::channel();
         self.0.0.send(Turn { message, child: self.1.clone(), end }).ok();
@@ -62,23 +62,24 @@ impl Turn {
     }
 }
 
-pub(crate) struct Stage {
+pub(crate) struct Fixture {
     pub(crate) tasks: Tasks,
     turns: mpsc::UnboundedReceiver<Turn>,
 }
 
-impl Stage {
+impl Fixture {
     pub(crate) fn new() -> Self {
-        Self::with(|puppet| SubagentProducer::new(AllowAll).agent("puppet", puppet))
+        Self::with(|agent| SubagentProducer::new(AllowAll).agent("manual", agent))
     }
 
-    pub(crate) fn with(subagents: impl FnOnce(Puppet) -> SubagentProducer) -> Self {
+    pub(crate) fn with(subagents: impl FnOnce(ManualAgent) -> SubagentProducer) -> Self {
         let (sender, turns) = mpsc::unbounded_channel();
         let mut settings = Settings::default();
         settings.batch = Duration::ZERO;
         let mut limits = Limits::default();
         limits.max_wakes = 10_000;
-        let producers = Producers::new().with(subagents(Puppet(sender)).tool_settings(settings));
+        let producers =
+            Producers::new().with(subagents(ManualAgent(sender)).tool_settings(settings));
         let registry = LocalRegistry::builder(producers.unwrap()).limits(limits).build().unwrap();
         Self { tasks: Tasks::new(Arc::new(registry), "parent"), turns }
     }
@@ -88,12 +89,12 @@ impl Stage {
     }
 
     pub(crate) async fn turn(&mut self) -> Turn {
-        tokio::time::timeout(PATIENCE, self.turns.recv()).await.expect("no turn began").unwrap()
+        tokio::time::timeout(WAIT_TIMEOUT, self.turns.recv()).await.expect("no turn began").unwrap()
     }
 
     /// Waits until a teammate's turn is over.
     pub(crate) async fn asked(&self, task: &TaskHandle) {
-        let mut query = Observe::within(PATIENCE);
+        let mut query = Observe::within(WAIT_TIMEOUT);
         query.until_question = true;
         let seen = self.tasks.observe(task.id(), query).await.unwrap();
         assert_eq!(seen.snapshot.status, Status::InputRequired);
@@ -102,6 +103,6 @@ impl Stage {
 
 /// The status and detail that a task ends with.
 pub(crate) async fn ending(task: &TaskHandle) -> (Status, String) {
-    let Snapshot { status, detail, .. } = task.wait(PATIENCE).await.unwrap();
+    let Snapshot { status, detail, .. } = task.wait(WAIT_TIMEOUT).await.unwrap();
     (status, detail.unwrap_or_default())
 }
