@@ -109,3 +109,17 @@ fn a_timer_does_not_wait_for_an_owner_that_was_made_up() {
     server.kill();
     assert_eq!(lab.status(&id), "lost");
 }
+
+#[test]
+fn an_unknown_tz_refuses_only_timers_in_local_time() {
+    let mut lab = Lab::new();
+    lab.env.insert("TZ".into(), "Mars/Olympus".into());
+    let mut server = lab.server(&[]);
+    for local in [json!({ "cron": "0 9 * * *" }), json!({ "at": "2999-01-01 09:00" })] {
+        let refusal = server.refusal("start_task", local);
+        assert!(refusal.contains(r#"TZ="Mars/Olympus" is an unknown time zone"#), "{refusal}");
+    }
+    for timer in [json!({ "cron": "TZ=UTC 0 9 * * *" }), json!({ "delay_ms": 600_000 })] {
+        assert!(server.call("start_task", timer).text.contains("[UTC]"));
+    }
+}
