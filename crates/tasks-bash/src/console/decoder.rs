@@ -26,7 +26,11 @@ impl Decoder {
         bytes.extend_from_slice(output);
         let invalid_end = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         self.partial = bytes.split_off(bytes.len() - invalid_end);
-        text.extend(String::from_utf8_lossy(&bytes).chars().filter(|&c| self.keeps(c)));
+        let decoded = String::from_utf8_lossy(&bytes);
+        match self.state {
+            State::Other if !decoded.contains('\x1b') => text.push_str(&decoded),
+            _ => text.extend(decoded.chars().filter(|&c| self.keeps(c))),
+        }
     }
 
     /// Follows the parser into and out of OSC sequences.

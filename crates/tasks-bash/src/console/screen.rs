@@ -163,9 +163,9 @@ impl Screen {
 
 /// Splits off a short piece in which an escape or an emoji selector can only come first.
 fn split_first_piece(text: &str) -> (&str, &str) {
-    let ends_piece =
-        |&(at, c): &(usize, char)| at >= MAX_PIECE_BYTES || c == '\x1b' || c == EMOJI_SELECTOR;
-    text.split_at(text.char_indices().skip(1).find(ends_piece).map_or(text.len(), |(at, _)| at))
+    let (first, limit) = (text.ceil_char_boundary(1), text.ceil_char_boundary(MAX_PIECE_BYTES));
+    let before = |end: usize, c: char| text[first..end].find(c).map_or(end, |at| first + at);
+    text.split_at(before(before(limit, '\x1b'), EMOJI_SELECTOR))
 }
 
 /// The answers that are due. Programs stall without them.
