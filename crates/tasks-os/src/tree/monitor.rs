@@ -23,7 +23,7 @@ const EXIT_DELAY: Duration = Duration::from_millis(50);
 pub(super) enum Next {
     /// Advance again when a child or the channel has news, or else after this long.
     Wait(Option<Duration>),
-    /// The tree is gone, and the host has been reported.
+    /// The tree is gone, and the host has been told.
     Done,
 }
 
@@ -33,7 +33,7 @@ pub(super) struct Monitor {
     /// Whether the host may still send a stop.
     listening: bool,
     leader: u32,
-    /// The leader's exit and when it came, until the host is reported.
+    /// The leader's exit and when it came, until the host is told.
     exit: Option<(Exit, Instant)>,
     /// How many leftovers the host knows of, once it knows of the exit.
     reported: Option<u32>,

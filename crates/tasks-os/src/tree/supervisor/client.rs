@@ -78,7 +78,7 @@ async fn take_spare(program: &Path) -> io::Result<UnixStream> {
         Entry::Vacant(entry) => entry.insert(Spawner::start(program)?),
     };
     match spawner.spare().await {
-        // A spawner takes its socket's end for the host's death, so only a dead one is dropped.
+        // Closing its socket would make a spawner stop every tree, so only a dead one is dropped.
         Err(error) if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {
             spawners.remove(program);
             Err(io::Error::other(not_a_supervisor(program, "exited")))

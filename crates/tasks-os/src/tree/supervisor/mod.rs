@@ -8,7 +8,7 @@
 //!
 //! Forking a large host is slow, and so is executing it again. So it is executed once, as the
 //! spawner, which stays small and forks the supervisors. Each is a child subreaper: whatever its
-//! task starts stays its descendant.
+//! task starts stays its descendant. The *spare* is forked ahead, so that a start need not wait.
 //!
 //! # Versions
 //!
