@@ -6,6 +6,7 @@ use std::{
     fmt::Display,
     io::{self, Write},
     mem, panic,
+    path::Path,
     sync::{Condvar, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
@@ -44,11 +45,16 @@ impl Queue {
 /// Sends panic messages, and `tracing` events of this level and above, through the queue.
 pub(crate) fn init(level: LevelFilter) {
     panic::set_hook(Box::new(|panic| match Backtrace::capture() {
+        // tokio panics here if no thread can start. `offload` catches that, and gives an error.
+        _ if panic
+            .location()
+            .is_some_and(|it| Path::new(it.file()).ends_with("blocking/pool.rs")) => {}
         trace if trace.status() == BacktraceStatus::Captured => print(format!("{panic}\n{trace}")),
         _ => print(panic),
     }));
-    // rmcp logs every error that it answers with, which a client can cause at will.
-    let rmcp = if level >= LevelFilter::DEBUG { level } else { LevelFilter::OFF };
+    // rmcp logs every error that it answers with, which a client can cause at will. Its traces
+    // hold whole messages, with their secrets.
+    let rmcp = if level >= LevelFilter::DEBUG { LevelFilter::DEBUG } else { LevelFilter::OFF };
     let targets = Targets::new().with_default(level).with_target("rmcp", rmcp);
     tracing_subscriber::registry().with(fmt::layer().with_writer(|| Enqueue)).with(targets).init();
 }

@@ -91,7 +91,8 @@ impl TaskContext {
     ///
     /// The task stays live, takes stops and may write until `run` returns. Of the outcome that
     /// `run` then returns, only the survivors count.
-    pub async fn finish(&self, outcome: Outcome) {
+    pub async fn finish(&self, mut outcome: Outcome) {
+        outcome.before_stop |= self.shared.stop.borrow().is_none();
         self.report(Report::Finish(self.annotate(outcome))).await;
     }
 
@@ -131,7 +132,9 @@ impl TaskContext {
     /// Adds the sandbox's note to a failure, unless a stop is the cause.
     pub(crate) fn annotate(&self, outcome: Outcome) -> Outcome {
         match self.sandbox() {
-            Some(sandbox) if self.shared.stop.borrow().is_none() => sandbox.annotate(outcome),
+            Some(sandbox) if outcome.before_stop || self.shared.stop.borrow().is_none() => {
+                sandbox.annotate(outcome)
+            }
             _ => outcome,
         }
     }

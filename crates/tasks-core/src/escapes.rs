@@ -1,4 +1,4 @@
-//! Removing terminal escape sequences, fast enough to do on all output.
+//! Finding and removing terminal escape sequences, fast enough to do on all output.
 
 const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
@@ -11,7 +11,8 @@ const SI: u8 = 0x0f;
 pub fn strip_escapes(mut raw: &[u8], plain: &mut Vec<u8>) {
     while let Some(at) = first_escape(raw) {
         plain.extend_from_slice(&raw[..at]);
-        raw = if raw[at] == ESC { after_sequence(&raw[at + 1..]) } else { &raw[at + 1..] };
+        raw = &raw[at..];
+        raw = &raw[if raw[0] == ESC { escape_len(raw).unwrap_or(raw.len()) } else { 1 }..];
     }
     plain.extend_from_slice(raw);
 }
@@ -21,31 +22,21 @@ pub(crate) fn first_escape(raw: &[u8]) -> Option<usize> {
     memchr::memchr3(ESC, BEL, SI, raw)
 }
 
-/// What follows the sequence whose ESC came just before `rest`.
-fn after_sequence(mut rest: &[u8]) -> &[u8] {
-    match rest {
-        [b'[', tail @ ..] => {
-            rest = tail;
-            while let [0x20..=0x3f, tail @ ..] = rest {
-                rest = tail;
-            }
+/// The length of the escape sequence that `raw` begins with, or `None` if `raw` ends before it does.
+///
+/// A broken sequence ends before the first byte that does not belong in it.
+pub fn escape_len(raw: &[u8]) -> Option<usize> {
+    let end_of =
+        |from: usize, is_end: fn(&u8) -> bool| Some(from + raw[from..].iter().position(is_end)?);
+    let last = match *raw.get(1)? {
+        b'[' => end_of(2, |byte| !matches!(byte, 0x20..=0x3f))?,
+        // A string ends before BEL, or before `ESC \`, which is a sequence of its own.
+        b']' | b'P' | b'X' | b'^' | b'_' => {
+            return end_of(2, |byte| matches!(*byte, BEL | ESC | b'\r' | b'\n'));
         }
-        // A string ends at BEL, or at `ESC \`, which is a sequence of its own.
-        [b']' | b'P' | b'X' | b'^' | b'_', tail @ ..] => {
-            let end = tail.iter().position(|byte| matches!(*byte, BEL | ESC | b'\r' | b'\n'));
-            let tail = &tail[end.unwrap_or(tail.len())..];
-            return tail.strip_prefix(&[BEL]).unwrap_or(tail);
-        }
-        _ => {
-            while let [0x20..=0x2f, tail @ ..] = rest {
-                rest = tail;
-            }
-        }
-    }
-    match rest {
-        [0x30..=0x7e, tail @ ..] => tail,
-        _ => rest,
-    }
+        _ => end_of(1, |byte| !matches!(byte, 0x20..=0x2f))?,
+    };
+    Some(last + usize::from(matches!(raw[last], 0x30..=0x7e)))
 }
 
 #[cfg(test)]

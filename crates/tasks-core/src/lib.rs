@@ -113,6 +113,6 @@ pub mod backend {
 
 /// Searching raw output as watches do, for backends and for producers that read their own.
 pub mod scan {
-    pub use crate::escapes::strip_escapes;
+    pub use crate::escapes::{escape_len, strip_escapes};
     pub use crate::scanner::{Line, Scanner};
 }

@@ -22,6 +22,8 @@ pub struct Outcome {
     /// Whether the work had ended by itself before a stop reached it. A deadline that passed
     /// meanwhile, as when the host was suspended, then does not fail the task.
     pub before_stop: bool,
+    /// Whether the producer panicked. A backend sets this.
+    pub panicked: bool,
 }
 
 impl Outcome {

@@ -8,7 +8,7 @@ use std::{
 use crate::{Kind, Notify, Owner, Status, TaskId, Watch};
 
 /// A task at one moment. It holds no environment values and no typed input.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, derive_more::Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Snapshot {
     /// Its id.
@@ -29,6 +29,8 @@ pub struct Snapshot {
     pub signal: Option<String>,
     /// Why it stopped or failed, what it waits for, or its producer's own note. Untrusted text.
     pub detail: Option<String>,
+    /// Whether it failed because its producer panicked, and not because of the work.
+    pub panicked: bool,
     /// What it asks, while it is [`Status::InputRequired`]. Untrusted text.
     pub question: Option<String>,
     /// Whether its producer knows that the answer is a secret, as when a terminal hides typing.
@@ -47,7 +49,8 @@ pub struct Snapshot {
     pub fingerprint: Option<u64>,
     /// The host's id for the tool call that started it.
     pub call_id: Option<String>,
-    /// The idempotency key that it was started with.
+    /// The idempotency key that it was started with. It may be a secret, so the `Debug` form hides it.
+    #[debug(skip)]
     pub key: Option<String>,
     /// The task that started it.
     pub parent: Option<TaskId>,
@@ -67,7 +70,7 @@ pub struct Snapshot {
     pub paused: Duration,
     /// Its log, on a backend that keeps logs in files.
     pub log_path: Option<PathBuf>,
-    /// Why its log stopped early, such as a full disk.
+    /// Why its log stopped early, such as a full disk, and whether it went on later.
     pub log_error: Option<String>,
     /// How many bytes it has logged, those dropped by the cap included.
     pub output_len: u64,
@@ -91,6 +94,7 @@ impl Snapshot {
             exit_code: None,
             signal: None,
             detail: None,
+            panicked: false,
             question: None,
             asks_for_secret: false,
             questions: 0,

@@ -1,9 +1,10 @@
 //! The engine's state, and the few steps that all of its operations share.
 
 use std::{
+    collections::{BTreeMap, HashMap},
     fmt,
     sync::{
-        Arc, Once, Weak,
+        Arc, Mutex, MutexGuard, Once, PoisonError, Weak,
         atomic::{AtomicBool, AtomicU64},
     },
     time::{Duration, Instant},
@@ -14,7 +15,9 @@ use tasks_core::{Error, Kind, Limits, Owner, Producers, Result, Snapshot, TaskId
 use tokio::sync::{Notify, oneshot};
 
 use crate::{
-    Logs, Millis, Peers, Record, Select, Signals, Store, run::Running, signals::Subscription,
+    Logs, Millis, Peers, Record, Select, Signals, Store,
+    run::Running,
+    signals::{Subscription, Topic},
     state::Draft,
 };
 
@@ -89,11 +92,16 @@ impl WeakEngine {
     }
 }
 
-#[derive(Debug)]
 pub(crate) struct Shared {
     pub(crate) parts: Parts,
     /// The tasks that this process runs.
     pub(crate) running: DashMap<TaskId, Arc<Running>>,
+    /// Those of them that have changes to store.
+    pub(crate) unstored: Mutex<BTreeMap<TaskId, Owner>>,
+    /// For each owner that was woken while the store was behind, when its wake budget is full again.
+    pub(crate) unstored_wakes: Mutex<HashMap<Owner, Millis>>,
+    /// Whether the last read of the store failed or took too long.
+    pub(crate) reads_are_slow: AtomicBool,
     /// The owners that this process has served, and when it last did.
     pub(crate) present: DashMap<Owner, Instant>,
     pub(crate) leaving: AtomicBool,
@@ -104,12 +112,21 @@ pub(crate) struct Shared {
     pub(crate) growth: AtomicU64,
 }
 
+impl fmt::Debug for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.parts.fmt(f)
+    }
+}
+
 impl Engine {
     /// An engine over these parts.
     pub fn new(parts: Parts) -> Self {
         Self(Arc::new(Shared {
             parts,
             running: DashMap::new(),
+            unstored: Mutex::default(),
+            unstored_wakes: Mutex::default(),
+            reads_are_slow: AtomicBool::new(false),
             present: DashMap::new(),
             leaving: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
@@ -152,8 +169,13 @@ impl Engine {
     }
 
     /// Subscribes to an owner's changes. Only a caller that will `wait` needs other processes'.
-    pub(crate) async fn subscribe(&self, owner: &Owner, wait: Duration) -> Subscription {
-        let subscription = self.parts().signals.subscribe(owner);
+    pub(crate) async fn subscribe(
+        &self,
+        owner: &Owner,
+        topic: Topic,
+        wait: Duration,
+    ) -> Subscription {
+        let subscription = self.parts().signals.subscribe(owner, topic);
         if let Some(peers) = self.peers().filter(|_| !wait.is_zero())
             && let Err(error) = peers.listen(owner).await
         {
@@ -181,12 +203,12 @@ impl Engine {
     ) -> Result<Option<T>> {
         let (sender, mut receiver) = oneshot::channel();
         let max_events = self.limits().max_events;
-        let decide = move |book| {
-            let mut draft = Draft::new(book);
+        let decide = move |state| {
+            let mut draft = Draft::new(state);
             let result = edit(&mut draft);
             let changes = result.is_ok().then(|| draft.finish(max_events)).flatten();
-            let _ = sender.send(result);
-            changes
+            // A caller that has left gets no result, so nothing is done for it.
+            sender.send(result).ok().and(changes)
         };
         if !self.parts().store.write(owner, select, Box::new(decide)).await? {
             return Ok(None);
@@ -194,18 +216,12 @@ impl Engine {
         receiver.try_recv().map_err(|_| Error::unavailable("the store skipped a write"))?.map(Some)
     }
 
-    /// One task's record and the store's time. A task whose runner has died is dealt with first.
-    pub(crate) async fn load(&self, owner: &Owner, id: &TaskId) -> Result<(Record, Millis)> {
-        let mut book = self.read(owner, Select::ids([id.clone()])).await?;
-        Ok((book.records.pop().ok_or_else(|| Error::not_found(id))?, book.now()))
-    }
-
     /// The record's snapshot, with the output length that this process knows of.
     pub(crate) fn snapshot(&self, record: &Record, now: Millis) -> Snapshot {
         let mut task = record.snapshot(now);
         task.log_path = self.parts().logs.path(&record.id);
-        if let Some(running) = self.running(&record.id) {
-            task.output_len = task.output_len.max(running.output_len());
+        if let Some(local) = self.local(&record.owner, &record.id) {
+            task.output_len = task.output_len.max(local.log.end());
         }
         task
     }
@@ -213,9 +229,9 @@ impl Engine {
     /// The records' snapshots, with output lengths from the logs of tasks that do not run here.
     pub(crate) async fn snapshots(&self, records: &[Record], now: Millis) -> Result<Vec<Snapshot>> {
         let mut tasks: Vec<_> = records.iter().map(|record| self.snapshot(record, now)).collect();
-        // That includes a task whose runner here has left since its record was read.
+        // That includes a task that has ended here since its record was read.
         let is_elsewhere =
-            |it: &Record| it.live && it.runner.is_some() && self.running(&it.id).is_none();
+            |it: &Record| it.live && it.runner.is_some() && self.local(&it.owner, &it.id).is_none();
         let elsewhere = records.iter().enumerate().filter(|(_, record)| is_elsewhere(record));
         let (indexes, logs): (Vec<_>, Vec<_>) =
             elsewhere.map(|(index, it)| (index, it.log())).unzip();
@@ -236,4 +252,17 @@ impl Engine {
     pub(crate) fn is_remote(&self, record: &Record) -> bool {
         record.live && record.runner.as_deref().is_some_and(|runner| runner != self.name())
     }
+}
+
+/// Runs `work` to its end even if this future is dropped.
+pub(crate) async fn to_completion<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let interrupted = |error| Error::unavailable(format!("the registry was interrupted: {error}"));
+    tokio::spawn(work).await.map_err(interrupted)?
+}
+
+/// Locks data that is valid at every step, so that a panic elsewhere does not spoil it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,9 +1,10 @@
 //! Logs as plain files in one folder, used off the runtime.
 
-use std::{fs, io, path::PathBuf};
+use std::{fs, io, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tasks_core::{Chunk, Error, Result, TaskId};
+use tokio::sync::Mutex;
 
 use crate::{
     Batch, Log, LogWriter, Logs,
@@ -33,7 +34,7 @@ impl Logs for FileLogs {
     async fn open(&self, log: Log) -> Result<Box<dyn LogWriter>> {
         let path = self.file(&log.id);
         let file = offload(move || LogFile::create(path, log)).await?.map_err(failure)?;
-        Ok(Box::new(Writer { end: file.end(), file: Some(file) }))
+        Ok(Box::new(Writer { end: file.end(), file: Arc::new(Mutex::new(file)) }))
     }
 
     async fn read(&self, log: Log, cursor: u64, max: usize) -> Result<Chunk> {
@@ -63,6 +64,17 @@ impl Logs for FileLogs {
         offload(move || { with_drafts }.try_for_each(remove)).await?
     }
 
+    async fn older_than(&self, age: Duration) -> Result<Vec<(TaskId, u64)>> {
+        let if_old = move |entry: fs::DirEntry| {
+            let (name, file) = (entry.file_name(), entry.metadata().ok()?);
+            let id = name.to_str()?.strip_suffix(".log")?.parse().ok()?;
+            (file.modified().ok()?.elapsed().unwrap_or_default() >= age).then_some((id, file.len()))
+        };
+        let folder = self.folder.clone();
+        let entries = move || fs::read_dir(folder).into_iter().flatten().flatten();
+        offload(move || entries().filter_map(if_old).collect()).await
+    }
+
     fn path(&self, id: &TaskId) -> Option<PathBuf> {
         Some(self.file(id))
     }
@@ -70,8 +82,7 @@ impl Logs for FileLogs {
 
 struct Writer {
     end: u64,
-    /// Away while a blocking thread writes to it.
-    file: Option<LogFile>,
+    file: Arc<Mutex<LogFile>>,
 }
 
 #[async_trait]
@@ -80,12 +91,16 @@ impl LogWriter for Writer {
         self.end
     }
 
+    fn skip_to(&mut self, cursor: u64) {
+        self.end = cursor;
+    }
+
     async fn append(&mut self, batch: Batch) -> Result<()> {
-        let mut file = self.file.take().ok_or_else(|| Error::unavailable("the log is closed"))?;
-        let (result, file) =
-            offload(move || (batch.iter().try_for_each(|bytes| file.append(bytes)), file)).await?;
-        self.end = file.end();
-        self.file = Some(file);
+        let mut file = Arc::clone(&self.file).lock_owned().await;
+        file.skip_to(self.end);
+        let append = move || (batch.iter().try_for_each(|bytes| file.append(bytes)), file.end());
+        let result;
+        (result, self.end) = offload(append).await?;
         result.map_err(failure)
     }
 }

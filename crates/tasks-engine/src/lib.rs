@@ -8,14 +8,13 @@
 //! |---|---|
 //! | `state` | The stored types, and the pure functions that change them |
 //! | `ops` | One file for each thing that a caller asks of a registry |
-//! | `run` | The runner: one tokio task that drives one producer |
+//! | `run` | Running a task in this process: its producer, its copy in memory, and storing that |
 #![forbid(unsafe_code)]
 
 mod engine;
 mod file_logs;
 mod log_file;
 mod logs;
-mod offload;
 mod ops;
 mod peers;
 mod registry;
@@ -27,11 +26,27 @@ mod store;
 
 pub use engine::{Engine, IdSource, Parts, WeakEngine};
 pub use file_logs::FileLogs;
-pub use log_file::create_private_folder;
 pub use logs::{Batch, Log, LogWriter, Logs};
-pub use offload::offload;
 pub use peers::{Command, Peers, Placement, Reply};
-pub use signals::Signals;
+pub use signals::{Changed, Signals};
 pub(crate) use state::now;
-pub use state::{Ledger, Millis, Record, StoredEvent, clock};
-pub use store::{Book, Changes, Edit, Scan, Select, Store, Totals, Window};
+pub use state::{Columns, Ledger, Millis, Record, StoredEvent, clock};
+pub use store::{Changes, Edit, OwnerState, Scan, Select, Store, Totals, Window};
+
+// These are functions and not re-exports, because the check of the API cannot follow a re-export
+// into another crate.
+
+/// See [`tasks_core::backend::offload`].
+pub async fn offload<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> tasks_core::Result<T> {
+    tasks_core::backend::offload(work).await
+}
+
+/// See [`tasks_os::files::create_private_folder`].
+pub fn create_private_folder(path: &std::path::Path) -> std::io::Result<()> {
+    tasks_os::files::create_private_folder(path)
+}
+
+/// The name that [`OwnerState`] had in release 1.
+pub use store::OwnerState as Book;

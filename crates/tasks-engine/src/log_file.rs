@@ -5,15 +5,18 @@
 //! again. That line stands at a fixed offset, so the file alone maps cursors to offsets, in any
 //! process and after any crash. The new file replaces the old by a rename, so a reader sees one
 //! or the other.
+//!
+//! If another program truncates the file, less than a whole head may be left. The line then stands
+//! first, and also gives the head's length.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io::{self, Read, Seek, SeekFrom, Write},
-    os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
 use tasks_core::Chunk;
+use tasks_os::files::{disk_space, is_deleted, open_private};
 
 use crate::Log;
 
@@ -21,23 +24,27 @@ use crate::Log;
 const RESERVE: u64 = 8 << 20;
 const SHORT_LOG: u64 = 64 << 10;
 
-/// Creates a folder and its parents, for this user alone.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
 pub(crate) struct LogFile {
     path: PathBuf,
     log: Log,
     file: File,
     size: u64,
-    /// How many bytes were dropped after the head.
-    dropped: u64,
+    gap: Gap,
+    /// The cursor after the last byte. It is ahead of the file if that has been truncated.
+    end: u64,
+}
+
+/// The bytes that a file no longer has.
+#[derive(Clone, Copy, Default)]
+struct Gap {
+    /// The cursor of the first, which is the length of the head.
+    start: u64,
+    len: u64,
 }
 
 impl LogFile {
     pub(crate) fn create(path: PathBuf, log: Log) -> io::Result<Self> {
-        Self::of(open_private(&path)?, path, log)
+        Self::of(open_to_append(&path)?, path, log)
     }
 
     pub(crate) fn open(path: PathBuf, log: Log) -> io::Result<Option<Self>> {
@@ -49,106 +56,161 @@ impl LogFile {
 
     fn of(file: File, path: PathBuf, log: Log) -> io::Result<Self> {
         let size = file.metadata()?.len();
-        let mut this = Self { path, log, file, size, dropped: 0 };
-        if size > this.head() {
-            let mut line = this.marker(0).into_bytes();
-            if this.file.read_exact_at(&mut line, this.head()).is_ok() {
-                let line = String::from_utf8_lossy(&line);
-                let count = line.split_whitespace().find_map(|word| word.parse().ok());
-                this.dropped = count.filter(|&count| this.marker(count) == line).unwrap_or(0);
-            }
-        }
+        let mut this = Self { path, log, file, size, gap: Gap::default(), end: 0 };
+        this.gap = this.find_gap()?.unwrap_or_default();
+        this.end = size - this.marker(this.gap).len() as u64 + this.gap.len;
         Ok(this)
     }
 
-    fn head(&self) -> u64 {
-        self.log.cap / 8
+    fn find_gap(&self) -> io::Result<Option<Gap>> {
+        const LONGEST_MARKER: u64 = 200;
+        for offset in [0, self.log.head()].into_iter().filter(|&offset| offset < self.size) {
+            let bytes = self.read_at(offset, LONGEST_MARKER.min(self.size - offset))?;
+            let text = String::from_utf8_lossy(&bytes);
+            let numbers = text.split_whitespace().filter_map(|word| word.parse::<u64>().ok());
+            let mut numbers = numbers.filter(|&number| number < 1 << 60);
+            let mut number = || numbers.next().unwrap_or(0);
+            let gap = Gap { len: number(), start: if offset == 0 { number() } else { offset } };
+            let is_marker = gap.len > 0 && text.starts_with(&self.marker(gap));
+            if is_marker && self.marker_offset(gap) == offset {
+                return Ok(Some(gap));
+            }
+        }
+        Ok(None)
     }
 
-    fn marker(&self, dropped: u64) -> String {
-        format!("\n[{} reached its log cap: {dropped:19} bytes dropped here]\n", self.log.id)
+    /// The line that describes a gap.
+    fn marker(&self, gap: Gap) -> String {
+        let (id, Gap { start, len }) = (&self.log.id, gap);
+        if len == 0 {
+            String::new()
+        } else if start == self.log.head() {
+            format!("\n[{id} reached its log cap: {len:19} bytes dropped here]\n")
+        } else {
+            format!("[{id} had its log truncated: {len} bytes dropped after {start} bytes]\n")
+        }
     }
 
-    /// The offset in the file at which the tail begins.
-    fn tail(&self) -> u64 {
-        self.head() + if self.dropped > 0 { self.marker(0).len() as u64 } else { 0 }
+    fn marker_offset(&self, gap: Gap) -> u64 {
+        if gap.start == self.log.head() { gap.start } else { 0 }
+    }
+
+    /// The offsets in the file at which the head and the tail begin.
+    fn offsets(&self) -> (u64, u64) {
+        let marker = self.marker(self.gap).len() as u64;
+        (if self.marker_offset(self.gap) == 0 { marker } else { 0 }, self.gap.start + marker)
     }
 
     pub(crate) fn end(&self) -> u64 {
-        self.size + self.head() + self.dropped - self.tail()
+        self.end
+    }
+
+    pub(crate) fn skip_to(&mut self, cursor: u64) {
+        self.end = cursor;
     }
 
     pub(crate) fn read(&self, cursor: u64, max: usize) -> io::Result<Chunk> {
-        let (start, offset, stop) = if self.dropped == 0 {
-            (cursor, cursor, self.size)
-        } else if cursor < self.head() {
-            (cursor, cursor, self.head())
+        let ((head, tail), resumes) = (self.offsets(), self.gap.start + self.gap.len);
+        let (start, offset, stop) = if cursor < self.gap.start {
+            (cursor, head + cursor, self.size.min(head + self.gap.start))
         } else {
-            let resumes = self.head() + self.dropped;
-            (cursor.max(resumes), self.tail() + cursor.saturating_sub(resumes), self.size)
+            (cursor.max(resumes), tail + cursor.saturating_sub(resumes), self.size)
         };
-        let mut bytes = vec![0; stop.saturating_sub(offset).min(max as u64) as usize];
-        self.file.read_exact_at(&mut bytes, offset)?;
+        let bytes = self.read_at(offset, stop.saturating_sub(offset).min(max as u64))?;
         Ok(Chunk::new(start, bytes, start - cursor))
     }
 
+    fn read_at(&self, offset: u64, len: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(len as usize);
+        (&self.file).seek(SeekFrom::Start(offset))?;
+        (&self.file).take(len).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
     pub(crate) fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        if self.file.metadata()?.nlink() == 0 {
-            // Someone deleted it. Writing on would fill the disk with what nobody can read.
-            self.rewrite(|old, new| old.copy(0, old.size, new))?;
-        }
         while !bytes.is_empty() {
+            self.repair()?;
             if self.size >= self.log.cap {
-                self.shorten()?;
+                self.keep(self.log.head(), self.log.cap / 4)?;
             }
             let room = (self.log.cap - self.size).min(bytes.len() as u64);
-            let written = match self.file.write_at(&bytes[..self.afford(room)?], self.size) {
+            let written = match (&self.file).write(&bytes[..self.afford(room)?]) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => 0,
-                written => written?,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                written => written? as u64,
             };
-            self.size += written as u64;
-            bytes = &bytes[written..];
+            let began_at = self.file.stream_position()?.saturating_sub(written);
+            if began_at == self.size {
+                (self.size, self.end) = (self.size + written, self.end + written);
+                bytes = &bytes[written as usize..];
+            } else {
+                // The file was changed just now. Take the bytes back, and write them once it is
+                // repaired.
+                self.file.set_len(began_at.min(self.file.metadata()?.len()))?;
+            }
         }
         Ok(())
+    }
+
+    /// Makes the file fit the cursors again, if another program has deleted or resized it.
+    fn repair(&mut self) -> io::Result<()> {
+        let found = self.file.metadata()?;
+        let (head, tail) = self.offsets();
+        self.size = tail + self.end.saturating_sub(self.gap.start + self.gap.len);
+        if found.len() < self.size {
+            self.keep(found.len().saturating_sub(head).min(self.log.head()), 0)
+        } else if is_deleted(&found) {
+            // Writing on would fill the disk with what nobody can read.
+            self.replace(|old, new| old.copy(0, old.size, new))
+        } else if found.len() > self.size {
+            self.file.set_len(self.size)
+        } else {
+            Ok(())
+        }
     }
 
     /// How many of `wanted` more bytes the disk can spare. A long log must not take the last of
     /// it, or there would be no room to store its task's outcome.
     fn afford(&self, wanted: u64) -> io::Result<usize> {
-        let modest = SHORT_LOG.saturating_sub(self.size);
-        let disk = (wanted > modest).then(|| rustix::fs::fstatvfs(&self.file).ok()).flatten();
-        let spare = disk.filter(|disk| disk.f_blocks > 0).map_or(wanted, |disk| {
-            let [free, all] =
-                [disk.f_bavail, disk.f_blocks].map(|n| n.saturating_mul(disk.f_frsize));
-            free.saturating_sub(RESERVE.min(all / 3))
-        });
-        match wanted.min(spare.max(modest)) {
-            0 => Err(rustix::io::Errno::NOSPC.into()),
+        let always = SHORT_LOG.saturating_sub(self.size);
+        let disk = (wanted > always).then(|| disk_space(&self.file)).flatten();
+        let spare = disk.map_or(wanted, |it| it.free.saturating_sub(RESERVE.min(it.total / 3)));
+        match wanted.min(spare.max(always)) {
+            0 => Err(io::Error::new(io::ErrorKind::StorageFull, "No space left on device")),
             bytes => Ok(bytes as usize),
         }
     }
 
-    fn shorten(&mut self) -> io::Result<()> {
-        let kept = self.log.cap / 4;
-        let dropped = self.end() - self.head() - kept;
-        self.rewrite(|old, new| {
-            old.copy(0, old.head(), new)?;
-            new.write_all(old.marker(dropped).as_bytes())?;
-            old.copy(old.size - kept, kept, new)
+    /// Drops all but this many bytes at the start and at the end.
+    fn keep(&mut self, head: u64, tail: u64) -> io::Result<()> {
+        let head = if self.gap.len > 0 { head.min(self.gap.start) } else { head };
+        let gap = Gap { start: head, len: self.end - head - tail };
+        self.replace(|old, new| {
+            let marker = old.marker(gap);
+            let (before, after) = match old.marker_offset(gap) {
+                0 => (marker.as_str(), ""),
+                _ => ("", marker.as_str()),
+            };
+            new.write_all(before.as_bytes())?;
+            old.copy(old.offsets().0, head, new)?;
+            new.write_all(after.as_bytes())?;
+            old.copy(old.size - tail, tail, new)
         })?;
-        self.dropped = dropped;
+        self.gap = gap;
         Ok(())
     }
 
     /// Replaces the file with a new one that `fill` writes.
-    fn rewrite(&mut self, fill: impl FnOnce(&Self, &mut File) -> io::Result<()>) -> io::Result<()> {
+    fn replace(&mut self, fill: impl FnOnce(&Self, &mut File) -> io::Result<()>) -> io::Result<()> {
         let draft = draft_of(&self.path);
-        let _ = fs::remove_file(&draft);
-        let mut new = open_private(&draft)?;
-        let replaced = fill(self, &mut new).and_then(|()| fs::rename(&draft, &self.path));
-        replaced.inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        (self.size, self.file) = (new.stream_position()?, new);
+        let write = || {
+            let mut new =
+                open_private(&draft, File::options().write(true).create(true).truncate(true))?;
+            fill(self, &mut new)?;
+            let replaced = (new.stream_position()?, open_to_append(&draft)?);
+            fs::rename(&draft, &self.path).map(|()| replaced)
+        };
+        (self.size, self.file) = write().inspect_err(|_| drop(fs::remove_file(&draft)))?;
         Ok(())
     }
 
@@ -159,11 +221,9 @@ impl LogFile {
     }
 }
 
-fn open_private(path: &Path) -> io::Result<File> {
-    let open = || {
-        File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
-    };
-    open().or_else(|_| path.parent().map_or(Ok(()), create_private_folder).and_then(|()| open()))
+/// A write in append mode goes to the file's real end, so a truncation leaves no hole of NULs.
+fn open_to_append(path: &Path) -> io::Result<File> {
+    open_private(path, File::options().read(true).append(true).create(true))
 }
 
 pub(crate) fn draft_of(path: &Path) -> PathBuf {
@@ -212,6 +272,32 @@ mod tests {
                 (cursor, skipped) = (chunk.end(), skipped + chunk.skipped);
             }
             prop_assert_eq!(skipped == 0, written <= 4096);
+        }
+
+        #[test]
+        fn cursors_keep_their_meaning_whenever_the_file_is_truncated(
+            steps in prop::collection::vec((1..3000usize, prop::option::of(0..1500u64)), 1..8),
+        ) {
+            let folder = tempfile::tempdir()?;
+            let path = folder.path().join("log");
+            let log = Log { id: TaskId::new(&Kind::BASH, 1), cap: 4096 };
+            let (mut writer, mut output) = (LogFile::create(path.clone(), log.clone())?, Vec::new());
+            for (len, truncate_to) in steps {
+                let file = File::options().write(true).open(&path)?;
+                file.set_len(truncate_to.unwrap_or(u64::MAX).min(file.metadata()?.len()))?;
+                let from = output.len();
+                output.extend((from..from + len).map(|n| (1 + n % 251) as u8));
+                writer.append(&output[from..])?;
+
+                let (reader, mut cursor) = (LogFile::open(path.clone(), log.clone())?.unwrap(), 0);
+                prop_assert_eq!(reader.end(), output.len() as u64);
+                prop_assert_eq!(reader.read(reader.end() - 1, 9)?.bytes.len(), 1);
+                while cursor < reader.end() {
+                    let chunk = reader.read(cursor, 700)?;
+                    prop_assert_eq!(&chunk.bytes, &output[chunk.start as usize..chunk.end() as usize]);
+                    cursor = chunk.end();
+                }
+            }
         }
     }
 }

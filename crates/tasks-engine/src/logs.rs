@@ -1,6 +1,6 @@
 //! Where a backend keeps output.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tasks_core::{Chunk, Result, TaskId};
@@ -14,8 +14,19 @@ pub struct Log {
     pub cap: u64,
 }
 
+impl Log {
+    /// How much of its start a log keeps past its cap.
+    pub fn head(&self) -> u64 {
+        self.cap / 8
+    }
+}
+
 /// Consecutive pieces of output.
 pub type Batch = Arc<[Vec<u8>]>;
+
+pub(crate) fn batch_size(batch: &Batch) -> usize {
+    batch.iter().map(Vec::len).sum()
+}
 
 /// Storage for output. A log that does not exist reads as empty.
 #[async_trait]
@@ -32,6 +43,12 @@ pub trait Logs: Send + Sync + 'static {
     /// Deletes logs.
     async fn remove(&self, ids: Vec<TaskId>) -> Result<()>;
 
+    /// The logs that have not been written to for this long, each with its size. A backend that
+    /// removes a log in one transaction with its record need not list any.
+    async fn older_than(&self, _age: Duration) -> Result<Vec<(TaskId, u64)>> {
+        Ok(Vec::new())
+    }
+
     /// The file that holds a log, if one does.
     fn path(&self, id: &TaskId) -> Option<PathBuf>;
 }
@@ -42,6 +59,10 @@ pub trait LogWriter: Send + 'static {
     /// The cursor after the last byte that readers can see.
     fn end(&self) -> u64;
 
-    /// Returns once readers can see the batch. After an error it is not called again.
+    /// Makes the next byte get this cursor, though the log has lost some of those before it.
+    fn skip_to(&mut self, _cursor: u64) {}
+
+    /// Returns once readers can see the batch. After an error, it is called again with the bytes
+    /// from [`end`](Self::end) on.
     async fn append(&mut self, batch: Batch) -> Result<()>;
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tasks_core::{Control, Owner, Result, TaskId, TaskSpec};
 
-use crate::Record;
+use crate::{Changed, Record};
 
 /// How a backend reaches the other processes that share its store.
 #[async_trait]
@@ -24,17 +24,34 @@ pub trait Peers: Send + Sync + 'static {
     async fn output_beyond(&self, record: &Record, len: u64);
 
     /// Makes sure that [`Signals`](crate::Signals) hears when another process changes this
-    /// owner's tasks. It is called before every wait.
+    /// owner's tasks. It is called before every wait, and must not wait for the store.
     async fn listen(&self, owner: &Owner) -> Result<()>;
 
-    /// Whether that process is gone for good. In doubt it is not.
+    /// Whether that process is gone for good. If that cannot be told, the answer is no.
     async fn is_dead(&self, runner: &str) -> bool;
 
     /// The processes that are gone for good and may have left live tasks.
     async fn dead(&self) -> Result<Vec<String>>;
 
     /// Forgets a dead process, whose tasks have been dealt with.
-    async fn bury(&self, runner: &str) -> Result<()>;
+    async fn forget(&self, runner: &str) -> Result<()> {
+        self.bury(runner).await
+    }
+
+    /// The name that [`forget`](Self::forget) had in release 1.
+    async fn bury(&self, _runner: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Wakes the other processes' waiters for a change that could not be stored. Only a backend
+    /// whose processes reach each other without the store can.
+    fn announce_unstored(&self, _changed: Changed) {}
+
+    /// Asks another process's task for its [`unstored`](crate::Engine::unstored) record, within a
+    /// short time. Only the same backends can.
+    async fn unstored(&self, _record: &Record) -> Option<Record> {
+        None
+    }
 }
 
 /// Where a task runs.

@@ -1,4 +1,4 @@
-//! The engine as a [`Registry`] and an [`Operator`], and the macro that lends both to a backend.
+//! The engine as a [`Registry`] and an [`Operator`], and the macro that implements both for a backend.
 
 use async_trait::async_trait;
 use tasks_core::{
@@ -12,27 +12,27 @@ use crate::{Engine, Scan, now};
 #[async_trait]
 impl Registry for Engine {
     async fn start(&self, by: &Owner, spec: TaskSpec) -> Result<Snapshot> {
-        self.greet(by).await.start_task(by, spec).await
+        self.note_owner(by).await.start_task(by, spec).await
     }
 
     async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {
-        self.greet(by).await.adopt_job(by, spec, job).await
+        self.note_owner(by).await.adopt_job(by, spec, job).await
     }
 
     async fn list(&self, by: &Owner, query: ListQuery) -> Result<Page> {
-        self.greet(by).await.list_tasks(by, query).await
+        self.note_owner(by).await.list_tasks(by, query).await
     }
 
     async fn observe(&self, by: &Owner, id: &TaskId, query: Observe) -> Result<Observation> {
-        self.greet(by).await.observe_task(by, id, query).await
+        self.note_owner(by).await.observe_task(by, id, query).await
     }
 
     async fn control(&self, by: &Owner, id: &TaskId, control: Control) -> Result<Snapshot> {
-        self.greet(by).await.control_task(by, id, control).await
+        self.note_owner(by).await.control_task(by, id, control).await
     }
 
     async fn claim(&self, by: &Owner, query: Claim) -> Result<Delivery> {
-        self.greet(by).await.claim_notices(by, query).await
+        self.note_owner(by).await.claim_notices(by, query).await
     }
 
     async fn commit(&self, by: &Owner, receipt: Receipt) -> Result<()> {
@@ -76,7 +76,10 @@ impl Operator for Engine {
 
     async fn collect(&self, query: Collect) -> Result<Collected> {
         self.try_recover().await;
-        self.collect_old(query.older_than).await
+        let stray_bytes = self.collect_stray_logs(query.older_than).await?;
+        let mut collected = self.collect_old(query.older_than).await?;
+        collected.log_bytes += stray_bytes;
+        Ok(collected)
     }
 }
 

@@ -1,32 +1,68 @@
 //! A pattern search that keeps to the [`Marks`]: it starts at the last input and skips its echo.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tasks_core::{
     Match, Pattern, Result, Watch,
+    backend::offload_steps,
     scan::{Line, Scanner},
 };
 
-use crate::{offload, state::Marks};
+use crate::{Batch, logs::batch_size, state::Marks};
 
 /// How long output must be quiet before an unfinished line counts as ending where it does.
 pub(crate) const QUIET: Duration = Duration::from_millis(30);
 
-/// A search that should take less than this is not worth the trip to another thread.
-const INLINE: Duration = Duration::from_micros(500);
+/// The most output that is searched for plain text on the runtime. A regex never runs there.
+const MAX_INLINE: usize = 4 << 10;
+
+/// How much is searched between two checks that someone still wants the result.
+const STEP: usize = 16 << 10;
+
+/// Searches these runs of output, each of which begins at its cursor, for every pattern.
+///
+/// If it fails or is dropped, `searches` is left empty.
+pub(crate) async fn search_all(
+    searches: &mut Vec<Search>,
+    output: Vec<(u64, Batch)>,
+    marks: Marks,
+) -> Result<()> {
+    let size: usize = output.iter().map(|(_, batch)| batch_size(batch)).sum();
+    let is_quick = searches.iter().all(|it| size <= MAX_INLINE && it.scanner.pattern().is_plain());
+    let mut moved = std::mem::take(searches);
+    let work = move |is_dropped: &dyn Fn() -> bool| {
+        for search in &mut moved {
+            // This compiles the pattern while there is time, and not when the awaited line comes.
+            search.scanner.pattern().is_regex();
+            for &(mut cursor, ref batch) in &output {
+                search.feed(cursor, &[], &marks);
+                let steps = batch.iter().flat_map(|bytes| bytes.chunks(STEP));
+                for bytes in steps.take_while(|_| !is_dropped()) {
+                    search.feed(cursor, bytes, &marks);
+                    cursor += bytes.len() as u64;
+                }
+            }
+            search.unfinished = search.scanner.unfinished();
+        }
+        moved
+    };
+    *searches = if is_quick { work(&|| false) } else { offload_steps(work).await? };
+    Ok(())
+}
 
 /// One pattern's progress through one log.
 #[derive(Debug)]
 pub(crate) struct Search {
     scanner: Scanner,
+    /// The first finished line that matched.
     found: Option<Line>,
-    /// Seconds for each byte: at first those of a slow pattern, and then as last measured.
-    pace: f64,
+    /// The last line, if it is unfinished and matches so far.
+    unfinished: Option<Line>,
 }
 
 impl Search {
     pub(crate) fn new(pattern: Pattern, cursor: u64) -> Self {
-        Self { scanner: Scanner::new(pattern, cursor), found: None, pace: 50e-9 }
+        Self { scanner: Scanner::new(pattern, cursor), found: None, unfinished: None }
     }
 
     pub(crate) fn cursor(&self) -> u64 {
@@ -34,7 +70,7 @@ impl Search {
     }
 
     /// Searches what it has not seen of `bytes`, which begin at the cursor `start`.
-    pub(crate) fn feed(&mut self, start: u64, bytes: &[u8], marks: &Marks) {
+    fn feed(&mut self, start: u64, bytes: &[u8], marks: &Marks) {
         let end = (start + bytes.len() as u64).min(marks.hold.unwrap_or(u64::MAX));
         while self.found.is_none() {
             let at = self.cursor();
@@ -57,44 +93,19 @@ impl Search {
 
     /// The match, if there is one. Unless the output is `quiet`, a pattern that looks at what
     /// follows it does not match an unfinished line: `^done$` must not match half of `done: 3`.
-    pub(crate) fn result(&mut self, quiet: bool) -> Option<Match> {
-        let settled = quiet || !self.looks_ahead();
-        let line = self.found.clone().or_else(|| settled.then(|| self.scanner.unfinished())?)?;
-        Some(Match::new(Watch::Pattern(self.scanner.pattern().clone()), line.text, line.end))
+    pub(crate) fn result(&self, quiet: bool) -> Option<Match> {
+        let unfinished = self.unfinished.as_ref().filter(|_| quiet || !self.looks_ahead());
+        let Line { text, end, .. } = self.found.as_ref().or(unfinished)?;
+        Some(Match::new(Watch::Pattern(self.scanner.pattern().clone()), text.clone(), *end))
     }
 
     /// Whether quiet alone would bring a result.
-    pub(crate) fn awaits_quiet(&mut self) -> bool {
-        self.looks_ahead() && self.scanner.unfinished().is_some()
+    pub(crate) fn awaits_quiet(&self) -> bool {
+        self.looks_ahead() && self.unfinished.is_some()
     }
 
     fn looks_ahead(&self) -> bool {
         let text = self.scanner.pattern().as_str();
         ["$", r"\b", r"\B", r"\z", r"\>"].iter().any(|assertion| text.contains(assertion))
     }
-}
-
-/// Does `feed` to each search, off the runtime if that many bytes would take long.
-pub(crate) async fn feed_all(
-    searches: &mut Vec<Search>,
-    bytes: usize,
-    feed: impl Fn(&mut Search) + Send + 'static,
-) -> Result<()> {
-    let feed = move |search: &mut Search| {
-        let began = Instant::now();
-        feed(search);
-        search.pace = began.elapsed().as_secs_f64() / bytes.max(1) as f64;
-    };
-    if searches.iter().map(|search| search.pace * bytes as f64).sum::<f64>() <= INLINE.as_secs_f64()
-    {
-        searches.iter_mut().for_each(feed);
-    } else {
-        let mut moved = std::mem::take(searches);
-        let work = move || {
-            moved.iter_mut().for_each(feed);
-            moved
-        };
-        *searches = offload(work).await?;
-    }
-    Ok(())
 }

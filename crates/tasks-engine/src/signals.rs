@@ -1,33 +1,85 @@
-//! "Something changed", within one process. Waiters then read again, unless the signal brings their
-//! task's last record: a wait can end on that, since a finished task stays finished.
+//! Waking the waiters in this process whom a change concerns. They then read again.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use dashmap::DashMap;
-use tasks_core::{Owner, TaskId};
+use dashmap::{DashMap, Entry};
+use serde::{Deserialize, Serialize};
+use tasks_core::{Notify, Owner, TaskId};
 use tokio::sync::watch;
 
 use crate::{Changes, Record};
 
 /// Wakes this process's waiters. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub struct Signals(Arc<DashMap<Owner, watch::Sender<Option<Record>>>>);
+pub struct Signals(Arc<DashMap<Owner, BTreeMap<Topic, watch::Sender<()>>>>);
 
-impl Signals {
-    /// Wakes those who wait on this owner's tasks.
-    pub fn changed(&self, owner: &Owner) {
-        self.send(owner, None);
+/// What a waiter wants to hear of, among one owner's changes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Topic {
+    Everything,
+    /// Changes to tasks that have notices at least this urgent.
+    Notices(Notify),
+    Task(TaskId),
+}
+
+/// Whom one write concerns. Backends send it to the other processes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Changed {
+    owner: Owner,
+    tasks: Vec<TaskId>,
+    /// The highest urgency of those tasks' pending notices.
+    urgency: Option<Notify>,
+}
+
+impl Changed {
+    /// Whom these changes concern.
+    pub fn of(owner: &Owner, changes: &Changes) -> Self {
+        let mut changed = Self::records(owner, changes.inserted.iter().chain(&changes.updated));
+        changed.tasks.extend_from_slice(&changes.removed);
+        changed
     }
 
-    /// As [`changed`](Self::changed), for what a store with this machine's clock has committed. It
-    /// can save a waiter a read.
+    pub(crate) fn records<'a>(
+        owner: &Owner,
+        records: impl Iterator<Item = &'a Record> + Clone,
+    ) -> Self {
+        let urgency = records.clone().filter(|it| it.is_noticed()).map(|it| it.notify).max();
+        Self { owner: owner.clone(), tasks: records.map(|it| it.id.clone()).collect(), urgency }
+    }
+
+    /// Whose tasks changed.
+    pub fn owner(&self) -> &Owner {
+        &self.owner
+    }
+}
+
+impl Signals {
+    /// Wakes those whom a change concerns.
+    pub fn wake(&self, changed: &Changed) {
+        let Some(topics) = self.0.get(&changed.owner) else { return };
+        let urgencies = Notify::ALL.iter().filter(|&&urgency| Some(urgency) <= changed.urgency);
+        let notices = urgencies.copied().map(Topic::Notices);
+        let tasks = changed.tasks.iter().cloned().map(Topic::Task);
+        for topic in notices.chain(tasks).chain([Topic::Everything]) {
+            topics.get(&topic).inspect(|sender| sender.send_replace(()));
+        }
+    }
+
+    /// As [`wake`](Self::wake), for what this process has stored.
     pub fn stored(&self, owner: &Owner, changes: Changes) {
-        self.send(owner, changes.updated.into_iter().find(|record| !record.live));
+        self.wake(&Changed::of(owner, &changes));
+    }
+
+    /// Wakes all who wait on this owner's tasks, when it is not known which of those changed.
+    pub fn changed(&self, owner: &Owner) {
+        if let Some(topics) = self.0.get(owner) {
+            topics.values().for_each(|sender| sender.send_replace(()));
+        }
     }
 
     /// Wakes every waiter.
     pub fn all_changed(&self) {
-        self.0.iter().for_each(|sender| drop(sender.send_replace(None)));
+        self.0.iter().for_each(|topics| topics.values().for_each(|it| it.send_replace(())));
     }
 
     /// Whether anything in this process waits on this owner's tasks.
@@ -36,22 +88,18 @@ impl Signals {
     }
 
     /// Subscribe before reading, or a change between the two is missed.
-    pub(crate) fn subscribe(&self, owner: &Owner) -> Subscription {
-        let receiver = self.0.entry(owner.clone()).or_default().subscribe();
-        Subscription { receiver, _entry: Entry(self.clone(), owner.clone()) }
-    }
-
-    fn send(&self, owner: &Owner, finished: Option<Record>) {
-        if let Some(sender) = self.0.get(owner) {
-            sender.send_replace(finished);
-        }
+    pub(crate) fn subscribe(&self, owner: &Owner, topic: Topic) -> Subscription {
+        let mut topics = self.0.entry(owner.clone()).or_default();
+        let receiver = topics.entry(topic.clone()).or_default().subscribe();
+        let _clean_up = CleanUp { signals: self.clone(), owner: owner.clone(), topic };
+        Subscription { receiver, _clean_up }
     }
 }
 
 pub(crate) struct Subscription {
-    // Dropped first, so that the entry sees it gone.
-    receiver: watch::Receiver<Option<Record>>,
-    _entry: Entry,
+    // Fields are dropped in order, and the clean-up counts the receivers that are left.
+    receiver: watch::Receiver<()>,
+    _clean_up: CleanUp,
 }
 
 impl Subscription {
@@ -60,55 +108,57 @@ impl Subscription {
         self.receiver.borrow_and_update().has_changed()
     }
 
-    /// This task's record, if it is finished and came with the latest signal.
-    pub(crate) fn finished(&self, id: &TaskId) -> Option<Record> {
-        self.receiver.borrow().as_ref().filter(|record| record.id == *id).cloned()
-    }
-
     /// Waits until [`take`](Self::take) would be true.
     pub(crate) async fn changed(&self) {
         let _ = self.receiver.clone().changed().await;
     }
 }
 
-struct Entry(Signals, Owner);
+/// Removes a topic, and its owner's entry, with their last subscriber.
+struct CleanUp {
+    signals: Signals,
+    owner: Owner,
+    topic: Topic,
+}
 
-impl Drop for Entry {
+impl Drop for CleanUp {
     fn drop(&mut self) {
-        self.0.0.remove_if(&self.1, |_, sender| sender.receiver_count() == 0);
+        let Entry::Occupied(mut topics) = self.signals.0.entry(self.owner.clone()) else { return };
+        if topics.get().get(&self.topic).is_some_and(|sender| sender.receiver_count() == 0) {
+            topics.get_mut().remove(&self.topic);
+        }
+        if topics.get().is_empty() {
+            topics.remove();
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use tasks_core::{Kind, Label, TaskSpec};
+    use tasks_core::Kind;
 
     use super::*;
-    use crate::{Book, state::Draft};
-
-    const KIND: Kind = Kind::from_static("bash");
-
-    /// What a write stores when it changes a task and leaves it `live` or not.
-    fn write(id: &TaskId, live: bool) -> Changes {
-        let spec = TaskSpec::new(KIND, serde_json::Value::Null);
-        let record = Record::new(id.clone(), "owner".into(), &spec, Label::default());
-        let mut draft = Draft::new(Book { records: vec![record], ..Book::default() });
-        (draft.records[0].live, draft.records[0].output_len) = (live, 7);
-        draft.finish(0).unwrap()
-    }
 
     #[test]
-    fn a_signal_brings_a_record_only_if_it_is_that_tasks_last() {
+    fn a_change_wakes_only_those_whom_it_concerns() {
         let (signals, owner) = (Signals::default(), Owner::new("owner"));
-        let [id, other] = [1, 2].map(|number| TaskId::new(&KIND, number));
-        let mut changes = signals.subscribe(&owner);
-
-        signals.stored(&owner, write(&id, true));
-        assert!(changes.take() && changes.finished(&id).is_none());
-        signals.stored(&owner, write(&id, false));
-        assert!(changes.take() && changes.finished(&other).is_none());
-        assert_eq!(changes.finished(&id).unwrap().output_len, 7);
-        signals.all_changed();
-        assert!(changes.take() && changes.finished(&id).is_none());
+        let [id, other] = [1, 2].map(|number| TaskId::new(&Kind::BASH, number));
+        let topics = [
+            Topic::Everything,
+            Topic::Task(id.clone()),
+            Topic::Task(other),
+            Topic::Notices(Notify::Defer),
+            Topic::Notices(Notify::Interrupt),
+        ];
+        let mut waiters = topics.map(|topic| signals.subscribe(&owner, topic));
+        let mut woken = |owner: &str, urgency| {
+            signals.wake(&Changed { owner: owner.into(), tasks: vec![id.clone()], urgency });
+            waiters.each_mut().map(Subscription::take)
+        };
+        assert_eq!(woken("owner", None), [true, true, false, false, false]);
+        assert_eq!(woken("owner", Some(Notify::Wake)), [true, true, false, true, false]);
+        assert_eq!(woken("another", Some(Notify::Interrupt)), [false; 5]);
+        drop(waiters);
+        assert!(!signals.is_awaited(&owner));
     }
 }

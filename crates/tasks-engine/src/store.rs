@@ -9,9 +9,9 @@ use crate::{Ledger, Millis, Record, StoredEvent};
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Some of one owner's records and its ledger, as of one moment.
-    async fn read(&self, owner: &Owner, select: Select) -> Result<Book>;
+    async fn read(&self, owner: &Owner, select: Select) -> Result<OwnerState>;
 
-    /// With the owner locked, reads a book, hands it to `edit` and stores the changes atomically.
+    /// With the owner locked, reads its state, hands that to `edit` and stores the changes atomically.
     /// Then it tells [`Signals`](crate::Signals), here and in other processes, even if this
     /// future was dropped meanwhile.
     ///
@@ -24,21 +24,27 @@ pub trait Store: Send + Sync + 'static {
     /// Records of any owner.
     async fn scan(&self, scan: Scan) -> Result<Vec<Record>>;
 
+    /// Up to `count` of the records of [`Scan::Oldest`], after the first `skip`.
+    async fn oldest(&self, skip: usize, count: usize) -> Result<Vec<Record>> {
+        Ok(self.scan(Scan::Oldest(skip + count)).await?.into_iter().skip(skip).collect())
+    }
+
     /// The sums of all ledgers.
     async fn totals(&self) -> Result<Totals>;
 }
 
 /// Decides a write. It is pure and quick. `None` means that nothing changes.
-pub type Edit = Box<dyn FnOnce(Book) -> Option<Changes> + Send>;
+pub type Edit = Box<dyn FnOnce(OwnerState) -> Option<Changes> + Send>;
 
 /// Which of an owner's records to read. None is returned twice.
-#[derive(Clone, Debug)]
+#[derive(Clone, derive_more::Debug)]
 pub enum Select {
     /// Those with these ids, and the one with this idempotency key.
     Named {
         /// The ids.
         ids: Vec<TaskId>,
         /// The key.
+        #[debug(skip)]
         key: Option<String>,
     },
     /// Those that are [noticed](Record::is_noticed), and those with these ids.
@@ -110,7 +116,7 @@ pub enum Scan {
 
 /// Some of an owner's state.
 #[derive(Clone, Debug, Default)]
-pub struct Book {
+pub struct OwnerState {
     /// Microseconds since the Unix epoch, by the clock that all users of the store share.
     pub clock: u64,
     /// The owner's ledger, or the default if it has none.
@@ -119,7 +125,7 @@ pub struct Book {
     pub records: Vec<Record>,
 }
 
-impl Book {
+impl OwnerState {
     pub(crate) fn now(&self) -> Millis {
         self.clock / 1000
     }

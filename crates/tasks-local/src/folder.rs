@@ -3,16 +3,13 @@
 //! A registry holds a lock on its folder. A host that is killed cannot delete its own, so each
 //! process deletes the folders whose locks are free.
 
-use std::{
-    fs::{self, File, Permissions},
-    io,
-    os::unix::fs::{MetadataExt, PermissionsExt},
-    path::Path,
-    sync::Once,
-    time::Duration,
-};
+use std::{fs, io, path::Path, sync::Once, time::Duration};
 
 use tasks_core::{Error, Result};
+use tasks_os::{
+    files::{is_own, private_temp_folder},
+    lock::{FileLock, is_held},
+};
 use tempfile::TempDir;
 
 const PREFIX: &str = "tasks-logs-";
@@ -22,34 +19,29 @@ const MIN_AGE: Duration = Duration::from_secs(60);
 
 pub(crate) struct LogFolder {
     folder: TempDir,
-    _lock: File,
+    _lock: Option<FileLock>,
 }
 
 impl LogFolder {
     pub(crate) fn create() -> Result<Self> {
         static CLEAN_UP: Once = Once::new();
         let parent = std::env::temp_dir();
-        let (this, user) = Self::create_in(&parent).map_err(|error| {
+        let this = Self::create_in(&parent).map_err(|error| {
             Error::unavailable(format!(
                 "cannot make a folder for logs in {}: {error}; set TMPDIR to a writable folder",
                 parent.display()
             ))
         })?;
         CLEAN_UP.call_once(|| {
-            let _ = std::thread::Builder::new().spawn(move || remove_abandoned(&parent, user));
+            let _ = std::thread::Builder::new().spawn(move || remove_abandoned(&parent));
         });
         Ok(this)
     }
 
-    fn create_in(parent: &Path) -> io::Result<(Self, u32)> {
-        let private = Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
-        let lock = File::open(folder.path())?;
-        // Where locks do not work, nobody can take this one either, so the folder is safe.
-        let _ = lock.try_lock();
-        let user = lock.metadata()?.uid();
-        Ok((Self { folder, _lock: lock }, user))
+    fn create_in(parent: &Path) -> io::Result<Self> {
+        let folder = private_temp_folder(parent, PREFIX)?;
+        // Where locks do not work, no other process can find this one free, so the folder is safe.
+        Ok(Self { _lock: FileLock::of_folder(folder.path()).ok(), folder })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -57,16 +49,14 @@ impl LogFolder {
     }
 }
 
-fn remove_abandoned(parent: &Path, user: u32) {
+fn remove_abandoned(parent: &Path) {
     let is_old = |meta: &fs::Metadata| {
         meta.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MIN_AGE))
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry
-                .metadata()
-                .is_ok_and(|meta| meta.is_dir() && meta.uid() == user && is_old(&meta))
-            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+            && entry.metadata().is_ok_and(|meta| meta.is_dir() && is_own(&meta) && is_old(&meta))
+            && is_held(&entry.path()).is_ok_and(|is_held| !is_held)
         {
             let _ = fs::remove_dir_all(entry.path());
         }
@@ -75,14 +65,14 @@ fn remove_abandoned(parent: &Path, user: u32) {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
+    use std::{fs::File, time::SystemTime};
 
     use super::*;
 
     #[test]
     fn only_the_folder_of_a_dead_host_is_removed() {
         let parent = tempfile::tempdir().unwrap();
-        let (alive, user) = LogFolder::create_in(parent.path()).unwrap();
+        let alive = LogFolder::create_in(parent.path()).unwrap();
         let [dead, young, other] = ["tasks-logs-dead", "tasks-logs-young", "other"].map(|name| {
             fs::create_dir(parent.path().join(name)).unwrap();
             parent.path().join(name)
@@ -90,7 +80,7 @@ mod tests {
         for path in [alive.path(), &dead, &other] {
             File::open(path).unwrap().set_modified(SystemTime::now() - 2 * MIN_AGE).unwrap();
         }
-        remove_abandoned(parent.path(), user);
+        remove_abandoned(parent.path());
         assert_eq!(
             [alive.path(), &dead, &young, &other].map(Path::exists),
             [true, false, true, true]

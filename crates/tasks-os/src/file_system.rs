@@ -14,7 +14,7 @@ const NETWORK_KINDS: &str = "9p afs beegfs ceph cifs coda davfs gfs2 glusterfs g
 /// The kind of the network file system that holds `path`, such as `nfs4`. `None` if it is local, or
 /// the system does not tell.
 pub fn network_kind(path: &Path) -> Option<&'static str> {
-    let device = path.metadata().ok()?.dev();
+    let device = rustix::fs::stat(path).ok()?.st_dev;
     let device = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));
     let mounts = fs::read("/proc/self/mountinfo").ok()?;
     find_network_kind(&String::from_utf8_lossy(&mounts), &device)

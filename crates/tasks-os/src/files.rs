@@ -41,10 +41,9 @@ pub fn is_own(file: &Metadata) -> bool {
 pub struct FileId(u64, u64);
 
 impl FileId {
-    /// The id of the file that has this path now.
-    pub fn at(path: &Path) -> io::Result<Self> {
-        let file = path.metadata()?;
-        Ok(Self(file.dev(), file.ino()))
+    /// The id of this file.
+    pub fn of(file: &Metadata) -> Self {
+        Self(file.dev(), file.ino())
     }
 }
 

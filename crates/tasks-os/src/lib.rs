@@ -17,40 +17,22 @@
 //! # Ok(()) }
 //! ```
 
-pub mod blocking;
-
-pub mod daemon;
-
-pub mod file_system;
-
 pub mod async_stdio;
-
+pub mod blocking;
+pub mod daemon;
+pub mod file_system;
 pub mod files;
-
 pub mod inspect;
-
-pub mod local_client;
-
 pub mod lock;
-
 pub mod machine;
-
 pub mod open_files;
-
 pub mod permissions;
-
 mod poll;
-
 pub mod ports;
-
 pub mod signals;
-
+pub mod socket;
 pub mod stdio;
-
 pub mod streams;
-
 pub mod tree;
-
 pub mod usage;
-
 pub mod user_terminal;

@@ -24,9 +24,16 @@ impl FileLock {
         file.try_lock()?;
         Ok(Self { _file: file })
     }
+
+    /// Locks a folder that exists, without waiting.
+    pub fn of_folder(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        file.try_lock()?;
+        Ok(Self { _file: file })
+    }
 }
 
-/// Whether some process holds the file's lock. A missing file is an error, and says nothing about
+/// Whether some process holds the lock on a file or folder. A missing file is an error, and says nothing about
 /// its holder.
 pub fn is_held(path: &Path) -> io::Result<bool> {
     // A shared lock, so that two processes that ask at once do not take each other for the holder.

@@ -77,7 +77,7 @@ impl Address {
     }
 
     /// How long connecting may take, with the handshake and with each host tried in turn.
-    pub(crate) fn patience(&self) -> Duration {
+    pub(crate) fn connect_timeout(&self) -> Duration {
         let each = self.config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT);
         each.saturating_mul(self.config.get_hosts().len().max(1) as u32)
     }

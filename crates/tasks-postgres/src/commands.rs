@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How long a runner has to reply: a little more than the engine gives its producer.
-const PATIENCE: Duration = Duration::from_secs(12);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(12);
 
 const SEND: &str = "
     INSERT INTO tasks.commands
@@ -43,11 +43,11 @@ pub(crate) async fn send(
 ) -> Result<Reply> {
     let id = fastrand::i64(..);
     let mut replied = database.waiters.subscribe(Hint::Reply(id));
-    let lifetime = (PATIENCE + database.lease.expires_after()).as_secs_f64();
+    let lifetime = (REPLY_TIMEOUT + database.lease.expires_after()).as_secs_f64();
     let params: &Params = &[&id, &runner, &task.as_str(), &encode(&command)?, &lifetime];
     database.announce(SEND, params, Hint::Command(runner)).await?;
 
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + REPLY_TIMEOUT;
     loop {
         let is_late = timeout_at(deadline, replied.changed()).await.is_err();
         let is_last = is_late || liveness.is_dead(database, runner).await;
@@ -86,6 +86,6 @@ async fn answer(database: Arc<Database>, engine: Engine, row: Row) -> Result<()>
         let task: TaskId = column::<&str>(&row, 1)?.parse()?;
         engine.serve(&task, decode(column(&row, 2)?)?).await
     };
-    let Ok(reply) = timeout(PATIENCE, served).await else { return Ok(()) };
+    let Ok(reply) = timeout(REPLY_TIMEOUT, served).await else { return Ok(()) };
     database.announce(REPLY, &[&id, &encode(&reply)?], Hint::Reply(id)).await.map(drop)
 }

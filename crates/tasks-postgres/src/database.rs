@@ -23,9 +23,9 @@ use crate::{
 };
 
 /// How long one try may take, the wait for a free connection apart.
-pub(crate) const TRY_TIME: Duration = Duration::from_secs(10);
+pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause between two tries.
-pub(crate) const PAUSE: Duration = Duration::from_millis(100);
+pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) type Params<'a> = [&'a (dyn ToSql + Sync)];
 
@@ -61,8 +61,8 @@ impl Database {
         let pool = Pool::builder(Manager::new(address.config.clone(), tls.clone()))
             .max_size(connections)
             .runtime(deadpool_postgres::Runtime::Tokio1)
-            .create_timeout(Some(address.patience()))
-            .wait_timeout(Some(TRY_TIME))
+            .create_timeout(Some(address.connect_timeout()))
+            .wait_timeout(Some(ATTEMPT_TIMEOUT))
             .build()
             .map_err(|error| Error::invalid(error.to_string()))?;
         let (runner, waiters) = (format!("{:016x}", fastrand::u64(..)), Waiters::default());
@@ -79,7 +79,7 @@ impl Database {
 
     /// The rows of a statement that is safe to repeat.
     pub(crate) async fn query(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
-        self.persist(&mut Query { sql, params, hints: Vec::new() }).await
+        self.retry(&mut Query { sql, params, hints: Vec::new() }).await
     }
 
     /// As [`query`](Self::query), followed by a hint.
@@ -89,23 +89,23 @@ impl Database {
         params: &Params<'_>,
         hint: Hint<'_>,
     ) -> Result<Vec<Row>> {
-        self.persist(&mut Query { sql, params, hints: vec![hint.payload()] }).await
+        self.retry(&mut Query { sql, params, hints: vec![hint.payload()] }).await
     }
 
     /// Tries until it works, which rides out a restart, but not for longer than the lease allows.
-    pub(crate) async fn persist<A: Attempt>(&self, work: &mut A) -> Result<A::Output> {
+    pub(crate) async fn retry<A: Attempt>(&self, work: &mut A) -> Result<A::Output> {
         let deadline = Instant::now() + self.lease.give_up_after();
         let tries = async {
             loop {
                 match self.try_once(work).await {
                     Ok(output) => return Ok(output),
-                    Err(Fault::Lasting(error)) => return Err(error),
-                    Err(Fault::Passing(why)) if Instant::now() >= deadline => {
+                    Err(Fault::Permanent(error)) => return Err(error),
+                    Err(Fault::Temporary(why)) if Instant::now() >= deadline => {
                         return Err(self.unreachable(&why));
                     }
-                    Err(Fault::Passing(why)) => tracing::debug!(why, "trying the database again"),
+                    Err(Fault::Temporary(why)) => tracing::debug!(why, "trying the database again"),
                 }
-                sleep(PAUSE).await;
+                sleep(RETRY_PAUSE).await;
             }
         };
         tokio::select! {
@@ -120,7 +120,7 @@ impl Database {
             PoolError::Backend(error) => error.into(),
             _ => Fault::timeout(),
         })?;
-        let result = timeout(TRY_TIME, work.attempt(&client)).await;
+        let result = timeout(ATTEMPT_TIMEOUT, work.attempt(&client)).await;
         let result = result.unwrap_or_else(|_| Err(Fault::timeout()));
         if result.is_err() {
             // Closing it ends whatever transaction it was in.
@@ -150,7 +150,7 @@ impl Database {
 
 /// The user's options, and then ours.
 fn session_options(given: &str, lease: Lease) -> String {
-    let (statement, idle) = (TRY_TIME.as_millis(), lease.idle_transaction().as_millis());
+    let (statement, idle) = (ATTEMPT_TIMEOUT.as_millis(), lease.idle_transaction().as_millis());
     // The tables grow and shrink faster than their statistics, and a plan that was made for an
     // empty one is kept. Hence no sequential scans, and no JIT for the few that must be.
     format!(

@@ -8,13 +8,13 @@ use tasks_core::Error;
 #[derive(Debug)]
 pub(crate) enum Fault {
     /// A restart, a failover, a lost connection or a busy server.
-    Passing(String),
-    Lasting(Error),
+    Temporary(String),
+    Permanent(Error),
 }
 
 impl Fault {
     pub(crate) fn timeout() -> Self {
-        Self::Passing("it did not answer in time".to_owned())
+        Self::Temporary("it did not answer in time".to_owned())
     }
 }
 
@@ -23,7 +23,7 @@ impl From<tokio_postgres::Error> for Fault {
         let Some(refusal) = error.as_db_error() else {
             let first: &dyn StdError = &error;
             let causes = iter::successors(Some(first), |&cause| cause.source());
-            return Self::Passing(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "));
+            return Self::Temporary(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "));
         };
         // Only the message: a refusal's detail may quote a whole row.
         let (code, message) = (refusal.code().code(), refusal.message());
@@ -31,24 +31,24 @@ impl From<tokio_postgres::Error> for Fault {
         // idle transaction.
         if ["08", "40", "57", "53300", "25006", "25P03"].iter().any(|class| code.starts_with(class))
         {
-            Self::Passing(message.to_owned())
+            Self::Temporary(message.to_owned())
         } else {
-            Self::Lasting(Error::unavailable(format!("PostgreSQL refused: {message}")))
+            Self::Permanent(Error::unavailable(format!("PostgreSQL refused: {message}")))
         }
     }
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self::Lasting(error)
+        Self::Permanent(error)
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Passing(why) => why.fmt(f),
-            Self::Lasting(error) => error.fmt(f),
+            Self::Temporary(why) => why.fmt(f),
+            Self::Permanent(error) => error.fmt(f),
         }
     }
 }

@@ -20,7 +20,7 @@ pub(crate) async fn migrate(client: &mut Client) -> Result<(), Fault> {
     let found = sql.query_one(survey, &[]).await?;
     let (encoding, has_schema, tables): (&str, bool, Vec<&str>) =
         (found.try_get(0)?, found.try_get(1)?, found.try_get(2)?);
-    let refuse = |message: String| Err(Fault::Lasting(Error::unsupported(message)));
+    let refuse = |message: String| Err(Fault::Permanent(Error::unsupported(message)));
     if !["UTF8", "SQL_ASCII"].contains(&encoding) {
         return refuse(format!("its encoding is {encoding}; create it with ENCODING 'UTF8'"));
     }

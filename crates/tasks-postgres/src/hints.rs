@@ -1,18 +1,29 @@
 //! "Look again", from one process to all others, by `NOTIFY`.
 //!
-//! A hint carries no data and may be lost: whoever waits reads the tables, and a slow poll repeats
+//! A hint says only who should look, and may be lost: whoever waits reads the tables, and a slow poll repeats
 //! every hint. Each is sent in a transaction of its own, right behind the write that it announces.
 //! Sent inside the write, it would hold a server-wide lock while that commit waits for the disk.
 
 use dashmap::DashMap;
 use tasks_core::{Owner, TaskId};
-use tasks_engine::Signals;
+use tasks_engine::{Changed, Signals};
 use tokio::sync::watch;
 
 pub(crate) const LISTEN: &str = "LISTEN tasks";
 pub(crate) const NOTIFY: &str = "SELECT pg_notify('tasks', hint) FROM unnest($1::text[]) hint";
 
 const OWNER: &str = "owner ";
+const CHANGED: &str = "changed ";
+/// PostgreSQL refuses a payload of this size.
+const MAX_PAYLOAD: usize = 8000;
+
+/// The hints for a write: which tasks it changed, if that fits, and then whose they are. Release 1
+/// sends and knows only the second.
+pub(crate) fn hints_of(changed: &Changed) -> Vec<String> {
+    let exact = serde_json::to_string(changed).map(|json| format!("{CHANGED}{json}")).ok();
+    let exact = exact.filter(|payload| payload.len() < MAX_PAYLOAD);
+    exact.into_iter().chain([Hint::Owner(changed.owner()).payload()]).collect()
+}
 
 /// What has changed.
 #[derive(Clone, Copy)]
@@ -52,9 +63,19 @@ impl Waiters {
         self.others.entry(hint.payload()).or_default().subscribe()
     }
 
-    pub(crate) fn wake(&self, payload: &str) {
-        if let Some(owner) = payload.strip_prefix(OWNER) {
-            self.signals.changed(&owner.into());
+    /// Takes one hint. `covered` is the owner that the hint before it was exact about, if any. One
+    /// write's hints arrive together and in order.
+    pub(crate) fn wake(&self, payload: &str, covered: &mut Option<Owner>) {
+        let before = covered.take();
+        if let Some(Ok(changed)) =
+            payload.strip_prefix(CHANGED).map(serde_json::from_str::<Changed>)
+        {
+            self.signals.wake(&changed);
+            *covered = Some(changed.owner().clone());
+        } else if let Some(owner) = payload.strip_prefix(OWNER).map(Owner::from) {
+            if before.as_ref() != Some(&owner) {
+                self.signals.changed(&owner);
+            }
         } else if let Some(sender) = self.others.get(payload) {
             sender.send_replace(());
         }

@@ -10,7 +10,7 @@ use tokio::{
 use tokio_postgres::{AsyncMessage, Client};
 
 use crate::{
-    database::{Database, PAUSE, TRY_TIME},
+    database::{ATTEMPT_TIMEOUT, Database, RETRY_PAUSE},
     fault::Fault,
     format,
     hints::LISTEN,
@@ -48,32 +48,32 @@ impl Lease {
 
     /// How long a frozen process can hold an owner's lock.
     pub(crate) fn idle_transaction(self) -> Duration {
-        (self.0 / 4).min(TRY_TIME / 2)
+        (self.0 / 4).min(ATTEMPT_TIMEOUT / 2)
     }
 }
 
 /// A lease that has been granted.
-pub(crate) struct Holder {
+pub(crate) struct LeaseHolder {
     database: Arc<Database>,
-    link: Option<Link>,
+    link: Option<LeaseConnection>,
     renewed: Instant,
 }
 
-impl Holder {
+impl LeaseHolder {
     /// The first contact: checks the format and registers the runner. It tries only once.
     pub(crate) async fn acquire(database: &Arc<Database>) -> Result<Self> {
         let acquire = async {
-            let mut link = Link::connect(database).await?;
+            let mut link = LeaseConnection::connect(database).await?;
             format::migrate(&mut link.client).await?;
             let renewed = Instant::now();
             link.extend(REGISTER, database).await?;
             Ok(Self { database: Arc::clone(database), link: Some(link), renewed })
         };
-        let patience = database.address.patience().saturating_add(TRY_TIME);
-        let result = timeout(patience, acquire).await.unwrap_or_else(|_| Err(Fault::timeout()));
+        let limit = database.address.connect_timeout().saturating_add(ATTEMPT_TIMEOUT);
+        let result = timeout(limit, acquire).await.unwrap_or_else(|_| Err(Fault::timeout()));
         result.map_err(|fault| match fault {
-            Fault::Passing(why) => database.unreachable(&why),
-            Fault::Lasting(error) => {
+            Fault::Temporary(why) => database.unreachable(&why),
+            Fault::Permanent(error) => {
                 let message = format!("cannot use the database at {}: {error}", database.address);
                 Error::new(error.kind(), message)
             }
@@ -95,7 +95,7 @@ impl Holder {
         let mut warned = false;
         loop {
             let sent = Instant::now();
-            let result = timeout((lease.0 / 2).min(TRY_TIME), self.try_renew()).await;
+            let result = timeout((lease.0 / 2).min(ATTEMPT_TIMEOUT), self.try_renew()).await;
             match result.unwrap_or_else(|_| Err(Fault::timeout())) {
                 Ok(renewed) => {
                     self.renewed = sent;
@@ -105,14 +105,14 @@ impl Holder {
                 Err(_) => {}
             }
             warned = true;
-            sleep(PAUSE).await;
+            sleep(RETRY_PAUSE).await;
         }
     }
 
     async fn try_renew(&mut self) -> Result<bool, Fault> {
         let link = match self.link.take() {
             Some(link) => link,
-            None => Link::connect(&self.database).await?,
+            None => LeaseConnection::connect(&self.database).await?,
         };
         let renewed = link.extend(RENEW, &self.database).await?;
         self.link = Some(link);
@@ -121,22 +121,23 @@ impl Holder {
 }
 
 /// A connection outside the pool, so that no load can keep a renewal waiting.
-struct Link {
+struct LeaseConnection {
     client: Client,
     /// Holds the one task that reads from it.
     reader: JoinSet<()>,
 }
 
-impl Link {
+impl LeaseConnection {
     async fn connect(database: &Arc<Database>) -> Result<Self, Fault> {
         let connecting = database.address.config.connect(database.tls.clone());
-        let connected = timeout(database.address.patience(), connecting).await;
+        let connected = timeout(database.address.connect_timeout(), connecting).await;
         let (client, mut connection) = connected.map_err(|_| Fault::timeout())??;
-        let (mut reader, hearer) = (JoinSet::new(), Arc::clone(database));
+        let (mut reader, listener) = (JoinSet::new(), Arc::clone(database));
         reader.spawn(async move {
+            let mut covered = None;
             while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
                 if let AsyncMessage::Notification(hint) = message {
-                    hearer.waiters.wake(hint.payload());
+                    listener.waiters.wake(hint.payload(), &mut covered);
                 }
             }
         });

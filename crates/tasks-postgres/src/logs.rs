@@ -1,6 +1,6 @@
 //! Output as rows, each keyed by the cursor after its last byte.
 //!
-//! Past its cap a log keeps its head, an eighth of the cap, and a rolling tail.
+//! Past its cap a log keeps its [head](Log::head) and a rolling tail.
 
 use std::{ops::Range, path::PathBuf, sync::Arc};
 
@@ -43,7 +43,7 @@ pub(crate) struct PostgresLogs(pub(crate) Arc<Database>);
 impl Logs for PostgresLogs {
     async fn open(&self, log: Log) -> Result<Box<dyn LogWriter>> {
         let end = length(&self.0, &log.id).await?;
-        let (database, layout) = (Arc::clone(&self.0), Layout { cap: log.cap });
+        let (database, layout) = (Arc::clone(&self.0), Layout::of(&log));
         Ok(Box::new(Writer { database, id: log.id, layout, end }))
     }
 
@@ -102,6 +102,10 @@ impl LogWriter for Writer {
         self.end
     }
 
+    fn skip_to(&mut self, cursor: u64) {
+        self.end = cursor;
+    }
+
     async fn append(&mut self, batch: Batch) -> Result<()> {
         let (bytes, start) = (batch.concat(), self.end);
         let end = start + bytes.len() as u64;
@@ -124,27 +128,28 @@ impl LogWriter for Writer {
 #[derive(Clone, Copy)]
 struct Layout {
     cap: u64,
+    head: u64,
 }
 
 impl Layout {
-    fn head(self) -> u64 {
-        self.cap / 8
+    fn of(log: &Log) -> Self {
+        Self { cap: log.cap, head: log.head() }
     }
 
     fn row(self) -> u64 {
-        ROW.min(self.head())
+        ROW.min(self.head)
     }
 
     /// In a log of this length, the rows that stop after the head and up to here are gone.
     fn dropped_to(self, len: u64) -> u64 {
-        self.head() + if len > self.cap { len - self.cap + self.row() } else { 0 }
+        self.head + if len > self.cap { len - self.cap + self.row() } else { 0 }
     }
 
     /// Cuts new output into rows, and leaves out those that the cap drops at once.
     fn rows(self, mut new: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-        let dropped = self.head() + 1..=self.dropped_to(new.end);
+        let dropped = self.head + 1..=self.dropped_to(new.end);
         let next = move || {
-            let bound = if new.start < self.head() { self.head() } else { u64::MAX };
+            let bound = if new.start < self.head { self.head } else { u64::MAX };
             let row = new.start..(new.start + self.row()).min(new.end).min(bound);
             new.start = row.end;
             (!row.is_empty()).then_some(row)
@@ -159,7 +164,7 @@ mod tests {
 
     #[test]
     fn a_log_keeps_its_head_and_its_tail_within_the_cap() {
-        let (layout, mut random) = (Layout { cap: 4096 }, fastrand::Rng::with_seed(1));
+        let (layout, mut random) = (Layout { cap: 4096, head: 512 }, fastrand::Rng::with_seed(1));
         for _ in 0..200 {
             let (mut kept, mut len) = (Vec::<Range<u64>>::new(), 0);
             for _ in 0..12 {

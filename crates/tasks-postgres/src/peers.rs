@@ -15,8 +15,8 @@ use crate::{
     logs,
 };
 
-/// Death is an act and not a reading of the clock, or a renewal that is still on its way to the
-/// disk would bring back a runner whose tasks are already lost.
+/// A runner is dead once its row is deleted, and not as soon as the row has expired. Otherwise a
+/// renewal that has yet to commit could bring back a runner whose tasks are already `lost`.
 const EXPIRE: &str = "
     DELETE FROM tasks.runners WHERE name = ANY(ARRAY(
         SELECT name FROM tasks.runners WHERE expires < clock_timestamp() FOR UPDATE SKIP LOCKED))";
@@ -89,10 +89,5 @@ impl Peers for PostgresPeers {
         self.liveness.0.retain(|_, until| *until > now);
         self.database.query(EXPIRE, &[]).await?;
         self.database.query(DEAD, &[]).await?.iter().map(|row| column(row, 0)).collect()
-    }
-
-    async fn bury(&self, _: &str) -> Result<()> {
-        // Its row went when it was declared dead, and its commands expire by themselves.
-        Ok(())
     }
 }

@@ -5,17 +5,17 @@
 
 use std::time::Duration;
 
-use tasks_core::{Owner, Result, TaskId};
+use tasks_core::{Owner, Result, Status, TaskId};
 use tasks_engine::{Changes, Record};
 use tokio_postgres::Row;
 
-use crate::database::{Database, column};
+use crate::database::{Database, Params, column};
 
 /// The lane of resumable tasks. The others follow, by depth.
 pub(crate) const RESUMABLE: usize = 0;
 /// Enough for any sane `max_depth`. What is deeper shares the last.
 pub(crate) const LANES: usize = 16;
-/// How long other workers pass a reserved task by.
+/// How long other workers skip a reserved task.
 pub(crate) const RESERVATION: Duration = Duration::from_secs(2);
 
 /// A reservation only spares workers a race, which the owner's lock would decide. So it need not
@@ -30,7 +30,7 @@ const RESERVE: &str = "
               AND NOT EXISTS (
                   SELECT FROM tasks.records earlier
                   WHERE earlier.id = ANY(task.after)
-                    AND earlier.status NOT IN ('completed', 'failed', 'cancelled', 'lost'))
+                    AND earlier.status <> ALL($5))
             ORDER BY rank LIMIT slots.free FOR UPDATE SKIP LOCKED
         ) ready WHERE slots.free > 0))
     RETURNING owner, id, lane, set_config('synchronous_commit', 'off', true)";
@@ -61,7 +61,10 @@ pub(crate) async fn reserve(
     kinds: &[String],
     free: &[i64],
 ) -> Result<Vec<Reserved>> {
-    let rows = database.query(RESERVE, &[&pool, &kinds, &free, &RESERVATION.as_secs_f64()]).await?;
+    let terminal = Status::ALL.iter().filter(|status| status.is_terminal());
+    let terminal: Vec<_> = terminal.map(|status| status.as_str()).collect();
+    let params: &Params = &[&pool, &kinds, &free, &RESERVATION.as_secs_f64(), &terminal];
+    let rows = database.query(RESERVE, params).await?;
     let reserved = |row: &Row| {
         Ok(Reserved {
             owner: column::<&str>(row, 0)?.into(),

@@ -2,14 +2,14 @@
 
 use std::{fmt, time::Duration};
 
+use tasks_core::backend::offload;
 use tasks_core::{Error, Limits, Producers, Result};
-use tasks_engine::offload;
 use tokio::sync::watch;
 
 use crate::{
     address::Address,
     lease::Lease,
-    runner::{Recipe, Runner},
+    session::{Connector, Session},
 };
 
 /// A registry in a PostgreSQL database, which any number of processes may have open.
@@ -18,7 +18,7 @@ use crate::{
 /// Adopted work stays in this process. While the database is away, calls wait for it, and once
 /// that has lasted longer than the [`lease`](Builder::lease) they fail at once until it is back.
 pub struct PostgresRegistry {
-    pub(crate) current: watch::Receiver<Runner>,
+    pub(crate) current: watch::Receiver<Session>,
     pub(crate) pool: String,
 }
 
@@ -41,13 +41,12 @@ impl PostgresRegistry {
 
     /// A registry with settings.
     pub fn builder(url: impl Into<String>, producers: Producers) -> Builder {
-        let system = rustix::system::uname();
         Builder {
             url: url.into(),
             producers,
             limits: Limits::default(),
             pool: "default".to_owned(),
-            name: format!("{}:{}", system.nodename().to_string_lossy(), std::process::id()),
+            name: format!("{}:{}", tasks_os::machine::name(), std::process::id()),
             lease: Lease(Builder::DEFAULT_LEASE),
             connections: Builder::DEFAULT_CONNECTIONS,
             in_process: false,
@@ -124,7 +123,7 @@ impl Builder {
         let (address, pool) = (Address::parse(&self.url)?, self.pool.clone());
         let trust = address.trust.clone();
         let tls = offload(move || trust.connector()).await??;
-        let current = Recipe { settings: self, address, tls }.start().await?;
+        let current = Connector { settings: self, address, tls }.start().await?;
         Ok(PostgresRegistry { current, pool })
     }
 

@@ -1,10 +1,16 @@
 //! The queries that read records.
 
 use tasks_core::{Owner, Result, TaskId};
-use tasks_engine::{Book, Record, Scan, Select, Window};
+use tasks_engine::{Columns, OwnerState, Record, Scan, Select, Window};
 use tokio_postgres::{Row, types::ToSql};
 
-use crate::{database::column, format::decode};
+use crate::{
+    database::{column, only},
+    format::decode,
+};
+
+/// What [`record`] reads.
+const COLUMNS: &str = "record, id, owner, live, rank, status, runner";
 
 /// A query with its parameters.
 #[derive(Default)]
@@ -14,7 +20,8 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    /// One row for [`book`]. Being one statement, it sees one moment.
+    /// The rows for [`owner_state`]: one for each record, and at least one. Being one statement, it
+    /// sees one moment.
     pub(crate) fn of_owner(owner: &Owner, select: Select) -> Self {
         let mut this = Self::default();
         let owned = format!("owner = {}", this.bind(owner.to_string()));
@@ -29,9 +36,10 @@ impl Selection {
             Select::Oldest(count) => this.oldest(&owned, count),
         };
         this.sql = format!(
-            "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
-                    (SELECT ledger FROM tasks.owners WHERE {owned}),
-                    ARRAY(SELECT record FROM tasks.records WHERE {records})"
+            "SELECT found.*, clock, ledger FROM (
+                 SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint AS clock,
+                        (SELECT ledger FROM tasks.owners WHERE {owned})
+             ) once LEFT JOIN (SELECT {COLUMNS} FROM tasks.records WHERE {records}) found ON true"
         );
         this
     }
@@ -49,7 +57,15 @@ impl Selection {
             Scan::Runner(Some(runner)) => format!("live AND runner = {}", this.bind(runner)),
             Scan::Runner(None) => "live AND runner IS NULL AND pool IS NULL".to_owned(),
         };
-        this.sql = format!("SELECT record FROM tasks.records WHERE {records}");
+        this.sql = format!("SELECT {COLUMNS} FROM tasks.records WHERE {records}");
+        this
+    }
+
+    /// See [`Store::oldest`](tasks_engine::Store::oldest).
+    pub(crate) fn of_oldest(skip: usize, count: usize) -> Self {
+        let mut this = Self::of_all(Scan::Oldest(count));
+        let skip = this.bind(skip as i64);
+        this.sql += &format!(" OFFSET {skip}");
         this
     }
 
@@ -90,11 +106,27 @@ impl Selection {
 }
 
 /// Reads the answer to [`Selection::of_owner`].
-pub(crate) fn book(row: &Row) -> Result<Book> {
-    let records = column::<Vec<&str>>(row, 2)?.into_iter().map(decode::<Record>);
-    Ok(Book {
-        clock: column::<i64>(row, 0)? as u64,
-        ledger: column::<Option<&str>>(row, 1)?.map(decode).transpose()?.unwrap_or_default(),
-        records: records.collect::<Result<_>>()?,
-    })
+pub(crate) fn owner_state(rows: &[Row]) -> Result<OwnerState> {
+    let first = only(rows)?;
+    let ledger = column::<Option<&str>>(first, 8)?.and_then(|json| decode(json).ok());
+    let (clock, ledger) = (column::<i64>(first, 7)? as u64, ledger.unwrap_or_default());
+    Ok(OwnerState { clock, ledger, records: records(rows)? })
+}
+
+/// Reads the answer to [`Selection::of_all`].
+pub(crate) fn records(rows: &[Row]) -> Result<Vec<Record>> {
+    rows.iter().filter_map(|row| record(row).transpose()).collect()
+}
+
+fn record(row: &Row) -> Result<Option<Record>> {
+    let Some(json) = column::<Option<&str>>(row, 0)? else { return Ok(None) };
+    let columns = Columns {
+        id: column(row, 1)?,
+        owner: column(row, 2)?,
+        live: column(row, 3)?,
+        rank: column::<i64>(row, 4)? as u64,
+        status: column(row, 5)?,
+        runner: column(row, 6)?,
+    };
+    Ok(Record::decode(json.as_bytes(), &columns))
 }

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::de::DeserializeOwned;
 use tasks_core::{Error, Owner, Result, TaskId};
-use tasks_engine::{Book, Edit, Record, Scan, Select, Store, StoredEvent, Totals};
-use tokio_postgres::Row;
+use tasks_engine::{Edit, OwnerState, Record, Scan, Select, Store, StoredEvent, Totals};
 
 use crate::{
     database::{Database, column, only},
     format::decode,
-    select::{Selection, book},
+    select::{Selection, owner_state, records},
     write::write,
 };
 
@@ -19,9 +17,9 @@ pub(crate) struct PostgresStore(pub(crate) Arc<Database>);
 
 #[async_trait]
 impl Store for PostgresStore {
-    async fn read(&self, owner: &Owner, select: Select) -> Result<Book> {
+    async fn read(&self, owner: &Owner, select: Select) -> Result<OwnerState> {
         let selection = Selection::of_owner(owner, select);
-        book(only(&self.0.query(&selection.sql, &selection.params()).await?)?)
+        owner_state(&self.0.query(&selection.sql, &selection.params()).await?)
     }
 
     async fn write(&self, owner: &Owner, select: Select, edit: Edit) -> Result<bool> {
@@ -33,12 +31,19 @@ impl Store for PostgresStore {
     async fn events(&self, id: &TaskId, count: usize) -> Result<Vec<StoredEvent>> {
         let sql = "SELECT event FROM tasks.events WHERE task = $1 ORDER BY number DESC LIMIT $2";
         let count = i64::try_from(count).unwrap_or(i64::MAX);
-        self.0.query(sql, &[&id.as_str(), &count]).await?.iter().rev().map(json).collect()
+        let rows = self.0.query(sql, &[&id.as_str(), &count]).await?;
+        // An event that cannot be read is left out.
+        Ok(rows.iter().rev().filter_map(|row| decode(column(row, 0).ok()?).ok()).collect())
     }
 
     async fn scan(&self, scan: Scan) -> Result<Vec<Record>> {
         let selection = Selection::of_all(scan);
-        self.0.query(&selection.sql, &selection.params()).await?.iter().map(json).collect()
+        records(&self.0.query(&selection.sql, &selection.params()).await?)
+    }
+
+    async fn oldest(&self, skip: usize, count: usize) -> Result<Vec<Record>> {
+        let selection = Selection::of_oldest(skip, count);
+        records(&self.0.query(&selection.sql, &selection.params()).await?)
     }
 
     async fn totals(&self) -> Result<Totals> {
@@ -48,8 +53,4 @@ impl Store for PostgresStore {
         let sum = |index| column::<i64>(only(&rows)?, index).map(|sum| sum as u64);
         Ok(Totals { finished: sum(0)?, log_bytes: sum(1)? })
     }
-}
-
-fn json<T: DeserializeOwned>(row: &Row) -> Result<T> {
-    decode(column(row, 0)?)
 }

@@ -13,7 +13,7 @@ use crate::{
     PostgresRegistry,
     hints::Hint,
     queue::{self, LANES, RESERVATION, RESUMABLE, Reserved},
-    runner::Runner,
+    session::Session,
 };
 
 /// How many timers and other resumable tasks one worker holds.
@@ -79,7 +79,7 @@ impl<'a> Worker<'a> {
         let producers = self.registry.capabilities().producers;
         let kinds: Vec<_> = producers.iter().map(|info| info.kind.to_string()).collect();
         loop {
-            let Runner { engine, database } = current.borrow_and_update().clone();
+            let Session { engine, database } = current.borrow_and_update().clone();
             if engine.is_leaving() {
                 return;
             }

@@ -10,16 +10,16 @@ use deadpool_postgres::Client;
 use futures_util::future::{join3, try_join4};
 use serde_json::{Value, json};
 use tasks_core::{Error, Owner, Result, TaskId};
-use tasks_engine::{Changes, Edit, Ledger, Record, Select};
+use tasks_engine::{Changed, Changes, Edit, Ledger, Record, Select};
 use tokio_postgres::error::SqlState;
 
 use crate::{
-    database::{Attempt, Database, Params, TRY_TIME},
+    database::{ATTEMPT_TIMEOUT, Attempt, Database, Params},
     fault::Fault,
     format::encode,
-    hints::{Hint, NOTIFY},
+    hints::{Hint, NOTIFY, hints_of},
     queue,
-    select::{Selection, book},
+    select::{Selection, owner_state},
 };
 
 /// An advisory lock needs no row, so a write that changes nothing never touches the disk.
@@ -46,6 +46,7 @@ const STORE: &str = "
     ), new_events AS (
         INSERT INTO tasks.events
         SELECT * FROM json_populate_recordset(NULL::tasks.events, $4::text::json)
+        ON CONFLICT DO NOTHING
     ), expired_events AS (
         DELETE FROM tasks.events USING unnest($5::text[], $6::bigint[]) expired (id, last)
         WHERE task = ANY($5) AND task = expired.id AND number <= expired.last
@@ -73,14 +74,14 @@ pub(crate) async fn write(
         decided: None,
         in_doubt: false,
     };
-    let result = database.persist(&mut write).await;
+    let result = database.retry(&mut write).await;
     if write.in_doubt {
         // It may have given this runner a task that nothing here runs. With the lease gone, the
         // others will find that task and say that it is lost.
         return Err(database.lapse());
     }
-    if write.decided.is_some() {
-        database.waiters.signals.changed(&owner);
+    if let Some((_, changes)) = &write.decided {
+        database.waiters.signals.wake(&Changed::of(&owner, changes));
     }
     result
 }
@@ -104,25 +105,25 @@ impl Attempt for Write<'_> {
         let fence = client.prepare_cached(FENCE).await?;
         let read = client.prepare_cached(&self.selection.sql).await?;
         // Joined statements are sent together, and run in this order.
-        let (_, _, leases, row) = try_join4(
+        let (_, _, leases, rows) = try_join4(
             client.batch_execute("BEGIN"),
             client.execute(&lock, &[&self.owner.as_str()]),
             client.execute(&fence, &[&self.database.runner]),
-            client.query_one(&read, &self.selection.params()),
+            client.query(&read, &self.selection.params()),
         )
         .await?;
         if leases == 0 {
             return Err(self.database.lapse().into());
         }
-        let book = book(&row)?;
+        let state = owner_state(&rows)?;
 
         let mut committed = false;
         if let Some(edit) = self.edit.take() {
-            self.decided = Some(book.ledger.clone()).zip(edit(book));
+            self.decided = Some(state.ledger.clone()).zip(edit(state));
         } else if let Some((seen, _)) = &self.decided {
             committed = client.execute(COMMITTED, &[&self.token]).await? > 0;
             self.in_doubt = false;
-            if !committed && *seen != book.ledger {
+            if !committed && *seen != state.ledger {
                 let message = "the database was interrupted, and nothing was changed; try again";
                 return Err(Error::unavailable(message).into());
             }
@@ -141,7 +142,7 @@ impl Write<'_> {
         let (store, notify) =
             (client.prepare_cached(STORE).await?, client.prepare_cached(NOTIFY).await?);
         let (ledger, events) = (&changes.ledger, Events::of(changes)?);
-        let remember = 2 * (self.database.lease.expires_after() + TRY_TIME);
+        let remember = 2 * (self.database.lease.expires_after() + ATTEMPT_TIMEOUT);
         let params: &Params = &[
             &records(&changes.inserted)?,
             &records(&changes.updated)?,
@@ -156,7 +157,7 @@ impl Write<'_> {
             &self.token,
             &remember.as_secs_f64(),
         ];
-        let mut hints = vec![Hint::Owner(self.owner).payload()];
+        let mut hints = hints_of(&Changed::of(self.owner, changes));
         hints.extend(queue::may_have_grown(changes).then(|| Hint::Queue.payload()));
 
         self.in_doubt = true;

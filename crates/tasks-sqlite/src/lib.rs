@@ -37,6 +37,8 @@
 
 mod database;
 mod detach;
+mod listeners;
+mod open;
 mod peers;
 mod presence;
 mod registry;

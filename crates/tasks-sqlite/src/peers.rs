@@ -9,30 +9,29 @@ use std::{
 };
 
 use async_trait::async_trait;
-use dashmap::DashSet;
-use tasks_core::{Owner, Result, TaskSpec};
-use tasks_engine::{Command, Peers, Placement, Record, Reply, offload};
+use tasks_core::{Error, Owner, Result, TaskSpec, backend::offload};
+use tasks_engine::{Changed, Command, Peers, Placement, Record, Reply};
 use tokio::task::AbortHandle;
 
 use crate::{
     database::Database,
     detach::Worker,
-    presence::Presence,
-    socket,
+    listeners::Listeners,
+    presence::{Presence, is_release_1},
+    socket::{EXCHANGE_TIMEOUT, Message, ask},
     store::{execute, names},
 };
 
-/// How many owners this process listens for before it drops those that nobody waits on.
-const MAX_LISTENED: usize = 4096;
+/// How long a runner has to say what it could not store. One that is suspended never answers.
+const UNSTORED_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub(crate) struct SqlitePeers {
     pub(crate) database: Arc<Database>,
     pub(crate) presence: Arc<Presence>,
-    pub(crate) signals: tasks_engine::Signals,
+    pub(crate) listeners: Arc<Listeners>,
     pub(crate) worker: Option<Worker>,
     /// Whether this process is a detached task's worker.
     pub(crate) is_worker: AtomicBool,
-    pub(crate) listened: DashSet<Owner>,
     pub(crate) server: OnceLock<AbortHandle>,
 }
 
@@ -54,7 +53,14 @@ impl Peers for SqlitePeers {
 
     async fn send(&self, record: &Record, command: Command) -> Result<Reply> {
         let socket = self.presence.socket(record.runner.as_deref().unwrap_or_default());
-        socket::send(&socket, &record.id, command).await
+        let id = &record.id;
+        ask(&socket, &Message::Command(id.clone(), command), EXCHANGE_TIMEOUT).await.map_err(
+            |error| {
+                Error::unavailable(format!(
+                    "the process that runs {id} does not answer ({error}); try again"
+                ))
+            },
+        )?
     }
 
     async fn output_beyond(&self, record: &Record, len: u64) {
@@ -64,32 +70,22 @@ impl Peers for SqlitePeers {
     }
 
     async fn listen(&self, owner: &Owner) -> Result<()> {
-        if self.listened.contains(owner) {
-            return Ok(());
-        }
-        let mut idle = Vec::new();
-        if self.listened.len() >= MAX_LISTENED {
-            self.listened.retain(|owner| {
-                let is_awaited = self.signals.is_awaited(owner);
-                idle.extend((!is_awaited).then(|| owner.to_string()));
-                is_awaited
-            });
-        }
-        let (new, name) = (owner.to_string(), self.name().to_owned());
-        let register = self.database.write(move |sql| {
-            for owner in &idle {
-                execute(
-                    &sql,
-                    "DELETE FROM listeners WHERE owner = ?1 AND runner = ?2",
-                    [owner, &name],
-                )?;
-            }
-            execute(&sql, "INSERT OR IGNORE INTO listeners VALUES (?1, ?2)", [new, name])?;
-            sql.commit()
-        });
-        register.await?;
-        self.listened.insert(owner.clone());
+        self.listeners.add(owner);
         Ok(())
+    }
+
+    fn announce_unstored(&self, changed: Changed) {
+        // Every process is told, since those that wait may have been unable to store that they do.
+        let presence = Arc::clone(&self.presence);
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(offload(move || presence.wake(&presence.names(), changed)));
+        }
+    }
+
+    async fn unstored(&self, record: &Record) -> Option<Record> {
+        let runner = record.runner.as_deref().filter(|name| !is_release_1(name))?;
+        let message = Message::Unstored { unstored: record.id.clone() };
+        ask(&self.presence.socket(runner), &message, UNSTORED_TIMEOUT).await.ok()?
     }
 
     async fn is_dead(&self, runner: &str) -> bool {
@@ -98,8 +94,11 @@ impl Peers for SqlitePeers {
     }
 
     async fn dead(&self) -> Result<Vec<String>> {
+        // The engine asks this at every sweep, so it is also the time to repair our own entries.
+        self.listeners.check().await?;
         let presence = Arc::clone(&self.presence);
         let find = self.database.read(move |sql| {
+            presence.renew();
             // A runner may have no entry: the database may have been restored without them.
             let query = "SELECT DISTINCT runner FROM tasks WHERE live = 1 AND runner IS NOT NULL";
             let mut runners = [names(sql, query, [])?, presence.names()].concat();
@@ -111,15 +110,15 @@ impl Peers for SqlitePeers {
         find.await
     }
 
-    async fn bury(&self, runner: &str) -> Result<()> {
+    async fn forget(&self, runner: &str) -> Result<()> {
         let (presence, runner) = (Arc::clone(&self.presence), runner.to_owned());
-        let bury = self.database.write(move |sql| {
+        let forget = self.database.write(move |sql| {
             execute(&sql, "DELETE FROM listeners WHERE runner = ?1", [&runner])?;
             sql.commit()?;
             presence.remove(&runner);
             Ok(())
         });
-        bury.await
+        forget.await
     }
 }
 

@@ -7,13 +7,15 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
-use tasks_core::{Limits, Producers, Result};
-use tasks_engine::{Engine, FileLogs, Parts, Signals, create_private_folder, offload};
-use tokio::net::UnixListener;
+use tasks_core::{Limits, Producers, Result, backend::offload};
+use tasks_engine::{Engine, FileLogs, Parts, Signals};
+use tasks_os::files::create_private_folder;
 
 use crate::{
-    database::{Database, unwritable},
+    database::Database,
     detach::{self, Worker, WorkerInput},
+    listeners::Listeners,
+    open::{open, unwritable},
     peers::SqlitePeers,
     presence::Presence,
     socket,
@@ -122,14 +124,15 @@ impl Builder {
         let path = folder.clone();
         let enter = move || {
             create_private_folder(&path).map_err(|error| unwritable(&path, &error))?;
-            let database = Database::open(path.join("tasks.db"))?;
-            let entry =
+            let file = path.join("tasks.db");
+            let first = open(&file, true)?;
+            let presence =
                 Presence::enter(path.join("run")).map_err(|error| unwritable(&path, &error))?;
-            Result::<_>::Ok((Arc::new(database), Arc::new(entry.0), entry.1))
+            let presence = Arc::new(presence);
+            Result::<_>::Ok((Database::new(file, first, Arc::clone(&presence)), presence))
         };
-        let (database, presence, listener) = offload(enter).await??;
-        let listener =
-            UnixListener::from_std(listener).map_err(|error| unwritable(&folder, &error))?;
+        let (database, presence) = offload(enter).await??;
+        let listener = presence.listener.subscribe();
 
         let signals = Signals::default();
         let store = SqliteStore {
@@ -141,12 +144,15 @@ impl Builder {
         let mut parts = Parts::new(Arc::new(store), Arc::new(logs), signals.clone(), producers);
         (parts.limits, parts.resumes, parts.detach) = (limits, !passive, worker.is_some());
         let peers = Arc::new(SqlitePeers {
+            listeners: Listeners::new(
+                Arc::clone(&database),
+                presence.name().into(),
+                signals.clone(),
+            ),
             database,
             presence,
-            signals: signals.clone(),
             worker,
             is_worker: false.into(),
-            listened: Default::default(),
             server: Default::default(),
         });
         parts.peers = Some(peers.clone());

@@ -1,59 +1,111 @@
-//! Commands between processes. One connection carries one JSON message each way, and a connection
-//! that says nothing is a wake-up. Typed input travels here, and so never reaches the disk.
+//! Messages between processes. One connection carries one JSON message each way. Typed input
+//! travels here, and so never reaches the disk.
 
 use std::{io, path::Path, sync::Arc, time::Duration};
 
-use serde::{Serialize, de::DeserializeOwned};
-use tasks_core::{Error, Result, TaskId};
-use tasks_engine::{Command, Reply, Signals, WeakEngine};
+use futures_util::future::poll_immediate;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tasks_core::TaskId;
+use tasks_engine::{Changed, Command, Signals, WeakEngine};
+use tasks_os::socket::{Listener, connect};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::{UnixListener, UnixStream},
-    sync::Semaphore,
+    sync::{Semaphore, watch},
     time::{sleep, timeout},
 };
 
-/// Longer than a runner holds any command.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+/// The longest that an exchange takes. It is longer than a runner holds any command.
+pub(crate) const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Room for the largest input, with every byte escaped.
 const MAX_MESSAGE: u64 = 64 << 20;
 const MAX_CONNECTIONS: usize = 4096;
+/// If this many connections were waiting, the system may have refused others.
+const LONG_QUEUE: usize = 32;
 
-pub(crate) async fn send(socket: &Path, id: &TaskId, command: Command) -> Result<Reply> {
-    let exchange = async {
-        let mut stream = UnixStream::connect(socket).await?;
-        write(&mut stream, &(id, command)).await?;
-        read(&mut stream).await?.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
-    };
-    let answer = timeout(PATIENCE, exchange).await.unwrap_or_else(|late| Err(late.into()));
-    answer.map_err(|error| {
-        Error::unavailable(format!(
-            "the process that runs {id} does not answer ({error}); try again"
-        ))
-    })?
+/// What one process says to another. Anything else, such as release 1's empty message, means that
+/// any task may have changed.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Message {
+    /// Answered with a `Result<Reply>`.
+    Command(TaskId, Command),
+    /// Not answered.
+    Changed { changed: Changed },
+    /// Answered with an `Option<Record>`. See [`Engine::unstored`](tasks_engine::Engine::unstored).
+    Unstored { unstored: TaskId },
 }
 
-pub(crate) async fn serve(listener: UnixListener, engine: WeakEngine, signals: Signals) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+/// Sends a message, and waits up to `limit` for its answer.
+pub(crate) async fn ask<T: DeserializeOwned>(
+    socket: &Path,
+    message: &Message,
+    limit: Duration,
+) -> io::Result<T> {
+    let exchange = async {
+        let mut stream = connect(socket).await?;
+        write(&mut stream, message).await?;
+        read(&mut stream).await?.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
+    };
+    timeout(limit, exchange).await?
+}
+
+/// Answers on the current listener, until its sender is dropped.
+pub(crate) async fn serve(
+    mut listeners: watch::Receiver<Option<Arc<Listener>>>,
+    engine: WeakEngine,
+    signals: Signals,
+) {
+    loop {
+        let Some(listener) = listeners.borrow_and_update().clone() else { return };
+        tokio::select! {
+            () = accept_all(&listener, &engine, &signals) => {}
+            changed = listeners.changed() => if changed.is_err() { return },
+        }
+        // Nobody could wake this process while it had no socket.
+        signals.all_changed();
+    }
+}
+
+async fn accept_all(listener: &Listener, engine: &WeakEngine, signals: &Signals) {
+    let (places, mut queued) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), 0);
     while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-        let Ok((mut stream, _)) = listener.accept().await else {
+        let accepted = match poll_immediate(listener.accept()).await {
+            Some(accepted) => accepted,
+            None => {
+                if std::mem::take(&mut queued) >= LONG_QUEUE {
+                    signals.all_changed();
+                }
+                listener.accept().await
+            }
+        };
+        queued += 1;
+        let Ok(stream) = accepted else {
             // Out of descriptors, most likely. The caller may have come to wake us.
             signals.all_changed();
             sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let (engine, signals) = (engine.clone(), signals.clone());
-        tokio::spawn(timeout(PATIENCE, async move {
-            let _place = place;
-            match (read::<(TaskId, Command)>(&mut stream).await?, engine.upgrade()) {
-                (Some((id, command)), Some(engine)) => {
-                    write(&mut stream, &engine.serve(&id, command).await).await?;
-                }
-                _ => signals.all_changed(),
-            }
-            io::Result::Ok(())
-        }));
+        let answering = answer(stream, engine.clone(), signals.clone());
+        tokio::spawn(async move { (timeout(EXCHANGE_TIMEOUT, answering).await, place).0 });
     }
+}
+
+async fn answer(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    engine: WeakEngine,
+    signals: Signals,
+) -> io::Result<()> {
+    match (read(&mut stream).await, engine.upgrade()) {
+        (Ok(Some(Message::Command(id, command))), Some(engine)) => {
+            write(&mut stream, &engine.serve(&id, command).await).await?;
+        }
+        (Ok(Some(Message::Unstored { unstored: id })), Some(engine)) => {
+            write(&mut stream, &engine.unstored(&id)).await?;
+        }
+        (Ok(Some(Message::Changed { changed })), _) => signals.wake(&changed),
+        _ => signals.all_changed(),
+    }
+    Ok(())
 }
 
 /// Writes a stream's one message, and closes it for writing.

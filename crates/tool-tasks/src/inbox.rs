@@ -75,12 +75,12 @@ impl Inbox {
 
     /// Makes the calls that are waiting return now, because the user has something to say.
     pub fn end_waits(&self) {
-        self.tools.flight.user_spoke.send_replace(());
+        self.tools.in_flight.user_spoke.send_replace(());
     }
 
     /// Stops wakes in this process while the guard lives, as when the user is being asked something.
     pub fn hold(&self) -> Hold {
-        self.tools.flight.hold_wakes()
+        self.tools.in_flight.hold_wakes()
     }
 
     /// Resolves once a task with [`Notify::Interrupt`] has a notice pending, so that a busy host can
@@ -133,27 +133,31 @@ impl Inbox {
 
     /// The notices that `claim` would get, as soon as there are any. None at the deadline.
     pub(crate) async fn pending(&self, claim: &Claim, deadline: Instant) -> Result<Vec<Notice>> {
-        let mut held = self.tools.flight.held.subscribe();
+        let mut held = self.tools.in_flight.held.subscribe();
+        // Only the held tasks that turn out to have notices, so that the end of any other hold does
+        // not wake this waiter.
+        let mut except = Vec::new();
         loop {
+            held.mark_unchanged();
+            except.retain(|id| held.borrow().has(id));
             let mut look = claim.clone();
-            look.peek = true;
+            (look.peek, look.except) = (true, except.clone());
             look.wait = deadline.saturating_duration_since(Instant::now());
-            look.except = held.borrow_and_update().tasks();
             let is_blocked = self.is_blocked(claim);
             let seen = tokio::select! {
                 biased;
-                _ = held.changed() => continue,
+                _ = held.changed(), if is_blocked || !except.is_empty() => continue,
                 () = sleep_until(deadline), if is_blocked => None,
                 seen = self.tools.tasks.claim(look), if !is_blocked => Some(seen?),
             };
-            // A hold may have begun meanwhile.
-            let except = held.borrow().tasks();
-            let mut notices = seen.as_ref().map_or(&[][..], Claimed::notices).to_vec();
-            notices.retain(|notice| !except.contains(&notice.task.id));
+            let seen = seen.as_ref().map_or(&[][..], Claimed::notices).iter().cloned();
+            let (withheld, notices): (Vec<_>, Vec<_>) =
+                seen.partition(|notice| held.borrow().has(&notice.task.id));
+            except.extend(withheld.iter().map(|notice| notice.task.id.clone()));
             if !self.is_blocked(claim) && notices.iter().any(|it| it.task.notify >= claim.urgency) {
                 return Ok(notices);
             }
-            if Instant::now() >= deadline {
+            if withheld.is_empty() && Instant::now() >= deadline {
                 return Ok(Vec::new());
             }
         }
@@ -185,14 +189,14 @@ impl Inbox {
         if self.is_blocked(&claim) {
             return Ok(None);
         }
-        let Tools { tasks, flight, settings, .. } = &self.tools;
-        let mut claimed = flight.claim(tasks, claim).await?;
+        let Tools { tasks, in_flight, settings, .. } = &self.tools;
+        let mut claimed = in_flight.claim(tasks, claim, Duration::MAX).await?;
         let text = compose(tasks, &mut claimed, settings.notice_bytes).await;
-        Ok(text.map(|text| Message { text, claimed, flight: Arc::clone(flight) }))
+        Ok(text.map(|text| Message { text, claimed, in_flight: Arc::clone(in_flight) }))
     }
 
     fn is_blocked(&self, claim: &Claim) -> bool {
-        claim.wake && self.tools.flight.held.borrow().wakes()
+        claim.wake && self.tools.in_flight.held.borrow().wakes()
     }
 }
 

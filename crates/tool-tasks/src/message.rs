@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tasks_core::{Cause, Claimed, Notice, Result, Tasks};
 
 use crate::{
-    flight::Flight,
+    in_flight::InFlight,
     output::{Budget, Log},
     text::{self, clean, defuse_tags},
 };
@@ -25,7 +25,7 @@ const QUOTE: Budget = Budget { bytes: 1 << 10, lines: 20 };
 pub struct Message {
     pub(crate) text: String,
     pub(crate) claimed: Claimed,
-    pub(crate) flight: Arc<Flight>,
+    pub(crate) in_flight: Arc<InFlight>,
 }
 
 impl Message {
@@ -49,7 +49,7 @@ impl Message {
     /// # Errors
     /// If the registry cannot be reached. They then come again.
     pub async fn commit(self) -> Result<()> {
-        self.flight.commit(self.claimed).await
+        self.in_flight.commit(self.claimed).await
     }
 
     /// Gives the notices back, as dropping does, and waits for that: for a process about to exit.

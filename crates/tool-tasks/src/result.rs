@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tasks_core::{Claimed, Error, Match, Notice, Result, Snapshot};
 
-use crate::{Hold, flight::Flight};
+use crate::{Hold, in_flight::InFlight};
 
 /// The answer to a tool call. Record its [`text`](Self::text), then [`commit`](Self::commit) it.
 ///
@@ -17,7 +17,7 @@ pub struct ToolResult {
     pub(crate) error: Option<Error>,
     pub(crate) reports: Vec<TaskReport>,
     pub(crate) claimed: Option<Claimed>,
-    pub(crate) flight: Arc<Flight>,
+    pub(crate) in_flight: Arc<InFlight>,
     pub(crate) _holds: Vec<Hold>,
 }
 
@@ -67,7 +67,7 @@ impl ToolResult {
     /// If the registry cannot be reached. The model is then told the same again later.
     pub async fn commit(mut self) -> Result<()> {
         match self.claimed.take() {
-            Some(claimed) => self.flight.commit(claimed).await,
+            Some(claimed) => self.in_flight.commit(claimed).await,
             None => Ok(()),
         }
     }

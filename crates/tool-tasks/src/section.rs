@@ -28,6 +28,10 @@ pub(crate) struct Section {
 
 impl Section {
     pub(crate) fn new(seen: Observation) -> Self {
+        let unsearched = seen.searched_to.map(|cursor| {
+            let len = seen.snapshot.output_len;
+            format!("the search got only to cursor {cursor} of {len}: allow more time, or simplify the pattern")
+        });
         Self {
             task: seen.snapshot,
             matched: seen.matched,
@@ -35,7 +39,7 @@ impl Section {
             timed_out: false,
             labelled: false,
             names_log: false,
-            details: Vec::new(),
+            details: unsearched.into_iter().collect(),
             lines: Vec::new(),
             excerpt: Excerpt::default(),
         }

@@ -9,7 +9,7 @@ use crate::{
     Approval, Definition, Inbox, Settings, ToolResult,
     calls::Call,
     catalog::{self, Tool},
-    flight::Flight,
+    in_flight::InFlight,
 };
 
 /// One owner's tools. Cloning it is cheap.
@@ -21,7 +21,7 @@ pub struct Tools {
     pub(crate) tasks: Tasks,
     pub(crate) approval: Arc<dyn Approval>,
     pub(crate) settings: Arc<Settings>,
-    pub(crate) flight: Arc<Flight>,
+    pub(crate) in_flight: Arc<InFlight>,
 }
 
 impl Tools {
@@ -31,7 +31,7 @@ impl Tools {
             tasks,
             approval: Arc::new(approval),
             settings: Arc::default(),
-            flight: Arc::default(),
+            in_flight: Arc::default(),
         }
     }
 
@@ -44,7 +44,7 @@ impl Tools {
     /// Tools for another owner, such as a subagent, with the same policy and settings.
     #[must_use]
     pub fn child(&self, tasks: Tasks) -> Self {
-        Self { tasks, flight: Arc::default(), ..self.clone() }
+        Self { tasks, in_flight: Arc::default(), ..self.clone() }
     }
 
     /// The tasks that they act on.
@@ -109,9 +109,10 @@ impl fmt::Debug for Tools {
 }
 
 /// What a host adds to a call. It applies to the task that `start_task` starts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, derive_more::Debug, Default)]
 pub struct CallOptions {
     pub(crate) call_id: Option<String>,
+    #[debug(skip)]
     pub(crate) key: Option<String>,
     pub(crate) transient: bool,
     pub(crate) sandbox: Option<Result<Sandbox>>,

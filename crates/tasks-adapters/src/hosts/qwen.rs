@@ -5,7 +5,7 @@ use std::{env, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use serde_json::json;
 use tasks_core::{Owner, async_trait};
-use tasks_os::local_client;
+use tasks_os::socket;
 use tokio::time::timeout;
 
 use crate::{
@@ -163,7 +163,7 @@ impl Messenger for Inbox {
             "message": { "role": "user", "content": text },
         });
         let lines = format!("{login}\n{message}\n");
-        let send = local_client::send(&self.socket, lines.as_bytes());
+        let send = socket::send(&self.socket, lines.as_bytes());
         let sent = timeout(SEND_TIMEOUT, send).await.context("it takes no message")?;
         sent.context("cannot write to Qwen Code's inbox")
     }

@@ -102,7 +102,10 @@ fn a_process_that_can_start_no_thread_says_so() {
     let mut lab = Lab::new();
     // No stack of this size can be mapped. Unlike `ulimit -u`, that holds for root too.
     lab.env.insert("RUST_MIN_STACK".into(), (1_u64 << 60).to_string());
-    assert!(lab.cli(&["hook", "claude"]).error().contains("no more threads"));
+    for args in [&["hook", "claude"][..], &["ls"], &["start", "true"], &["mcp"]] {
+        let error = lab.cli(args).error();
+        assert!(error.contains("no more threads") && !error.contains("panicked"), "{error}");
+    }
 }
 
 #[test]

@@ -2,42 +2,46 @@
 
 use std::{mem, time::Duration};
 
-use tasks_core::{Claim, Delivery, Owner, Receipt, Result, Shown};
-use tokio::time::{Instant, sleep_until};
+use tasks_core::{Claim, Delivery, Error, Limits, Owner, Receipt, Result, Shown};
+use tokio::time::{Instant, sleep_until, timeout};
 
+use super::load::{state_of, store_or_memory};
 use crate::{
-    Book, Engine, Select,
-    offload::to_completion,
-    state::{Draft, Lease, acknowledge, due, give_back, millis, next_chance},
+    Engine, OwnerState, Record, Select,
+    engine::lock,
+    run::STORE_TIMEOUT,
+    signals::Topic,
+    state::{Draft, Lease, acknowledge, due, first_expiry, give_back, millis},
 };
 
 impl Engine {
     pub(crate) async fn claim_notices(&self, by: &Owner, mut claim: Claim) -> Result<Delivery> {
         let deadline = self.deadline(claim.wait);
-        let mut changes = self.subscribe(by, claim.wait).await;
+        // A wake also waits for its budget, which any change may refill.
+        let topic = if claim.wake { Topic::Everything } else { Topic::Notices(claim.urgency) };
+        let mut changes = self.subscribe(by, topic, claim.wait).await;
         loop {
             changes.take();
             let last_try = Instant::now() >= deadline;
-            let mut retry = None;
-            // A waiter only reads until there is something to take.
-            let worth_a_write = (last_try || claim.refill) && !claim.peek || {
-                let book = self.parts().store.read(by, Select::Noticed(Vec::new())).await?;
-                retry = self.retry_in(&book, &claim);
-                let seen = self.deliver(&mut Draft::new(book), &claim);
-                if claim.peek && (last_try || seen.notices.len() + seen.more > 0) {
-                    let mut unleased = seen;
-                    unleased.receipt = Receipt::default();
-                    return Ok(unleased);
+            let (mut retry, mut is_worth_a_write) = (None, true);
+            // Most claims find nothing, and a read tells that without the owner's lock.
+            if claim.peek || !last_try || claim.shown.is_empty() {
+                let state = self.read(by, Select::Noticed(Vec::new())).await?;
+                retry = self.retry_in(&state, &claim);
+                let refills = claim.refill && !claim.peek && state.ledger.rested_at > 0;
+                let mut seen = self.deliver(&mut Draft::new(state), &claim);
+                let is_due = seen.notices.len() + seen.more > 0;
+                if claim.peek && is_due || last_try && !is_due && !refills {
+                    seen.receipt = Receipt::default();
+                    return Ok(seen);
                 }
-                seen.notices.len() + seen.more > 0
-            };
-            if worth_a_write {
-                let mut leased =
-                    to_completion(self.clone().lease(by.clone(), claim.clone())).await?;
-                let delivery = &leased.delivery;
+                is_worth_a_write = is_due || refills;
+            }
+            if is_worth_a_write {
+                let delivery = self.lease(by, &claim).await?;
                 if last_try || delivery.notices.len() + delivery.more > 0 || !claim.shown.is_empty()
                 {
-                    return Ok(mem::take(&mut leased.delivery));
+                    return Ok(delivery);
                 }
                 claim.refill = false;
                 continue;
@@ -51,29 +55,65 @@ impl Engine {
     }
 
     /// How long until a lease runs out or the wake budget refills, which no signal announces.
-    fn retry_in(&self, book: &Book, claim: &Claim) -> Option<Duration> {
-        let wake =
-            Some(book.ledger.next_wake(self.limits())).filter(|&at| claim.wake && at > book.now());
-        let at = next_chance(&book.records, book.now()).into_iter().chain(wake).min()?;
-        Some(Duration::from_millis(at - book.now()))
+    fn retry_in(&self, state: &OwnerState, claim: &Claim) -> Option<Duration> {
+        let wake = Some(state.ledger.next_wake(self.limits()))
+            .filter(|&at| claim.wake && at > state.now());
+        let at = first_expiry(&state.records, state.now()).into_iter().chain(wake).min()?;
+        Some(Duration::from_millis(at - state.now()))
     }
 
-    async fn lease(self, owner: Owner, claim: Claim) -> Result<Leased> {
-        let select =
-            Select::Noticed(claim.shown.iter().map(|shown| shown.task_id.clone()).collect());
-        let engine = self.clone();
-        let delivery = self.edit(&owner, select, move |draft| Ok(engine.deliver(draft, &claim)));
-        Ok(Leased { delivery: delivery.await?, engine: self, owner })
+    async fn lease(&self, owner: &Owner, claim: &Claim) -> Result<Delivery> {
+        if claim.refill {
+            lock(&self.0.unstored_wakes).remove(owner);
+        }
+        let in_store = async {
+            let (engine, by, claim) = (self.clone(), owner.clone(), claim.clone());
+            let select = Select::Noticed(claim.shown.iter().map(|it| it.task_id.clone()).collect());
+            let lease = move |draft: &mut Draft| {
+                Ok(Leased { delivery: engine.deliver(draft, &claim), engine, owner: by })
+            };
+            Ok(mem::take(&mut self.edit(owner, select, lease).await?.delivery))
+        };
+        store_or_memory(self.write_timeout(owner), in_store, || self.lease_in_memory(owner, claim))
+            .await
+    }
+
+    /// Decides a claim over the tasks that this process runs. `None` if that leaves nothing to do.
+    fn lease_in_memory(&self, owner: &Owner, claim: &Claim) -> Option<Delivery> {
+        // This lock also keeps two claims from taking the same notice.
+        let mut wakes = lock(&self.0.unstored_wakes);
+        let local = self.local_tasks(Some(owner));
+        let mut draft = Draft::new(state_of(&local).unwrap_or_default());
+        draft.ledger.rested_at = wakes.get(owner).copied().unwrap_or(0);
+        let mut delivery = self.deliver(&mut draft, claim);
+        if delivery.notices.is_empty() && claim.shown.is_empty() {
+            return None;
+        }
+        let receipt = &mut delivery.receipt;
+        for (task, leased) in local.iter().zip(&draft.records) {
+            if receipt.covers.iter().any(|shown| shown.task_id == task.id) {
+                task.change_delivery(|own| own.copy_leases(leased, receipt.lease));
+                task.fall_behind();
+            }
+        }
+        // What the caller shows of other tasks is not leased, but its commit still counts.
+        let is_other = |shown: &&Shown| local.iter().all(|task| task.id != shown.task_id);
+        receipt.covers.extend(claim.shown.iter().filter(is_other).cloned());
+        wakes.insert(owner.clone(), draft.ledger.rested_at);
+        wakes.retain(|_, rested_at| *rested_at > draft.now);
+        Some(delivery)
+    }
+
+    /// How long a write for this owner gets before memory is used instead.
+    fn write_timeout(&self, owner: &Owner) -> Duration {
+        let is_behind = self.unstored_tasks(Some(owner)).iter().any(|task| task.is_behind());
+        if is_behind { Duration::ZERO } else { STORE_TIMEOUT }
     }
 
     /// Decides a claim.
     fn deliver(&self, draft: &mut Draft, claim: &Claim) -> Delivery {
         let (limits, now) = (self.limits(), draft.now);
-        let lease = Lease {
-            token: fastrand::u64(..),
-            holder: self.name().to_owned(),
-            until: now + millis(limits.notice_lease),
-        };
+        let lease = Lease::new(self.name(), now + millis(limits.notice_lease));
         if claim.refill {
             draft.ledger.rested_at = 0;
         }
@@ -83,7 +123,7 @@ impl Engine {
         }
         let mut delivery = Delivery::default();
         delivery.more = due.len().saturating_sub(claim.limit);
-        // What is over the limit is the least urgent, and then the newest.
+        // If there are too many, those that are not urgent enough are left out first, then the newest.
         let mut chosen = due.clone();
         chosen.sort_by_key(|&(index, _)| draft.records[index].notify < claim.urgency);
         chosen.truncate(claim.limit);
@@ -119,18 +159,38 @@ impl Engine {
         if receipt.covers.is_empty() {
             return Ok(());
         }
-        let select = Select::ids(receipt.covers.iter().map(|shown| shown.task_id.clone()));
-        let edit = move |draft: &mut Draft| {
-            for record in &mut draft.records {
-                let id = record.id.clone();
-                for shown in receipt.covers.iter().filter(|shown| told && shown.task_id == id) {
-                    acknowledge(record, shown);
-                }
-                give_back(record, |lease| lease.token == receipt.lease);
+        let ids: Vec<_> = receipt.covers.iter().map(|shown| shown.task_id.clone()).collect();
+        let end = move |record: &mut Record| {
+            let id = record.id.clone();
+            for shown in receipt.covers.iter().filter(|shown| told && shown.task_id == id) {
+                acknowledge(record, shown);
             }
-            Ok(())
+            give_back(record, |lease| lease.token == receipt.lease);
         };
-        self.edit(by, select, edit).await
+        let local: Vec<_> = ids.iter().filter_map(|id| self.local(by, id)).collect();
+        local.iter().for_each(|task| task.change_delivery(&end));
+        let is_all_local = local.len() == ids.len();
+
+        let (engine, owner) = (self.clone(), by.clone());
+        let in_store = tokio::spawn(async move {
+            let edit = move |draft: &mut Draft| {
+                draft.records.iter_mut().for_each(end);
+                Ok(())
+            };
+            // After this long the lease has run out, and its notices may have been told again.
+            let limit = engine.limits().notice_lease.max(Limits::default().notice_lease);
+            timeout(limit, engine.edit(&owner, Select::ids(ids), edit)).await.ok()
+        });
+        let in_store = async {
+            let result = in_store.await.ok().flatten();
+            result
+                .unwrap_or_else(|| Err(Error::unavailable("the store does not answer; try again")))
+        };
+        let in_memory = || {
+            local.iter().for_each(|task| task.fall_behind());
+            is_all_local.then_some(())
+        };
+        store_or_memory(self.write_timeout(by), in_store, in_memory).await
     }
 }
 

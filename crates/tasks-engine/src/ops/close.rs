@@ -3,51 +3,82 @@
 use std::{pin::Pin, sync::atomic::Ordering, time::Duration};
 
 use tasks_core::{Close, Error, Owner, Result, TaskId};
-use tokio::time::timeout_at;
+use tokio::{
+    sync::oneshot,
+    time::{timeout, timeout_at},
+};
 
 use crate::{
     Engine, Record, Select,
-    offload::to_completion,
-    run::STOP_MARGIN,
+    engine::to_completion,
+    run::{STOP_MARGIN, STORE_TIMEOUT},
+    signals::Topic,
     state::{Draft, Halt, millis},
 };
 
+const CLOSED: &str = "its owner was closed";
+
 impl Engine {
-    // Boxed, because a runner closes its children, whose runners may close theirs.
+    // Boxed, because a task that ends closes its children, which may close theirs.
     pub(crate) fn close_owner(
         &self,
         by: &Owner,
         how: Close,
     ) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> {
-        let patience = match how {
+        let wait = match how {
             Close::Wait(wait) => wait.min(self.limits().max_wait),
             Close::Cancel => Duration::ZERO,
             _ => return Box::pin(async { Err(Error::unsupported("this backend cannot do that")) }),
         };
-        Box::pin(to_completion(self.clone().close_after(by.clone(), patience)))
+        Box::pin(to_completion(self.clone().close_after(by.clone(), wait)))
     }
 
-    async fn close_after(self, by: Owner, patience: Duration) -> Result<()> {
+    async fn close_after(self, by: Owner, wait: Duration) -> Result<()> {
         let stop_time = self.grace().saturating_add(STOP_MARGIN);
-        let longest = millis(patience.saturating_add(stop_time));
-        let begin = move |draft: &mut Draft| {
-            let now = draft.now;
-            draft.ledger.closing.retain(|&until| until > now);
-            draft.ledger.closing.push(now + longest);
-            Ok(now + longest)
-        };
-        let until = self.edit(&by, Select::ids([]), begin).await?;
-        let result = self.end_tasks(&by, patience, stop_time).await;
-        let end = move |draft: &mut Draft| {
-            let closing = &mut draft.ledger.closing;
-            Ok(closing.iter().position(|&at| at == until).map(|index| closing.remove(index)))
-        };
-        self.edit(&by, Select::ids([]), end).await?;
+        let ((marked, is_marked), (ended, has_ended)) = (oneshot::channel(), oneshot::channel());
+        let longest = wait.saturating_add(stop_time);
+        let refusing =
+            tokio::spawn(self.clone().refuse_starts(by.clone(), longest, marked, has_ended));
+        // A store that cannot take the mark takes no start either, so the stops need not wait.
+        let _ = timeout(STORE_TIMEOUT, is_marked).await;
+        let result = self.end_tasks(&by, wait, stop_time).await;
+        let _ = ended.send(());
+        let _ = timeout(STORE_TIMEOUT, refusing).await;
         result
     }
 
-    async fn end_tasks(&self, by: &Owner, patience: Duration, stop_time: Duration) -> Result<()> {
-        self.await_undetached(by, patience, false).await?;
+    /// Marks an owner as closing until its tasks have `ended`, or for at most `longest`.
+    async fn refuse_starts(
+        self,
+        by: Owner,
+        longest: Duration,
+        marked: oneshot::Sender<()>,
+        ended: oneshot::Receiver<()>,
+    ) -> Result<()> {
+        let begin = move |draft: &mut Draft| {
+            let (now, until) = (draft.now, draft.now + millis(longest));
+            draft.ledger.closing.retain(|&until| until > now);
+            draft.ledger.closing.push(until);
+            Ok(until)
+        };
+        let until = self.edit(&by, Select::ids([]), begin).await?;
+        let _ = marked.send(());
+        let _ = ended.await;
+        let end = move |draft: &mut Draft| {
+            let closing = &mut draft.ledger.closing;
+            closing.iter().position(|&at| at == until).map(|index| closing.remove(index));
+            Ok(())
+        };
+        self.edit(&by, Select::ids([]), end).await
+    }
+
+    async fn end_tasks(&self, by: &Owner, wait: Duration, stop_time: Duration) -> Result<()> {
+        let _ = timeout(wait, self.await_undetached(by, wait, false)).await;
+        // The tasks that run here are stopped without a read of the store.
+        for task in self.local_tasks(Some(by)).iter().filter(|task| !task.record().detached) {
+            let halt = Halt::Cancel(Some(CLOSED.to_owned()));
+            self.running(&task.id).inspect(|running| running.halt(halt, self.grace()));
+        }
         let left = self.await_undetached(by, stop_time, true).await?;
         all_stopped(left.into_iter().map(|record| record.id))
     }
@@ -60,14 +91,14 @@ impl Engine {
         stop: bool,
     ) -> Result<Vec<Record>> {
         let deadline = self.deadline(wait);
-        let mut changes = self.subscribe(by, wait).await;
+        let mut changes = self.subscribe(by, Topic::Everything, wait).await;
         loop {
             changes.take();
             let mut live = self.read(by, Select::live()).await?.records;
             live.retain(|record| !record.detached);
             // On every round, since a task that was being parked has not heard the first stop.
             for record in live.iter().filter(|record| stop && record.halt.is_none()) {
-                let reason = Some("its owner was closed".to_owned());
+                let reason = Some(CLOSED.to_owned());
                 if let Err(error) = self.stop(record, reason, self.grace()).await {
                     tracing::debug!(task = %record.id, %error, "could not stop it");
                 }
@@ -96,10 +127,11 @@ impl Engine {
         self.0.leaving.load(Ordering::SeqCst)
     }
 
-    /// For a runner that others are about to give up for dead: kills its tasks, and stores no more
-    /// about them.
+    /// Kills this process's tasks, and stores no more about them. This is for a process that the
+    /// others are about to take for dead.
     pub fn abandon(&self) {
         self.0.abandoned.store(true, Ordering::SeqCst);
+        self.local_tasks(None).iter().for_each(|task| task.release());
         self.halt_all(Duration::ZERO);
     }
 
@@ -131,7 +163,13 @@ impl Engine {
         for id in &ids {
             let _ = timeout_at(deadline, self.done_with(id)).await;
         }
-        all_stopped(ids.into_iter().filter(|id| self.running(id).is_some()))
+        let (ended, live): (Vec<_>, Vec<_>) =
+            self.local_tasks(None).into_iter().partition(|task| !task.record().live);
+        all_stopped(live.iter().map(|task| task.id.clone()))?;
+        ended.first().map_or(Ok(()), |task| {
+            let message = format!("{} has ended, but its outcome could not be stored", task.id);
+            Err(Error::unavailable(message))
+        })
     }
 }
 

@@ -1,77 +1,44 @@
-//! Removing old tasks, and the slow sweep that does so for owners who never come back.
+//! Removing old tasks and their logs.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::atomic::Ordering, time::Duration};
 
-use tasks_core::{Collected, Owner, Result};
-use tokio::time::{Instant, timeout};
+use tasks_core::{Collected, Limits, Owner, Result, TaskId};
 
 use crate::{
-    Engine, Ledger, Record, Scan, Select, Totals, now,
+    Engine, Millis, Record, Scan, Select, Totals, now,
     state::{Draft, millis},
 };
 
-/// How many records one step of a collection removes at most.
+/// How many records one step of a collection reads at most.
 const BATCH: usize = 256;
-/// How often to look for dead runners, where there are others.
-const RECOVER_EVERY: Duration = Duration::from_secs(2);
-const COLLECT_EVERY: Duration = Duration::from_secs(60);
 
-/// Which tasks a collection removes. Summing all owners' counts is too slow for every start-up.
-enum Over {
-    Age,
-    AnyLimit,
+/// What a collection does with one finished task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Verdict {
+    Remove,
+    /// Its notice has yet to be delivered, so only its log goes.
+    RemoveLog,
+    Keep,
+    /// It and all later tasks are within the limits.
+    Stop,
+}
+
+/// One walk through the finished tasks, oldest first.
+#[derive(Default)]
+struct Pass {
+    /// A task that ended by then is too old.
+    cutoff: Millis,
+    collected: Collected,
+    /// How many of the records that were read are still in the store.
+    kept: usize,
+    /// What was collected, though the store failed to record that.
+    unrecorded: Totals,
+    failure: Option<tasks_core::Error>,
 }
 
 impl Engine {
-    /// What opening a shared store does: recovery, and one step of expiry.
-    pub async fn tidy(&self) -> Result<()> {
-        self.recover().await?;
-        if self.collect_batch(1, None, Over::Age).await?.tasks > 0 {
-            self.collect_batch(BATCH, None, Over::Age).await?;
-        }
-        Ok(())
-    }
-
-    /// Starts the slow sweep, unless it runs. It ends with the engine.
-    pub fn start_sweeper(&self) {
-        self.0.sweeper.call_once(|| {
-            let (shared, hurry) = (self.downgrade(), Arc::clone(&self.0.sweep_now));
-            let period = if self.peers().is_some() { RECOVER_EVERY } else { COLLECT_EVERY };
-            tokio::spawn(async move {
-                let mut next_collection = Instant::now();
-                loop {
-                    let hurried = timeout(period, hurry.notified()).await.is_ok();
-                    let Some(engine) = shared.upgrade() else { return };
-                    let collect = hurried || Instant::now() >= next_collection;
-                    if collect {
-                        next_collection = Instant::now() + COLLECT_EVERY;
-                    }
-                    if let Err(error) = engine.sweep(collect).await {
-                        tracing::debug!(%error, "the sweep failed");
-                    }
-                }
-            });
-        });
-    }
-
-    async fn sweep(&self, collect: bool) -> Result<()> {
-        self.try_recover().await;
-        let tended = self.tend_parked().await;
-        if collect {
-            self.forget_absent();
-            // A process that died between a write and its signal has woken nobody.
-            self.parts().signals.all_changed();
-            self.collect_old(None).await?;
-        }
-        tended
-    }
-
-    /// Keeps the limits after a task has finished.
-    pub(crate) async fn make_room(&self, record: &Record, ledger: &Ledger) -> Result<()> {
+    /// Keeps the limits after a task has finished, which left its owner with this many.
+    pub(crate) async fn make_room(&self, record: &Record, finished: u64) -> Result<()> {
         const WHOLE: u64 = 1_000_000;
         let limits = self.limits();
         let by_count = WHOLE / (limits.keep_total as u64).max(1);
@@ -83,7 +50,7 @@ impl Engine {
         }
 
         let keep = limits.keep_per_owner.max(1) as u64;
-        let excess = ledger.finished.saturating_sub(keep) as usize;
+        let excess = finished.saturating_sub(keep) as usize;
         if excess == 0 {
             return Ok(());
         }
@@ -95,59 +62,132 @@ impl Engine {
         self.parts().logs.remove(oldest.await?).await
     }
 
-    /// Removes finished tasks, oldest first, while they are too old or too many.
+    /// Removes one batch of the tasks that are too old. Summing all owners' counts, to apply the
+    /// other limits, is too slow for every start-up.
+    pub(super) async fn collect_expired(&self) -> Result<()> {
+        let mut pass = self.pass(None);
+        for size in [1, BATCH] {
+            let oldest = self.parts().store.oldest(0, size).await?;
+            if !self.collect_batch(&mut pass, oldest, Totals::default()).await? {
+                break;
+            }
+        }
+        pass.failure.map_or(Ok(()), Err)
+    }
+
+    /// Removes finished tasks, oldest first, while they are too old, too many or too large.
     pub(crate) async fn collect_old(&self, older_than: Option<Duration>) -> Result<Collected> {
-        let (mut all, mut size) = (Collected::default(), 1);
+        let first = self.collect_all(older_than).await?;
+        // On a full disk, the logs that have gone by now make room to remove their records.
+        let failure = match first.failure {
+            Some(_) => self.collect_all(older_than).await?.failure,
+            None => None,
+        };
+        failure.map_or(Ok(first.collected), Err)
+    }
+
+    /// Removes the old logs that have no record, and returns their size.
+    pub(crate) async fn collect_stray_logs(&self, older_than: Option<Duration>) -> Result<u64> {
+        let (mut strays, mut bytes) = (Vec::new(), 0);
+        for (id, size) in self.parts().logs.older_than(self.max_age(older_than)).await? {
+            let records = self.parts().store.scan(Scan::Prefix(id.to_string(), 1)).await?;
+            if records.is_empty() && self.running(&id).is_none() {
+                strays.push(id);
+                bytes += size;
+            }
+        }
+        self.parts().logs.remove(strays).await.map(|()| bytes)
+    }
+
+    fn max_age(&self, older_than: Option<Duration>) -> Duration {
+        older_than.unwrap_or(Duration::MAX).min(self.limits().keep_for)
+    }
+
+    fn pass(&self, older_than: Option<Duration>) -> Pass {
+        Pass { cutoff: now().saturating_sub(millis(self.max_age(older_than))), ..Pass::default() }
+    }
+
+    async fn collect_all(&self, older_than: Option<Duration>) -> Result<Pass> {
+        let (mut pass, mut size) = (self.pass(older_than), 1);
         loop {
-            let batch = self.collect_batch(size, older_than, Over::AnyLimit).await?;
-            all.tasks += batch.tasks;
-            all.log_bytes += batch.log_bytes;
-            if batch.tasks < size {
-                return Ok(all);
+            let oldest = self.parts().store.oldest(pass.kept, size).await?;
+            // Read second, so that two collectors at once choose the same tasks and not twice as many.
+            let mut totals = self.parts().store.totals().await?;
+            totals.finished = totals.finished.saturating_sub(pass.unrecorded.finished);
+            totals.log_bytes = totals.log_bytes.saturating_sub(pass.unrecorded.log_bytes);
+            if !self.collect_batch(&mut pass, oldest, totals).await? {
+                return Ok(pass);
             }
             size = BATCH;
         }
     }
 
+    /// Returns whether later records may have to go too.
     async fn collect_batch(
         &self,
-        size: usize,
-        older_than: Option<Duration>,
-        over: Over,
-    ) -> Result<Collected> {
-        let limits = self.limits();
-        let age = older_than.map_or(limits.keep_for, |age| age.min(limits.keep_for));
-        let cutoff = now().saturating_sub(millis(age));
-        let (mut collected, mut doomed) = (Collected::default(), BTreeMap::<Owner, Vec<_>>::new());
-        let oldest = self.parts().store.scan(Scan::Oldest(size)).await?;
-        // Read second, so that two collectors at once choose the same tasks and not twice as many.
-        let mut totals = match over {
-            Over::Age => Totals::default(),
-            Over::AnyLimit => self.parts().store.totals().await?,
-        };
+        pass: &mut Pass,
+        oldest: Vec<Record>,
+        mut totals: Totals,
+    ) -> Result<bool> {
+        let (mut chosen, mut goes_on) = (BTreeMap::<Owner, Vec<_>>::new(), !oldest.is_empty());
         for record in oldest {
-            if record.rank / 1000 > cutoff
-                && totals.finished <= limits.keep_total as u64
-                && totals.log_bytes <= limits.max_total_log_bytes
-            {
+            let verdict = judge(&record, pass, totals, self.limits());
+            let (tasks, bytes) = (u64::from(verdict == Verdict::Remove), record.log_bytes());
+            if verdict == Verdict::Stop {
+                goes_on = false;
                 break;
             }
-            totals.finished = totals.finished.saturating_sub(1);
-            totals.log_bytes = totals.log_bytes.saturating_sub(record.log_bytes());
-            collected.tasks += 1;
-            collected.log_bytes += record.log_bytes();
-            doomed.entry(record.owner).or_default().push(record.id);
+            pass.kept += usize::from(verdict != Verdict::Remove);
+            if verdict != Verdict::Keep {
+                totals.finished = totals.finished.saturating_sub(tasks);
+                totals.log_bytes = totals.log_bytes.saturating_sub(bytes);
+                chosen.entry(record.owner).or_default().push((record.id, verdict, bytes));
+            }
         }
-        for (owner, ids) in doomed {
+        for (owner, chosen) in chosen {
+            let ids: Vec<TaskId> = chosen.iter().map(|(id, ..)| id.clone()).collect();
+            let bytes: u64 = chosen.iter().map(|(.., bytes)| bytes).sum();
+            let whole = chosen.into_iter().filter(|(_, verdict, _)| *verdict == Verdict::Remove);
+            let removed: Vec<_> = whole.map(|(id, ..)| id).collect();
+            let tasks = removed.len();
             // Logs go first: on a full disk, that is what makes room for the write.
             self.parts().logs.remove(ids.clone()).await?;
-            let select = Select::ids(ids.clone());
-            let remove = move |draft: &mut Draft| {
-                draft.removed = ids;
+            pass.collected.tasks += tasks;
+            pass.collected.log_bytes += bytes;
+            let record = move |draft: &mut Draft| {
+                draft.records.iter_mut().for_each(|record| record.log_cap = 0);
+                draft.removed = removed;
                 Ok(())
             };
-            self.edit(&owner, select, remove).await?;
+            if let Err(error) = self.edit(&owner, Select::ids(ids), record).await {
+                pass.failure = Some(error);
+                pass.kept += tasks;
+                pass.unrecorded.finished += tasks as u64;
+                pass.unrecorded.log_bytes += bytes;
+            }
         }
-        Ok(collected)
+        Ok(goes_on)
+    }
+}
+
+/// Decides about the oldest finished task that is left, given what all owners keep.
+///
+/// Other owners' tasks must not cost a notice. So a task whose notice is undelivered loses only
+/// its log to the limit on size, and only if that log is above its fair share. It goes for the
+/// limit on the count only once such tasks fill half of that.
+fn judge(record: &Record, pass: &Pass, totals: Totals, limits: &Limits) -> Verdict {
+    let too_many = totals.finished > limits.keep_total as u64;
+    let too_large = totals.log_bytes > limits.max_total_log_bytes;
+    let fair_share = limits.max_total_log_bytes / totals.finished.max(1);
+    if record.rank / 1000 <= pass.cutoff {
+        Verdict::Remove
+    } else if !too_many && !too_large {
+        Verdict::Stop
+    } else if !record.is_noticed() || too_many && pass.kept >= limits.keep_total.div_ceil(2) {
+        Verdict::Remove
+    } else if too_large && record.log_bytes() > fair_share {
+        Verdict::RemoveLog
+    } else {
+        Verdict::Keep
     }
 }

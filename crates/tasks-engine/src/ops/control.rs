@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use tasks_core::{Control, Error, ErrorKind, Observe, Outcome, Owner, Result, Snapshot, TaskId};
+use tasks_core::{
+    Close, Control, Error, ErrorKind, Observe, Outcome, Owner, Result, Snapshot, TaskId,
+};
 
 use crate::{
     Command, Engine, Record, Reply, Select,
@@ -17,7 +19,10 @@ impl Engine {
         id: &TaskId,
         control: Control,
     ) -> Result<Snapshot> {
-        let (record, now) = self.load(by, id).await?;
+        let (record, now) = match self.local(by, id) {
+            Some(task) => (task.record(), task.now()),
+            None => self.load(by, id).await?,
+        };
         let max = self.limits().max_input_bytes;
         match control {
             Control::Cancel { reason, .. } => {
@@ -34,7 +39,7 @@ impl Engine {
             _ => {}
         }
         let result = self.command(&record, Command::Control(control)).await;
-        let (record, now) = self.load(by, id).await?;
+        let (record, now) = self.load_latest(by, id).await?;
         match result {
             Err(_) if record.ending.is_some() => Err(finished(&record.snapshot(now))),
             Err(error) => Err(error),
@@ -60,9 +65,14 @@ impl Engine {
                 draft.apply(&id, end.into_iter().filter(|_| is_free)).cloned()
             });
             record = unless_taken.await?;
+            if record.has_children && !record.live {
+                self.close_owner(&owner.child(&record.id), Close::Cancel).await?;
+            }
         }
         match self.command(&record, Command::Stop { reason, grace }).await {
-            Err(error) if record.live && self.load(owner, &record.id).await?.0.live => Err(error),
+            Err(error) if record.live && self.load_latest(owner, &record.id).await?.0.live => {
+                Err(error)
+            }
             _ => Ok(()),
         }
     }

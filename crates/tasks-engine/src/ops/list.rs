@@ -1,31 +1,44 @@
 //! Listing tasks.
 
 use tasks_core::{ListQuery, Owner, Page, Result};
-use tokio::time::timeout_at;
+use tokio::time::{timeout, timeout_at};
 
-use crate::{Engine, Millis, Record, Scan, Select, Window, now};
+use super::load::correct_page;
+use crate::{
+    Engine, Millis, Record, Scan, Select, Window, now, run::STORE_TIMEOUT, signals::Topic,
+};
 
 impl Engine {
     pub(crate) async fn list_tasks(&self, by: &Owner, query: ListQuery) -> Result<Page> {
         let deadline = self.deadline(query.wait);
-        let mut changes = self.subscribe(by, query.wait).await;
+        let mut changes = self.subscribe(by, Topic::Everything, query.wait).await;
         loop {
             changes.take();
-            let book = self.read(by, Select::Page(Window::of(&query))).await?;
-            let is_answer = !book.records.is_empty() || query.wait.is_zero();
+            let read = || self.read(by, Select::Page(Window::of(&query)));
+            let mut state = read().await?;
+            // If an owner with no ledger has tasks here, the store has been emptied.
+            if state.ledger.is_empty() && self.check_stored(Some(by)).await? {
+                state = read().await?;
+            }
+            let is_answer = !state.records.is_empty() || query.wait.is_zero();
             if is_answer || timeout_at(deadline, changes.changed()).await.is_err() {
-                let now = book.now();
-                let mut page = self.page(book.records, &query, now).await?;
-                page.revision = book.ledger.revision.max(query.changed_since.unwrap_or(0));
+                let now = state.now();
+                let mut page = self.page(state.records, &query, now).await?;
+                page.revision = state.ledger.revision.max(query.changed_since.unwrap_or(0));
                 return Ok(page);
             }
         }
     }
 
     pub(crate) async fn list_all(&self, query: ListQuery) -> Result<Page> {
-        self.try_recover().await;
+        let engine = self.clone();
+        let _ =
+            timeout(STORE_TIMEOUT, tokio::spawn(async move { engine.try_recover().await })).await;
         let window = Window { since: 0, ..Window::of(&query) };
-        self.page(self.parts().store.scan(Scan::Page(window)).await?, &query, now()).await
+        let local = self.unstored_tasks(None);
+        let mut records = self.parts().store.scan(Scan::Page(window.clone())).await?;
+        correct_page(&mut records, &window, &local);
+        self.page(records, &query, now()).await
     }
 
     async fn page(&self, mut records: Vec<Record>, query: &ListQuery, now: Millis) -> Result<Page> {

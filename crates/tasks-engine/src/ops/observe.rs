@@ -2,26 +2,33 @@
 //!
 //! The waiter searches the log itself, so a wait works the same from any process.
 
-use std::{future::pending, time::Duration};
+use std::{future::pending, sync::Arc, time::Duration};
 
-use tasks_core::{Error, Match, Observation, Observe, Owner, Result, TaskId, Watch};
+use tasks_core::{Error, Event, Match, Observation, Observe, Owner, Result, TaskId, Watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::{
-    Command, Engine, Millis, Record, Reply, now,
-    run::probe_delay,
-    search::{QUIET, Search, feed_all},
+    Command, Engine, Millis, Record, Reply,
+    run::{LocalTask, probe_delay},
+    search::{QUIET, Search, search_all},
+    signals::Topic,
     state::with_lifecycle,
 };
 
 /// How much of a log a search reads at once.
 const SEARCH_READ: usize = 256 << 10;
+/// How long a search may go on past the end of its wait. A wait of zero still gets this long.
+const SEARCH_MARGIN: Duration = Duration::from_millis(500);
+/// The same, for a look at a port, which may need an answer from another process.
+const PROBE_MARGIN: Duration = Duration::from_secs(2);
 
 /// One wait's progress.
 struct Wait {
     record: Record,
     now: Millis,
     searches: Vec<Search>,
+    /// The cursor up to which every pattern has been searched.
+    searched: u64,
     /// The log's length at the last look, and since when it has been so.
     len: u64,
     grew: Instant,
@@ -41,34 +48,41 @@ impl Engine {
     ) -> Result<Observation> {
         self.check_watches(&query.watches)?;
         let deadline = self.deadline(query.wait);
-        let mut changes = self.subscribe(by, query.wait).await;
-        let (record, at) = self.load(by, id).await?;
+        let mut changes = self.subscribe(by, Topic::Task(id.clone()), query.wait).await;
+        let local = self.local(by, id);
+        let (record, at) = self.load_latest(by, id).await?;
         let mut wait = Wait::new(record, at, &query);
         let follows_output = !wait.searches.is_empty() || query.until_output.is_some();
-        let mut promised = None;
+        let (mut promised, mut is_first, mut is_cut_short) = (None, true, false);
         let timed_out = loop {
             // A runner stores the marks of an echo before it logs the echo. So the length is read
             // first, and then the marks are at least as new.
             let len = if follows_output { self.output_len(&wait).await? } else { 0 };
-            if changes.take() || (follows_output && self.is_remote(&wait.record)) {
-                (wait.record, wait.now) = match changes.finished(id) {
-                    Some(last) if last.revision > wait.record.revision => (last, now()),
-                    _ => self.load(by, id).await?,
-                };
+            let is_last = Instant::now() >= deadline;
+            // Another process's signal may be late or lost.
+            let may_be_stale =
+                self.is_remote(&wait.record) && (follows_output || is_last && !is_first);
+            if changes.take() || may_be_stale {
+                (wait.record, wait.now) = self.reload(by, id, local.as_deref()).await?;
             }
+            is_first = false;
             wait.grow(len);
-            self.search(&mut wait, Instant::now() >= deadline).await?;
-            // A runner that does not answer must not make the wait overrun.
-            let patience = deadline.max(Instant::now() + Duration::from_secs(2));
-            let _ = timeout_at(patience, self.probe(&mut wait)).await;
+            let search_ends = deadline.max(Instant::now()) + SEARCH_MARGIN;
+            match timeout_at(search_ends, self.search(&mut wait, is_last)).await {
+                Ok(searched) => searched?,
+                Err(_) => is_cut_short = true,
+            }
+            let _ = timeout_at(deadline.max(Instant::now() + PROBE_MARGIN), self.probe(&mut wait))
+                .await;
             if wait.is_over(&query) {
                 break false;
-            } else if Instant::now() >= deadline {
+            } else if is_last || is_cut_short {
                 break true;
             }
             let alarm = wait.alarm().map_or(deadline, |alarm| alarm.min(deadline));
             let output = async {
-                // A log that someone deleted is shorter than its runner says, at every asking.
+                // If a log was deleted, its runner says at once, and again and again, that it has
+                // more. This pause keeps that from being a busy loop.
                 if promised == Some(wait.len) {
                     sleep(Duration::from_millis(50)).await;
                 }
@@ -80,7 +94,26 @@ impl Engine {
                 () = sleep_until(alarm) => {}
             }
         };
-        self.report(wait, &query, timed_out).await
+        let searched_to = Some(wait.searched).filter(|&cursor| is_cut_short && cursor < wait.len);
+        let mut seen = self.report(wait, &query).await?;
+        (seen.timed_out, seen.searched_to) = (timed_out, searched_to);
+        Ok(seen)
+    }
+
+    /// Reads a record again after a change. That takes no read if it ran here and has finished.
+    async fn reload(
+        &self,
+        by: &Owner,
+        id: &TaskId,
+        local: Option<&LocalTask>,
+    ) -> Result<(Record, Millis)> {
+        if let Some(task) = local {
+            task.until_stored().await;
+            if let Some(record) = task.final_record() {
+                return Ok((record, task.now()));
+            }
+        }
+        self.load_latest(by, id).await
     }
 
     async fn output_len(&self, wait: &Wait) -> Result<u64> {
@@ -89,7 +122,7 @@ impl Engine {
 
     async fn output_beyond(&self, record: &Record, len: u64) {
         match (self.running(&record.id), self.peers()) {
-            (Some(running), _) => running.output_beyond(len).await,
+            (Some(running), _) => running.output_beyond(len, false).await,
             (None, Some(peers)) if self.is_remote(record) => peers.output_beyond(record, len).await,
             _ => pending().await,
         }
@@ -102,12 +135,12 @@ impl Engine {
         while let Some(cursor) = wait.searches.iter().map(Search::cursor).min() {
             let cursor = cursor.max(marks.from);
             let chunk = self.read_from(&wait.record, end.max(cursor), cursor, SEARCH_READ).await?;
-            let (caught_up, marks) = (chunk.end() >= end, marks.clone());
-            let size = chunk.bytes.len();
-            let feed = move |search: &mut Search| search.feed(chunk.start, &chunk.bytes, &marks);
-            feed_all(&mut wait.searches, size, feed).await?;
+            let (caught_up, searched) = (chunk.end() >= end, chunk.end());
+            let output = vec![(chunk.start, Arc::from([chunk.bytes]))];
+            search_all(&mut wait.searches, output, marks.clone()).await?;
+            wait.searched = searched;
             let still = last_look || wait.record.ending.is_some() || wait.grew.elapsed() >= QUIET;
-            wait.matched = wait.searches.iter_mut().find_map(|it| it.result(caught_up && still));
+            wait.matched = wait.searches.iter().find_map(|it| it.result(caught_up && still));
             if wait.matched.is_some() || caught_up {
                 break;
             }
@@ -134,8 +167,12 @@ impl Engine {
         wait.next_probe = Instant::now() + delay;
     }
 
-    async fn report(&self, wait: Wait, query: &Observe, timed_out: bool) -> Result<Observation> {
+    async fn report(&self, wait: Wait, query: &Observe) -> Result<Observation> {
         let Wait { record, now, matched, taken, .. } = wait;
+        // What is reported should be in the log by then, for those who read that by other means.
+        if let Some(task) = self.local(&record.owner, &record.id) {
+            task.log.until_written().await;
+        }
         let mut seen = Observation::new(self.current(&record, now).await?);
         let is_open = |port| matched.as_ref().is_some_and(|it| it.watch == Watch::Port(port));
         let ports = &mut seen.snapshot.taken_ports;
@@ -149,17 +186,26 @@ impl Engine {
             seen.snapshot.output_len = seen.snapshot.output_len.max(seen.output.end());
         }
         if query.events > 0 {
-            let count = query.events.min(self.limits().max_events);
-            let stored = match record.event_count {
-                0 => Vec::new(),
-                _ => self.parts().store.events(&record.id, count).await?,
-            };
-            seen.events = with_lifecycle(&record, stored, count);
+            seen.events = self.events(&record, query.events.min(self.limits().max_events)).await?;
         }
         let untold = record.notices.iter().filter(|notice| notice.is_free(now));
         seen.notices = untold.map(|notice| notice.notice(seen.snapshot.clone())).collect();
-        (seen.matched, seen.timed_out) = (matched, timed_out);
+        seen.matched = matched;
         Ok(seen)
+    }
+
+    /// A task's last `count` events.
+    async fn events(&self, record: &Record, count: usize) -> Result<Vec<Event>> {
+        let local = self.local(&record.owner, &record.id);
+        let unstored = local.as_ref().map(|task| task.unstored_events()).unwrap_or_default();
+        let mut events = Vec::new();
+        if record.event_count > 0 {
+            let from_store = self.parts().store.events(&record.id, count);
+            events = self.read_or(from_store, || local.as_ref().map(|_| Vec::new())).await?;
+        }
+        let last = events.last().map_or(0, |event| event.number);
+        events.extend(unstored.into_iter().filter(|event| event.number > last));
+        Ok(with_lifecycle(record, events, count))
     }
 
     async fn screen(&self, record: &Record) -> Result<String> {
@@ -168,7 +214,7 @@ impl Engine {
             Err(error) if record.ending.is_none() => error,
             _ => Error::unsupported("this task left no screen; read its output instead"),
         };
-        self.load(&record.owner, &record.id).await?.0.screen.ok_or(refusal)
+        self.load_latest(&record.owner, &record.id).await?.0.screen.ok_or(refusal)
     }
 }
 
@@ -178,8 +224,6 @@ impl Wait {
         for watch in &query.watches {
             match watch {
                 Watch::Pattern(pattern) => {
-                    // Compiled now, while there is time, and not when the awaited line comes.
-                    pattern.is_regex();
                     searches.push(Search::new(pattern.clone(), record.told_to(pattern.as_str())));
                 }
                 Watch::Port(port) => ports.push(*port),
@@ -189,6 +233,7 @@ impl Wait {
         let began = Instant::now();
         let (taken, matched) = (Vec::new(), None);
         Self {
+            searched: searches.iter().map(Search::cursor).min().unwrap_or(0),
             record,
             now,
             searches,
@@ -212,7 +257,7 @@ impl Wait {
     fn is_over(&self, query: &Observe) -> bool {
         let Self { record, now, .. } = self;
         let mut untold = record.notices.iter().filter(|it| it.is_free(*now) && !it.is_outcome());
-        // A notice tells a question in passing. Until the prompt is read, it still ends a plain wait.
+        // A question that a notice has told still ends a plain wait, until its prompt is read.
         let is_unread = record.question.is_some() && record.read_position < record.output_len;
         self.matched.is_some()
             || (query.until_question && query.watches.is_empty() && is_unread)
@@ -223,8 +268,8 @@ impl Wait {
     }
 
     /// When to look again even if nothing has changed.
-    fn alarm(&mut self) -> Option<Instant> {
-        let quiet = self.searches.iter_mut().any(Search::awaits_quiet).then(|| self.grew + QUIET);
+    fn alarm(&self) -> Option<Instant> {
+        let quiet = self.searches.iter().any(Search::awaits_quiet).then(|| self.grew + QUIET);
         let probe = (!self.ports.is_empty()).then_some(self.next_probe);
         quiet.into_iter().chain(probe).min()
     }

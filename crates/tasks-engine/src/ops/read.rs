@@ -37,11 +37,22 @@ impl Engine {
         if max == 0 {
             return Ok(Chunk::new(cursor, Vec::new(), 0));
         }
-        if let Some(bytes) = self.running(&record.id).and_then(|it| it.latest(cursor, max)) {
-            return Ok(Chunk::new(cursor, bytes, 0));
+        let buffered = match self.local(&record.owner, &record.id) {
+            Some(task) => task.log.read(cursor, max),
+            None => Chunk::new(len, Vec::new(), 0),
+        };
+        if buffered.start == cursor {
+            return Ok(buffered);
         }
-        let chunk = self.parts().logs.read(record.log(), cursor, max).await?;
-        // A log that someone deleted or emptied reads as skipped, so that every reader gets on.
-        Ok(if chunk.bytes.is_empty() { Chunk::new(len, Vec::new(), len - cursor) } else { chunk })
+        let mut chunk = self.parts().logs.read(record.log(), cursor, max).await?;
+        if chunk.bytes.is_empty() {
+            // A log that someone deleted or emptied reads as skipped, so that every reader gets on.
+            let start = buffered.start.min(len);
+            return Ok(Chunk::new(start, buffered.bytes, start - cursor));
+        }
+        if let Some(logged) = chunk.end().checked_sub(buffered.start) {
+            chunk.bytes.extend(buffered.bytes.iter().skip(logged as usize));
+        }
+        Ok(chunk)
     }
 }

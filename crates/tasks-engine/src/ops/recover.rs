@@ -6,26 +6,33 @@ use std::{
 };
 
 use tasks_core::{Close, Owner, Result};
+use tokio::time::timeout;
 
 use crate::{
-    Book, Engine, Record, Scan, Select, now,
+    Engine, OwnerState, Record, Scan, Select,
+    engine::to_completion,
+    now,
+    run::STORE_TIMEOUT,
     state::{Change, Draft, give_back, millis},
 };
 
 impl Engine {
-    /// Notes that an owner is here. The first time, its parked tasks resume.
-    pub(crate) async fn greet(&self, owner: &Owner) -> &Self {
+    /// Notes that this process serves an owner. The first time, the owner's parked tasks resume.
+    pub(crate) async fn note_owner(&self, owner: &Owner) -> &Self {
         self.start_sweeper();
-        if self.peers().is_some()
-            && self.0.present.insert(owner.clone(), Instant::now()).is_none()
-            && let Err(error) = self.welcome(owner).await
+        if self.peers().is_some() && self.0.present.insert(owner.clone(), Instant::now()).is_none()
         {
-            tracing::warn!(%error, "could not recover an owner's tasks");
+            let (engine, owner) = (self.clone(), owner.clone());
+            let recovery = to_completion(async move { engine.recover_owner(&owner).await });
+            if let Ok(Err(error)) = timeout(STORE_TIMEOUT, recovery).await {
+                tracing::warn!(%error, "could not recover an owner's tasks");
+            }
         }
         self
     }
 
-    async fn welcome(&self, owner: &Owner) -> Result<()> {
+    /// Resumes an owner's parked tasks, and gives back the notices that dead processes leased.
+    async fn recover_owner(&self, owner: &Owner) -> Result<()> {
         for record in self.read(owner, Select::live()).await?.records {
             self.resume(&record).await?;
         }
@@ -45,21 +52,34 @@ impl Engine {
         self.edit(owner, noticed(), free).await
     }
 
-    /// Reads a book in which no live task has a dead runner.
-    pub(crate) async fn read(&self, owner: &Owner, select: Select) -> Result<Book> {
-        let book = self.parts().store.read(owner, select.clone()).await?;
-        let remote = book.records.iter().filter(|record| self.is_remote(record));
-        let dead =
-            self.dead_among(remote.flat_map(|record| record.runner.as_deref()).collect()).await;
-        let has_dead_runner = |it: &&Record| it.runner.as_ref().is_some_and(|it| dead.contains(it));
-        let orphans: Vec<_> = book.records.iter().filter(has_dead_runner).collect();
-        if orphans.is_empty() {
-            return Ok(book);
+    /// Reads from the store, and first deals with any task whose runner has died.
+    pub(super) async fn read_without_orphans(
+        &self,
+        owner: &Owner,
+        select: &Select,
+    ) -> Result<OwnerState> {
+        let mut state = self.parts().store.read(owner, select.clone()).await?;
+        let remote = state.records.iter().filter(|record| self.is_remote(record));
+        let dead = self.dead_among(remote.flat_map(|it| it.runner.as_deref()).collect()).await;
+        let is_orphan = |it: &Record| it.live && it.runner.iter().any(|it| dead.contains(it));
+        if !state.records.iter().any(is_orphan) {
+            return Ok(state);
         }
-        for record in orphans {
-            self.orphan(record).await?;
+        let recovery = async {
+            for record in state.records.iter().filter(|record| is_orphan(record)) {
+                self.orphan(record).await?;
+            }
+            self.parts().store.read(owner, select.clone()).await
+        };
+        if let Ok(Ok(recovered)) = timeout(STORE_TIMEOUT, Box::pin(recovery)).await {
+            state = recovered;
         }
-        self.parts().store.read(owner, select).await
+        // If the store could not take the change, the answer must still have it.
+        let now = state.now();
+        for record in state.records.iter_mut().filter(|record| is_orphan(record)) {
+            record.apply(Change::Orphaned, now);
+        }
+        Ok(state)
     }
 
     async fn dead_among(&self, mut runners: Vec<&str>) -> Vec<String> {
@@ -82,19 +102,20 @@ impl Engine {
             for record in self.parts().store.scan(Scan::Runner(Some(runner.clone()))).await? {
                 self.orphan(&record).await?;
             }
-            peers.bury(&runner).await?;
+            peers.forget(&runner).await?;
         }
         Ok(())
     }
 
-    /// Recovery must write. On a full disk it fails, and must not keep room from being made.
+    /// As [`recover`](Self::recover), for callers that must go on if it fails, as on a full disk.
     pub(crate) async fn try_recover(&self) {
         if let Err(error) = self.recover().await {
             tracing::debug!(%error, "could not recover dead runners' tasks");
         }
     }
 
-    /// Its processes are not signalled: a stored pid may be someone else's by now.
+    /// Marks a dead runner's task `lost`, or parks it. Its processes are not signalled, because a
+    /// stored pid may be another process's by now.
     async fn orphan(&self, record: &Record) -> Result<()> {
         let len = self.parts().logs.lengths(vec![record.log()]).await?.pop().unwrap_or(0);
         let (id, runner) = (record.id.clone(), record.runner.clone());
@@ -105,7 +126,8 @@ impl Engine {
             Ok(Some(draft.apply(&id, [Change::Logged(len), Change::Orphaned])?.clone()))
         });
         let Some(record) = changed.await? else { return Ok(()) };
-        if record.has_children {
+        // A parent that is parked keeps its children.
+        if record.has_children && !record.live {
             tokio::spawn(self.close_owner(&record.owner.child(&record.id), Close::Cancel));
         }
         self.resume(&record).await
@@ -120,13 +142,17 @@ impl Engine {
             && self.0.present.contains_key(&record.owner)
             && self.parts().producers.get(&record.kind).is_ok()
         {
+            // The sweep then resumes its children too, whether or not it asks about them.
+            if record.has_children {
+                self.0.present.insert(record.owner.child(&record.id), Instant::now());
+            }
             self.take(&record.owner, &record.id).await?;
         }
         Ok(())
     }
 
     /// Resumes the parked tasks whose owners are here, and cancels those that waited too long.
-    pub(crate) async fn tend_parked(&self) -> Result<()> {
+    pub(crate) async fn resume_parked(&self) -> Result<()> {
         if self.peers().is_none() {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use tasks_core::{
 
 use crate::{
     Engine, Placement, Record, Select,
-    offload::to_completion,
+    engine::to_completion,
     run::Slot,
     state::{Change, Draft, millis},
 };
@@ -39,7 +39,8 @@ impl Engine {
         }
         let prepared = match self.parts().producers.prepare(&spec.kind, &spec.args) {
             Ok(prepared) => prepared,
-            // What was accepted once may not be now: a timer's moment passes, a folder goes.
+            // A retry must find its first task even if the arguments are no longer valid, as when
+            // a timer's moment has passed.
             Err(refusal) => return self.started_before(by, spec.key).await?.ok_or(refusal),
         };
         let placement = match self.peers() {
@@ -79,8 +80,8 @@ impl Engine {
     async fn started_before(&self, by: &Owner, key: Option<String>) -> Result<Option<Snapshot>> {
         let Some(key) = key else { return Ok(None) };
         let select = Select::Named { ids: Vec::new(), key: Some(key) };
-        let book = self.parts().store.read(by, select).await?;
-        Ok(book.records.first().map(|record| self.snapshot(record, book.now())))
+        let state = self.parts().store.read(by, select).await?;
+        Ok(state.records.first().map(|record| self.snapshot(record, state.now())))
     }
 
     pub(crate) async fn adopt_job(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {
@@ -92,7 +93,7 @@ impl Engine {
         to_completion(self.clone().admit(record, Some(job), false)).await
     }
 
-    /// Runs a queued or parked task here. Returns false if it is no longer there for the taking.
+    /// Runs a queued or parked task here. Returns false if another process was first.
     pub async fn take(&self, owner: &Owner, id: &TaskId) -> Result<bool> {
         to_completion(self.clone().take_over(owner.clone(), id.clone())).await
     }

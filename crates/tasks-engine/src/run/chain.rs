@@ -2,38 +2,29 @@
 
 use std::time::Duration;
 
-use tasks_core::{Status, TaskId};
+use futures_util::future::try_join_all;
+use tasks_core::{ErrorKind, Owner, Status, TaskId};
 use tokio::time::sleep;
 
-use crate::{Engine, Record, Select};
+use crate::{Engine, Record, signals::Topic};
 
 /// Returns once all have completed, or with the reason why one never will.
 pub(super) async fn predecessors(engine: &Engine, task: &Record) -> Result<(), String> {
-    let mut waiting = task.after.clone();
-    let mut changes = engine.subscribe(&task.owner, Duration::MAX).await;
-    loop {
-        changes.take();
-        let Ok(book) = engine.read(&task.owner, Select::ids(waiting.clone())).await else {
-            sleep(Duration::from_secs(1)).await;
-            continue;
-        };
-        waiting = still_awaited(waiting, &book.records)?;
-        if waiting.is_empty() {
-            return Ok(());
-        }
-        changes.changed().await;
-    }
+    try_join_all(task.after.iter().map(|id| completed(engine, &task.owner, id))).await.map(drop)
 }
 
-fn still_awaited(ids: Vec<TaskId>, records: &[Record]) -> Result<Vec<TaskId>, String> {
-    let mut waiting = Vec::new();
-    for id in ids {
-        match records.iter().find(|record| record.id == id).map(Record::status) {
-            Some(Status::Completed) => {}
-            Some(status) if !status.is_terminal() => waiting.push(id),
-            Some(status) => return Err(format!("never ran, because {id} ended as {status}")),
-            None => return Err(format!("never ran, because {id} is no longer known")),
+async fn completed(engine: &Engine, owner: &Owner, id: &TaskId) -> Result<(), String> {
+    let mut changes = engine.subscribe(owner, Topic::Task(id.clone()), Duration::MAX).await;
+    loop {
+        changes.take();
+        match engine.load(owner, id).await.map(|(record, _)| record.status()) {
+            Ok(Status::Completed) => return Ok(()),
+            Ok(status) if !status.is_terminal() => changes.changed().await,
+            Ok(status) => return Err(format!("never ran, because {id} ended as {status}")),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Err(format!("never ran, because {id} is no longer known"));
+            }
+            Err(_) => sleep(Duration::from_secs(1)).await,
         }
     }
-    Ok(waiting)
 }

@@ -1,9 +1,12 @@
 //! A running task's deadline, which stands still while the task is paused.
 
-use std::time::Duration;
+use std::{future::pending, time::Duration};
 
 use tasks_core::Signal;
-use tokio::time::Instant;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
 use crate::{Millis, Record};
 
@@ -33,11 +36,31 @@ impl Deadline {
         }
     }
 
-    pub(super) fn due(self) -> Option<Instant> {
+    fn due(self) -> Option<Instant> {
         if let Self::At(due) = self { Some(due) } else { None }
     }
 
     fn after(left: Duration) -> Self {
         Instant::now().checked_add(left).map_or(Self::None, Self::At)
+    }
+}
+
+/// Waits until a deadline has passed, through any pauses.
+pub(super) async fn passed(mut deadline: watch::Receiver<Deadline>) {
+    loop {
+        let due = deadline.borrow_and_update().due();
+        tokio::select! {
+            biased;
+            Ok(()) = deadline.changed() => {}
+            () = at(due) => return,
+        }
+    }
+}
+
+/// Waits until that moment, or for ever if there is none.
+pub(super) async fn at(moment: Option<Instant>) {
+    match moment {
+        Some(moment) => sleep_until(moment).await,
+        None => pending().await,
     }
 }

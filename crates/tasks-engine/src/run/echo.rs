@@ -10,30 +10,32 @@ use tasks_core::scan::strip_escapes;
 
 use crate::state::Marks;
 
-/// The most typed lines that are remembered, and how many of the oldest the next echo may be.
-const LINES: usize = 1 << 16;
-const NEXT: usize = 16;
+/// The most typed lines that are remembered.
+const MAX_LINES: usize = 1 << 16;
+/// How many of the oldest of them the next echo is compared with.
+const LOOK_AHEAD: usize = 16;
 /// The most separate echoes that are marked.
-const ECHOES: usize = 256;
+const MAX_ECHOES: usize = 256;
 /// How much output beyond the size of the input may pass before its echo is given up on.
-const PATIENCE: usize = 64 << 10;
+const MAX_WAIT_BYTES: usize = 64 << 10;
 /// How much of the unfinished line before an input is kept as its prompt.
-const PROMPT: usize = 256;
+const MAX_PROMPT: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Echo {
     marks: Marks,
-    /// Typed lines whose echo has not come, squeezed.
+    /// Typed lines whose echo has not come, without escapes and white space.
     expected: VecDeque<Vec<u8>>,
     /// Lines that were typed with no prompt showing, and have been echoed. A line editor that starts
     /// later shows them again, after its prompt.
-    ahead: VecDeque<Vec<u8>>,
+    typed_ahead: VecDeque<Vec<u8>>,
     prompt: Vec<u8>,
     /// Whether this input has been seen to echo.
     confirmed: bool,
     /// Whether it was typed at a prompt. If a bare line end follows, the program hides its input.
     echo_comes_first: bool,
-    patience: usize,
+    /// How much more output may pass before the echo is no longer expected.
+    bytes_left: usize,
     /// The unfinished line, raw. While an echo is expected it is whole, back to the input.
     line: Vec<u8>,
 }
@@ -51,15 +53,15 @@ impl Echo {
     /// Notes an input at `cursor`. `echoed` is the text that a terminal will echo.
     pub(super) fn input(&mut self, cursor: u64, echoed: &str) {
         self.marks = Marks { from: cursor, ..Marks::default() };
-        self.prompt = squeeze(&std::mem::take(&mut self.line));
+        self.prompt = visible_bytes(&std::mem::take(&mut self.line));
         self.confirmed = false;
         let first_line = echoed.split(['\r', '\n']).next().unwrap_or_default();
         self.echo_comes_first = !self.prompt.is_empty() && !first_line.trim().is_empty();
-        self.ahead.drain(..self.ahead.len().saturating_sub(NEXT));
-        let lines = echoed.split(['\r', '\n']).map(|line| squeeze(line.as_bytes()));
-        self.expected.extend(lines.filter(|line| !line.is_empty()).take(LINES));
-        self.expected.drain(..self.expected.len().saturating_sub(LINES));
-        self.patience = PATIENCE + 4 * echoed.len();
+        self.typed_ahead.drain(..self.typed_ahead.len().saturating_sub(LOOK_AHEAD));
+        let lines = echoed.split(['\r', '\n']).map(|line| visible_bytes(line.as_bytes()));
+        self.expected.extend(lines.filter(|line| !line.is_empty()).take(MAX_LINES));
+        self.expected.drain(..self.expected.len().saturating_sub(MAX_LINES));
+        self.bytes_left = MAX_WAIT_BYTES + 4 * echoed.len();
     }
 
     /// Takes the output that begins at `cursor`.
@@ -68,32 +70,32 @@ impl Echo {
             let len = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
             self.line.extend_from_slice(&bytes[..len]);
             (cursor, bytes) = (cursor + len as u64, &bytes[len..]);
-            self.patience = self.patience.saturating_sub(len);
-            self.judge(cursor);
+            self.bytes_left = self.bytes_left.saturating_sub(len);
+            self.classify_line(cursor);
         }
         if !self.is_expecting() {
             if let Some(at) = memrchr(b'\n', bytes) {
                 self.line.clear();
                 bytes = &bytes[at + 1..];
             }
-            self.line.extend_from_slice(&bytes[bytes.len().saturating_sub(PROMPT)..]);
-            self.line.drain(..self.line.len().saturating_sub(PROMPT));
+            self.line.extend_from_slice(&bytes[bytes.len().saturating_sub(MAX_PROMPT)..]);
+            self.line.drain(..self.line.len().saturating_sub(MAX_PROMPT));
         }
     }
 
     /// Decides about the line that so far ends at `end`.
-    fn judge(&mut self, end: u64) {
-        let (start, text) = (end - self.line.len() as u64, squeeze(&self.line));
+    fn classify_line(&mut self, end: u64) {
+        let (start, text) = (end - self.line.len() as u64, visible_bytes(&self.line));
         self.marks.hold = None;
         let is_repeat = |typed: &Vec<u8>| after_prompts(&text).any(|rest| rest == typed);
         let echoed = self.next().position(|typed| self.is_echo(&text, typed));
         if let Some(index) = echoed {
             let typed = self.expected.drain(..=index).next_back();
-            self.ahead.extend(typed.filter(|typed| self.prompt.is_empty() && *typed == text));
+            self.typed_ahead.extend(typed.filter(|typed| self.prompt.is_empty() && *typed == text));
             self.confirmed = true;
             self.mark(start, end);
-        } else if let Some(index) = self.ahead.iter().take(NEXT).position(is_repeat) {
-            self.ahead.drain(..=index);
+        } else if let Some(index) = self.typed_ahead.iter().take(LOOK_AHEAD).position(is_repeat) {
+            self.typed_ahead.drain(..=index);
             self.mark(start, end);
         } else if self.line.ends_with(b"\n") {
             if text.is_empty() && self.marks.echoes.last().is_some_and(|echo| echo.1 == start) {
@@ -105,19 +107,19 @@ impl Echo {
         } else if self.may_become_echo(&text) {
             self.marks.hold = Some(start);
         }
-        if self.patience == 0 || self.marks.echoes.len() >= ECHOES {
+        if self.bytes_left == 0 || self.marks.echoes.len() >= MAX_ECHOES {
             self.expected.clear();
-            self.ahead.clear();
+            self.typed_ahead.clear();
             self.marks.hold = None;
         }
     }
 
     fn is_expecting(&self) -> bool {
-        !self.expected.is_empty() || !self.ahead.is_empty()
+        !self.expected.is_empty() || !self.typed_ahead.is_empty()
     }
 
     fn next(&self) -> impl Iterator<Item = &Vec<u8>> {
-        self.expected.iter().take(NEXT)
+        self.expected.iter().take(LOOK_AHEAD)
     }
 
     fn mark(&mut self, start: u64, end: u64) {
@@ -141,19 +143,19 @@ impl Echo {
         let begins = |typed: &Vec<u8>, part: &[u8]| !part.is_empty() && typed.starts_with(part);
         let redrawn =
             memmem::rfind(text, &self.prompt).map_or(text, |at| &text[at + self.prompt.len()..]);
-        let mut ahead = self.ahead.iter().take(NEXT);
+        let mut typed_ahead = self.typed_ahead.iter().take(LOOK_AHEAD);
         self.next().any(|typed| begins(typed, text) || begins(typed, redrawn))
-            || ahead.any(|typed| after_prompts(text).any(|rest| begins(typed, rest)))
+            || typed_ahead.any(|typed| after_prompts(text).any(|rest| begins(typed, rest)))
     }
 }
 
 /// What follows each character with which a shell's, a REPL's or a debugger's prompt may end.
 fn after_prompts(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let ends = text.iter().take(PROMPT).enumerate().filter(|(_, byte)| b">$#%)".contains(byte));
+    let ends = text.iter().take(MAX_PROMPT).enumerate().filter(|(_, byte)| b">$#%)".contains(byte));
     ends.map(|(at, _)| &text[at + 1..])
 }
 
-fn squeeze(raw: &[u8]) -> Vec<u8> {
+fn visible_bytes(raw: &[u8]) -> Vec<u8> {
     let mut plain = Vec::new();
     strip_escapes(raw, &mut plain);
     plain.retain(|&byte| byte > b' ');

@@ -1,14 +1,27 @@
-//! The runner: one tokio task that drives one producer and is the only one to speak for it.
+//! Running one task in this process.
+//!
+//! These parts run side by side, so that none can hold up another:
+//!
+//! | Part | Job | Waits for |
+//! |---|---|---|
+//! | [`driver`] | Starts the producer, and enforces stops and the deadline | The clock alone |
+//! | [`reports`] | Applies what the producer says to the copy in memory | Room in the log's buffer |
+//! | [`storing`] | Writes the newest copy of the record, and the buffered output | The store |
 
 mod chain;
 mod deadline;
+mod driver;
 mod echo;
-mod journal;
+mod local;
+mod log_buffer;
 mod output;
 mod port;
-mod runner;
+mod reports;
 mod running;
+mod storing;
 
+pub(crate) use driver::STOP_MARGIN;
+pub(crate) use local::LocalTask;
 pub(crate) use port::probe_delay;
-pub(crate) use runner::STOP_MARGIN;
 pub(crate) use running::{Running, Slot, not_started};
+pub(crate) use storing::STORE_TIMEOUT;

@@ -1,104 +1,136 @@
-//! The path of a task's output: past the echo filter, into the log and through its watches.
+//! The path of a task's output: past the echo filter, into the log's buffer and through its watches.
 
 use std::sync::Arc;
 
 use tasks_core::Watch;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
-use super::{Running, echo::Echo, journal::Journal};
+use super::{LocalTask, Running, STORE_TIMEOUT, echo::Echo};
 use crate::{
-    Batch, LogWriter, Logs,
-    search::{QUIET, Search, feed_all},
-    state::Change,
+    Batch,
+    logs::batch_size,
+    search::{QUIET, Search, search_all},
+    state::{Change, Marks},
 };
 
-/// The longest write that is kept in memory for waiters.
-const SHORT_WRITE: u64 = 1 << 10;
-
-pub(super) struct Output {
-    running: Arc<Running>,
-    /// `None` once the log has failed. The task and its watches go on.
-    writer: Option<Box<dyn LogWriter>>,
-    /// How many bytes the task has written.
-    cursor: u64,
+pub(super) struct Output<'a> {
+    task: &'a LocalTask,
+    running: &'a Running,
     echo: Echo,
     searches: Vec<Search>,
-    /// When an unfinished line that matches will have stood long enough.
+    /// How many bytes have been dropped since the buffer filled up, and why. They get no cursors.
+    gap: Option<(u64, String)>,
+    /// When an unfinished line that matches will have been quiet for long enough.
     pub(super) quiet_at: Option<Instant>,
 }
 
-impl Output {
-    pub(super) async fn open(
-        logs: &dyn Logs,
-        running: Arc<Running>,
-        journal: &mut Journal,
-    ) -> Self {
-        let writer = logs.open(journal.record.log()).await;
-        let writer =
-            writer.map_err(|error| journal.push(Change::LogFailed(error.to_string()))).ok();
-        let cursor = writer.as_ref().map_or(0, |writer| writer.end());
-        running.logged(cursor, Vec::new());
-        let search = |watch: &Watch| match watch {
-            Watch::Pattern(pattern) => Some(Search::new(pattern.clone(), cursor)),
-            _ => None,
-        };
-        let searches = journal.record.watches.iter().filter_map(search).collect();
-        Self { running, writer, cursor, echo: Echo::default(), searches, quiet_at: None }
+impl<'a> Output<'a> {
+    pub(super) fn new(task: &'a LocalTask, running: &'a Running) -> Self {
+        let searches = armed_searches(task);
+        Self { task, running, echo: Echo::default(), searches, gap: None, quiet_at: None }
     }
 
     /// Notes that input is being sent, of which a terminal will echo this text.
-    pub(super) fn input(&mut self, echoed: &str, journal: &mut Journal) {
-        self.check(true, journal);
-        self.echo.input(self.cursor, echoed);
-        journal.push(Change::Marked(self.echo.marks().clone()));
+    pub(super) fn input(&mut self, echoed: &str) {
+        self.fire_watches(true);
+        self.echo.input(self.task.log.end(), echoed);
+        self.task.apply([Change::Marked(self.echo.marks().clone())]);
     }
 
-    pub(super) async fn write(&mut self, batch: Batch, journal: &mut Journal) {
-        let (start, held, before) = (self.cursor, self.echo.held(), self.echo.marks().clone());
-        for bytes in batch.iter() {
-            self.echo.feed(self.cursor, bytes);
-            self.cursor += bytes.len() as u64;
+    pub(super) async fn write(&mut self, batch: Batch) {
+        let log = &self.task.log;
+        if self.gap.is_none() {
+            self.unless_stop_waits(log.until_room()).await;
         }
-        let marks = self.echo.marks().clone();
-        if marks != before {
-            // Before the bytes, so that no reader of the log takes the echo for a response.
-            journal.push(Change::Marked(marks.clone()));
-            journal.save().await;
+        if log.has_room() {
+            self.close_gap();
+            self.keep(batch).await;
+        } else {
+            let cause = || log.failure().unwrap_or_else(|| "the store was too slow".to_owned());
+            let (dropped, _) = self.gap.get_or_insert_with(|| (0, cause()));
+            let start = log.end() + *dropped;
+            *dropped += batch_size(&batch) as u64;
+            // The watches still see what the log cannot take.
+            self.search(vec![(start, batch)], Marks::default()).await;
         }
-
-        let pieces = Arc::clone(&batch);
-        let searching =
-            feed_all(&mut self.searches, (self.cursor - start) as usize, move |search| {
-                if let Some((start, bytes)) = &held {
-                    search.feed(*start, bytes, &marks);
-                }
-                pieces.iter().fold(start, |start, bytes| {
-                    search.feed(start, bytes, &marks);
-                    start + bytes.len() as u64
-                });
-            });
-        let logging = async {
-            let Some(writer) = &mut self.writer else { return Ok(()) };
-            let result = writer.append(Arc::clone(&batch)).await;
-            let is_kept = result.is_ok() && self.cursor - start <= SHORT_WRITE;
-            self.running.logged(writer.end(), if is_kept { batch.concat() } else { Vec::new() });
-            result
-        };
-        if let (Err(error), _) = tokio::join!(logging, searching) {
-            self.writer = None;
-            journal.push(Change::LogFailed(error.to_string()));
-        }
-        self.check(false, journal);
     }
 
-    /// Fires the watches that have matched.
-    pub(super) fn check(&mut self, quiet: bool, journal: &mut Journal) {
-        self.searches.retain_mut(|search| {
-            let Some(found) = search.result(quiet) else { return true };
-            journal.push(Change::Matched(found));
+    /// Does what belongs before an outcome.
+    pub(super) fn finish(&mut self) {
+        self.fire_watches(true);
+        self.close_gap();
+    }
+
+    /// Fires the watches that have matched. If the output is `quiet`, an unfinished line counts.
+    pub(super) fn fire_watches(&mut self, quiet: bool) {
+        self.searches.retain(|search| {
+            let Some(mut found) = search.result(quiet) else { return true };
+            found.end = found.end.min(self.task.log.end());
+            self.task.apply([Change::Matched(found)]);
             false
         });
         self.quiet_at =
-            self.searches.iter_mut().any(Search::awaits_quiet).then(|| Instant::now() + QUIET);
+            self.searches.iter().any(Search::awaits_quiet).then(|| Instant::now() + QUIET);
     }
+
+    async fn keep(&mut self, batch: Batch) {
+        let (start, held, before) =
+            (self.task.log.end(), self.echo.held(), self.echo.marks().clone());
+        batch.iter().fold(start, |cursor, bytes| {
+            self.echo.feed(cursor, bytes);
+            cursor + bytes.len() as u64
+        });
+        let marks = self.echo.marks().clone();
+        if marks != before {
+            // Before the bytes, so that no reader of the log takes the echo for a response.
+            self.task.apply([Change::Marked(marks.clone())]);
+            self.task.until_stored().await;
+        }
+        self.task.log.push(&batch);
+        let held = held.map(|(start, bytes)| (start, Arc::from([bytes])));
+        self.search(held.into_iter().chain([(start, batch)]).collect(), marks).await;
+    }
+
+    async fn search(&mut self, output: Vec<(u64, Batch)>, marks: Marks) {
+        if self.searches.is_empty() {
+            return;
+        }
+        let mut searches = std::mem::take(&mut self.searches);
+        let searched = self.unless_stop_waits(search_all(&mut searches, output, marks)).await;
+        self.searches = searches;
+        if let Some(Err(error)) = searched {
+            tracing::warn!(task = %self.task.id, %error, "its watches have missed some output");
+            self.searches = armed_searches(self.task);
+        }
+        self.fire_watches(false);
+    }
+
+    fn close_gap(&mut self) {
+        if let Some((bytes, cause)) = self.gap.take() {
+            self.task.log.push_gap(bytes, &cause);
+            self.searches = armed_searches(self.task);
+        }
+    }
+
+    /// Gives `work` up if it takes long after a stop, since the producer may be waiting to write.
+    async fn unless_stop_waits<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let stop_has_waited = async {
+            let _ = self.running.orders().changed().await;
+            sleep(STORE_TIMEOUT).await;
+        };
+        tokio::select! {
+            biased;
+            result = work => Some(result),
+            () = stop_has_waited => None,
+        }
+    }
+}
+
+/// A search from the end of the log for each pattern that has yet to match.
+fn armed_searches(task: &LocalTask) -> Vec<Search> {
+    let search = |watch| match watch {
+        Watch::Pattern(pattern) => Some(Search::new(pattern, task.log.end())),
+        _ => None,
+    };
+    task.record().watches.into_iter().filter_map(search).collect()
 }

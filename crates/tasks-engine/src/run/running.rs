@@ -1,4 +1,4 @@
-//! How the rest of the process reaches a runner.
+//! How the rest of the process reaches a task that it runs.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -15,35 +15,34 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{port::Ports, runner};
-use crate::{Command, Engine, Millis, Record, Reply, state::Halt};
+use super::{LocalTask, driver, port::Ports};
+use crate::{
+    Command, Engine, Millis, Record, Reply,
+    state::{Change, Halt},
+};
 
-/// How long a producer has to take a request, and how long a remote reader's wait is held.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a producer has to take a request.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long another process's wait for output is held before it must ask again.
+const OUTPUT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A task that this process runs.
-#[derive(Debug, Default)]
+/// A task that this process runs, or is about to.
+#[derive(Default)]
 pub(crate) struct Running {
-    order: watch::Sender<Option<Order>>,
-    progress: watch::Sender<Progress>,
+    order: watch::Sender<Option<StopOrder>>,
+    phase: watch::Sender<Phase>,
+    /// Set once its record is stored.
+    task: OnceLock<Arc<LocalTask>>,
     /// Set when the producer begins.
     producer: OnceLock<Producer>,
 }
 
 /// A stop under way.
 #[derive(Clone, Debug)]
-pub(super) struct Order {
+pub(super) struct StopOrder {
     pub(super) halt: Halt,
     /// The end of the grace period.
     pub(super) force_at: Instant,
-}
-
-#[derive(Debug, Default)]
-struct Progress {
-    output_len: u64,
-    /// The end of the log, if its last write was short. Waiters read it without a trip to the log.
-    latest: Vec<u8>,
-    phase: Phase,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -55,7 +54,6 @@ enum Phase {
     Done,
 }
 
-#[derive(Debug)]
 pub(super) struct Producer {
     pub(super) controller: Controller,
     pub(super) interactive: bool,
@@ -63,32 +61,34 @@ pub(super) struct Producer {
 }
 
 impl Running {
-    pub(crate) fn output_len(&self) -> u64 {
-        self.progress.borrow().output_len
+    pub(crate) fn task(&self) -> Option<&Arc<LocalTask>> {
+        self.task.get()
     }
 
-    /// `len` bytes from the cursor on, if they are all in the last write.
-    pub(crate) fn latest(&self, cursor: u64, len: usize) -> Option<Vec<u8>> {
-        let now = self.progress.borrow();
-        let offset = (cursor + now.latest.len() as u64).checked_sub(now.output_len)?;
-        Some(now.latest.get(offset as usize..)?.get(..len)?.to_vec())
+    /// Waits until the log is longer than `len`, or this process is done with the task. Output that
+    /// is not yet `written` counts only for a reader in this process.
+    pub(crate) async fn output_beyond(&self, len: u64, written: bool) {
+        self.until(|&phase| phase != Phase::Starting).await;
+        let Some(task) = self.task() else { return };
+        tokio::select! {
+            () = self.done() => {}
+            () = task.log.until_written_past(len), if written => {}
+            () = task.log.until_longer(len), if !written => {}
+        }
     }
 
-    pub(crate) async fn output_beyond(&self, len: u64) {
-        self.until(|now| now.output_len > len || now.phase == Phase::Done).await;
-    }
-
+    /// Waits until this process is done with the task.
     pub(crate) async fn done(&self) {
-        self.until(|now| now.phase == Phase::Done).await;
+        self.until(|&phase| phase == Phase::Done).await;
     }
 
-    /// Orders a stop. It goes straight to the producer, past whatever the runner is busy with.
-    /// The first reason stands, and the shortest grace.
+    /// Orders a stop. It goes straight to the producer, ahead of all queued reports and requests.
+    /// If there are several, the first one's reason and the earliest end of a grace period count.
     pub(crate) fn halt(&self, halt: Halt, grace: Duration) {
         let force_at = Instant::now() + grace.min(Duration::from_secs(24 * 60 * 60));
         self.order.send_if_modified(|order| {
             let is_news = order.as_ref().is_none_or(|order| force_at < order.force_at);
-            let order = order.get_or_insert(Order { halt, force_at });
+            let order = order.get_or_insert(StopOrder { halt, force_at });
             order.force_at = order.force_at.min(force_at);
             is_news
         });
@@ -102,7 +102,7 @@ impl Running {
                 return Ok(Reply::Done);
             }
             Command::AwaitOutput(len) => {
-                let _ = timeout(PATIENCE, self.output_beyond(len)).await;
+                let _ = timeout(OUTPUT_TIMEOUT, self.output_beyond(len, true)).await;
                 return Ok(Reply::Done);
             }
             Command::Probe(port) => return Ok(self.producer().await?.ports.probe(port).await),
@@ -118,24 +118,28 @@ impl Running {
                 "this task takes no input or signals and has no terminal; it can be cancelled";
             return Err(Error::unsupported(message));
         }
-        match timeout(PATIENCE, producer.controller.request(action)).await {
-            Ok(answer) => Ok(answer?.map_or(Reply::Done, Reply::Screen)),
-            Err(_) => {
-                Err(Error::unavailable("the task has not taken the request yet; check on it"))
-            }
+        let answer = timeout(REQUEST_TIMEOUT, producer.controller.request(action)).await;
+        let screen = answer.map_err(|_| {
+            Error::unavailable("the task has not taken the request yet; check on it")
+        })??;
+        // The caller may be another process, which reads the request's effect from the store.
+        if let Some(task) = self.task() {
+            task.until_stored().await;
         }
+        Ok(screen.map_or(Reply::Done, Reply::Screen))
     }
 
     async fn producer(&self) -> Result<&Producer> {
-        let _ = timeout(PATIENCE, self.until(|now| now.phase != Phase::Starting)).await;
+        let _ = timeout(REQUEST_TIMEOUT, self.until(|&phase| phase != Phase::Starting)).await;
         self.producer.get().ok_or_else(not_started)
     }
 
-    async fn until(&self, condition: impl FnMut(&Progress) -> bool) {
-        let _ = self.progress.subscribe().wait_for(condition).await;
+    async fn until(&self, condition: impl FnMut(&Phase) -> bool) {
+        let _ = self.phase.subscribe().wait_for(condition).await;
     }
 
-    pub(super) fn orders(&self) -> watch::Receiver<Option<Order>> {
+    /// A receiver that sees a change at each stop, and at once if there has been one.
+    pub(super) fn orders(&self) -> watch::Receiver<Option<StopOrder>> {
         let mut orders = self.order.subscribe();
         if orders.borrow().is_some() {
             orders.mark_changed();
@@ -143,8 +147,16 @@ impl Running {
         orders
     }
 
-    pub(super) fn order(&self) -> Option<Order> {
+    pub(super) fn order(&self) -> Option<StopOrder> {
         self.order.borrow().clone()
+    }
+
+    /// The change that records the stop, if one has been ordered.
+    pub(super) fn halted(&self, task: &LocalTask) -> Option<Change> {
+        Some(Change::Halted(match self.order()?.halt {
+            Halt::Park if !task.record().resumable => Halt::Cancel(Some("its host left".into())),
+            halt => halt,
+        }))
     }
 
     /// Says whether the task waits for its predecessors, so that requests need not wait for it.
@@ -158,12 +170,8 @@ impl Running {
         self.enter(Phase::Producing);
     }
 
-    pub(super) fn logged(&self, output_len: u64, latest: Vec<u8>) {
-        self.progress.send_modify(|now| (now.output_len, now.latest) = (output_len, latest));
-    }
-
     fn enter(&self, phase: Phase) {
-        self.progress.send_modify(|now| now.phase = phase);
+        self.phase.send_replace(phase);
     }
 
     fn pass_on_stop(&self) {
@@ -196,29 +204,16 @@ impl Slot {
         if self.engine.is_leaving() || self.engine.is_abandoned() {
             self.running.halt(Halt::Park, Duration::ZERO);
         }
-        tokio::spawn(runner::run(self, record, job, interactive, now));
+        let task = Arc::new(LocalTask::new(&self.engine, record, now));
+        let _ = self.running.task.set(Arc::clone(&task));
+        tokio::spawn(driver::run(self, task, job, interactive));
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
+        self.running.task().inspect(|task| task.release());
         self.engine.0.running.remove(&self.id);
         self.running.enter(Phase::Done);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_last_write_answers_only_reads_that_lie_within_it() {
-        let running = Running::default();
-        running.logged(10, b"6789".to_vec());
-        assert_eq!(running.latest(6, 4).unwrap(), b"6789");
-        assert_eq!(running.latest(7, 2).unwrap(), b"78");
-        for (cursor, len) in [(5, 2), (8, 3), (11, 1)] {
-            assert_eq!(running.latest(cursor, len), None);
-        }
     }
 }

@@ -3,27 +3,27 @@
 use tasks_core::{Error, Result, TaskId};
 
 use super::{Change, Ledger, Millis, Record, StoredEvent};
-use crate::{Book, Changes};
+use crate::{Changes, OwnerState};
 
-/// A [`Book`] being edited. New records go at the end of `records`, and none is taken out.
+/// An [`OwnerState`] being edited. New records go at the end of `records`, and none is taken out.
 pub(crate) struct Draft {
     pub(crate) now: Millis,
     pub(crate) ledger: Ledger,
     pub(crate) records: Vec<Record>,
     pub(crate) removed: Vec<TaskId>,
-    events: Vec<StoredEvent>,
-    before: Book,
+    pub(crate) events: Vec<StoredEvent>,
+    before: OwnerState,
 }
 
 impl Draft {
-    pub(crate) fn new(book: Book) -> Self {
+    pub(crate) fn new(state: OwnerState) -> Self {
         Self {
-            now: book.now(),
-            ledger: book.ledger.clone(),
-            records: book.records.clone(),
+            now: state.now(),
+            ledger: state.ledger.clone(),
+            records: state.records.clone(),
             removed: Vec::new(),
             events: Vec::new(),
-            before: book,
+            before: state,
         }
     }
 
@@ -45,11 +45,16 @@ impl Draft {
         Ok(record)
     }
 
+    /// The revision that the records changed here will get.
+    pub(crate) fn revision(&self) -> u64 {
+        (self.ledger.revision + 1).max(self.before.clock)
+    }
+
     /// What the store must write, if anything.
     pub(crate) fn finish(self, max_events: usize) -> Option<Changes> {
+        let revision = self.revision();
         let Self { ledger, records, removed, events, before, .. } = self;
         let unchanged = ledger == before.ledger;
-        let revision = (ledger.revision + 1).max(before.clock);
         let mut changes = Changes {
             ledger: Ledger { revision, ..ledger },
             inserted: Vec::new(),
@@ -65,7 +70,7 @@ impl Draft {
                     count(&mut changes.ledger, &original, -1);
                     changes.removed.push(original.id);
                 }
-                Some(original) if original == record => {}
+                Some(original) if original == record || record.is_stand_in => {}
                 Some(original) => {
                     record.revision = revision;
                     if original.live != record.live {
@@ -84,6 +89,18 @@ impl Draft {
         }
         let touched = changes.inserted.len() + changes.updated.len() + changes.removed.len();
         (touched > 0 || !unchanged).then_some(changes)
+    }
+}
+
+impl Changes {
+    /// What it takes to put a record back into a store that has lost it. `found` is its owner's
+    /// state there, selected by the record's id.
+    pub fn restoring(found: OwnerState, record: Record) -> Option<Self> {
+        let mut draft = Draft::new(found);
+        if draft.records.is_empty() && !record.is_stand_in {
+            draft.records.push(record);
+        }
+        draft.finish(0)
     }
 }
 

@@ -7,7 +7,7 @@ use tasks_core::{Event, EventType, TaskId};
 use super::{Millis, Record, time, transition::clip};
 
 /// The most bytes kept of an event's text, and of its metadata.
-const SIZE: usize = 4 << 10;
+const MAX_BYTES: usize = 4 << 10;
 
 /// One event of one task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,15 +24,15 @@ pub struct StoredEvent {
 
 impl StoredEvent {
     /// The record's next event.
-    pub(super) fn next(record: &mut Record, event: Event, now: Millis) -> Self {
+    pub(crate) fn next(record: &mut Record, event: Event, now: Millis) -> Self {
         record.event_count += 1;
-        let fits = event.metadata.is_null() || event.metadata.to_string().len() <= SIZE;
+        let fits = event.metadata.is_null() || event.metadata.to_string().len() <= MAX_BYTES;
         Self {
             task: record.id.clone(),
             number: record.event_count,
             at: now,
             event_type: event.event_type,
-            text: clip(event.text, SIZE),
+            text: clip(event.text, MAX_BYTES),
             metadata: if fits { event.metadata } else { Value::Null },
         }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tasks_core::Limits;
 
-use super::{Millis, millis};
+use super::{Millis, Unknown, millis};
 
 /// One owner's row. Writers lock it, which orders all changes to that owner's tasks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,10 +17,12 @@ pub struct Ledger {
     /// Grows with every change. It never lags the time in microseconds, so it also grows across
     /// the removal of an empty ledger.
     pub(crate) revision: u64,
-    /// For each `close` under way, when it is given up for dead.
+    /// For each `close` under way, the time after which its process counts as dead.
     pub(crate) closing: Vec<Millis>,
     /// When the wake budget will be full again. Each wake moves it one refill period on.
     pub(crate) rested_at: Millis,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
 }
 
 impl Ledger {
@@ -33,7 +35,7 @@ impl Ledger {
         self.closing.iter().any(|&until| until > now)
     }
 
-    /// From when on the budget has a wake in it.
+    /// The earliest time at which the budget allows a wake.
     pub(crate) fn next_wake(&self, limits: &Limits) -> Millis {
         let Some(spare) = limits.max_wakes.checked_sub(1) else { return Millis::MAX };
         self.rested_at.saturating_sub(millis(limits.wake_refill.saturating_mul(spare)))

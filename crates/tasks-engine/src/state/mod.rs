@@ -1,14 +1,21 @@
 //! The stored types, and the pure functions that change them.
 //!
-//! The JSON of [`Record`], [`Ledger`] and [`StoredEvent`] is on users' disks. A new field needs a
-//! default, and any other change needs a new format version in each durable backend.
+//! The JSON of [`Record`], [`Ledger`] and [`StoredEvent`] is on users' disks, and other releases
+//! read and rewrite it at the same time. So:
+//!
+//! - A new field needs a default, and losing it must be harmless: release 1 drops the fields that
+//!   it does not know. Later releases keep them.
+//! - An enum gets no new variant, since release 1 could not read the record.
+//! - Any other change needs a new format version in each durable backend.
 
 mod draft;
 mod history;
 mod ledger;
+mod merge;
 mod notices;
 mod record;
 mod transition;
+mod unreadable;
 
 use std::time::{Duration, SystemTime};
 
@@ -16,15 +23,20 @@ pub(crate) use draft::Draft;
 pub use history::StoredEvent;
 pub(crate) use history::with_lifecycle;
 pub use ledger::Ledger;
-pub(crate) use notices::{Lease, acknowledge, due, give_back, next_chance};
+pub(crate) use merge::{merge, merge_to_store, was_removed};
+pub(crate) use notices::{Lease, acknowledge, due, first_expiry, give_back, join_ticks};
 pub use record::Record;
 pub(crate) use record::{Halt, Marks};
 pub(crate) use transition::{Change, one_line};
+pub use unreadable::Columns;
+
+/// The fields of a stored object that this release does not know. A rewrite keeps them.
+type Unknown = serde_json::Map<String, serde_json::Value>;
 
 /// Milliseconds since the Unix epoch, or a duration in milliseconds.
 pub type Millis = u64;
 
-/// This machine's time, for [`Book::clock`](crate::Book::clock).
+/// This machine's time, for [`OwnerState::clock`](crate::OwnerState::clock).
 pub fn clock() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tasks_core::{Cause, Claim, Match, Notice, Shown, Snapshot, Status, Watch};
 
-use super::{Millis, Record, time};
+use super::{Millis, Record, Unknown, time};
 
 /// How many patterns' last reported matches a record remembers.
 const MATCHES_TOLD: usize = 32;
@@ -16,6 +16,8 @@ pub(crate) struct Pending {
     pub(crate) status: Status,
     pub(crate) reason: Reason,
     pub(crate) lease: Option<Lease>,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
 /// The stored form of a [`Cause`].
@@ -34,6 +36,14 @@ pub(crate) struct Lease {
     pub(crate) token: u64,
     pub(crate) holder: String,
     pub(crate) until: Millis,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+impl Lease {
+    pub(crate) fn new(holder: &str, until: Millis) -> Self {
+        Self { token: fastrand::u64(..), holder: holder.to_owned(), until, unknown: Unknown::new() }
+    }
 }
 
 impl Pending {
@@ -49,6 +59,10 @@ impl Pending {
         matches!(self.reason, Reason::Asked(_))
     }
 
+    pub(super) fn is_tick(&self) -> bool {
+        matches!(self.reason, Reason::Tick { .. })
+    }
+
     pub(crate) fn notice(&self, task: Snapshot) -> Notice {
         let cause = match self.reason.clone() {
             Reason::Ended => Cause::Ended,
@@ -62,21 +76,26 @@ impl Pending {
     }
 }
 
-/// Adds a notice. A tick absorbs the ticks that nobody holds, and gets a new number, so that a
-/// receipt for the smaller count cannot acknowledge it.
-pub(super) fn post(record: &mut Record, mut reason: Reason, now: Millis) {
-    if let Reason::Tick { count: total, .. } = &mut reason {
-        record.notices.retain(|earlier| match earlier.reason {
-            Reason::Tick { count, .. } if earlier.is_free(now) => {
-                *total += count;
-                false
-            }
-            _ => true,
-        });
-    }
+/// Adds a notice.
+pub(super) fn post(record: &mut Record, reason: Reason, now: Millis) {
     record.notice_count += 1;
-    let (number, status) = (record.notice_count, record.status());
-    record.notices.push(Pending { number, at: now, status, reason, lease: None });
+    let (number, status, unknown) = (record.notice_count, record.status(), Unknown::new());
+    record.notices.push(Pending { number, at: now, status, reason, lease: None, unknown });
+}
+
+/// Makes one notice of the ticks that nobody holds and whose numbers are above `after`. It keeps
+/// the latest number, so that a receipt for a smaller count cannot acknowledge it.
+pub(crate) fn join_ticks(record: &mut Record, after: u64, now: Millis) {
+    let joins = |notice: &Pending| notice.is_tick() && notice.number > after && notice.is_free(now);
+    let Some(latest) = record.notices.iter().rposition(joins) else { return };
+    let earlier: Vec<_> = record.notices.extract_if(..latest, |notice| joins(notice)).collect();
+    if let Reason::Tick { count: total, .. } = &mut record.notices[latest - earlier.len()].reason {
+        for notice in earlier {
+            if let Reason::Tick { count, .. } = notice.reason {
+                *total += count;
+            }
+        }
+    }
 }
 
 /// What a claim could deliver, oldest first, as indexes of a record and of its notice. It is
@@ -101,7 +120,7 @@ pub(crate) fn due(records: &[Record], claim: &Claim, now: Millis) -> Vec<(usize,
 }
 
 /// When the first of the leases on these records runs out.
-pub(crate) fn next_chance(records: &[Record], now: Millis) -> Option<Millis> {
+pub(crate) fn first_expiry(records: &[Record], now: Millis) -> Option<Millis> {
     let leases = records.iter().flat_map(|record| &record.notices).flat_map(|n| &n.lease);
     leases.map(|lease| lease.until).filter(|&until| until > now).min()
 }
@@ -110,14 +129,17 @@ pub(crate) fn next_chance(records: &[Record], now: Millis) -> Option<Millis> {
 pub(crate) fn acknowledge(record: &mut Record, shown: &Shown) {
     record.read_position = record.read_position.max(shown.read_to);
     let told: Vec<_> = record.notices.extract_if(.., |notice| tells(shown, notice)).collect();
-    for notice in told {
-        if let Reason::Matched { watch, end, .. } = notice.reason {
-            remember(record, &watch, end);
+    let noticed = told.iter().filter_map(|notice| match &notice.reason {
+        Reason::Matched { watch, end, .. } => Some((watch, *end)),
+        _ => None,
+    });
+    for (watch, end) in noticed.chain(shown.matched.iter().map(|it| (&it.watch, it.end))) {
+        if let Watch::Pattern(pattern) = watch {
+            remember_match(record, pattern.as_str(), end);
         }
     }
     if let Some(found) = &shown.matched {
         record.watches.retain(|watch| *watch != found.watch);
-        remember(record, &found.watch, found.end);
     }
 }
 
@@ -136,6 +158,15 @@ impl Record {
         }
     }
 
+    /// Takes over the leases with this token from another copy of the record.
+    pub(crate) fn copy_leases(&mut self, from: &Self, token: u64) {
+        for leased in from.notices.iter().filter(|n| n.lease.iter().any(|it| it.token == token)) {
+            if let Some(notice) = self.notices.iter_mut().find(|it| it.number == leased.number) {
+                notice.lease.clone_from(&leased.lease);
+            }
+        }
+    }
+
     /// The cursor after the last reported match of this pattern.
     pub(crate) fn told_to(&self, pattern: &str) -> u64 {
         self.matches_told.iter().find(|(told, _)| told == pattern).map_or(0, |(_, end)| *end)
@@ -149,10 +180,10 @@ fn tells(shown: &Shown, notice: &Pending) -> bool {
             (Reason::Matched { watch, .. }, Some(found)) if *watch == found.watch)
 }
 
-fn remember(record: &mut Record, watch: &Watch, end: u64) {
-    let Watch::Pattern(pattern) = watch else { return };
-    let end = end.max(record.told_to(pattern.as_str()));
-    record.matches_told.retain(|(told, _)| told != pattern.as_str());
-    record.matches_told.insert(0, (pattern.as_str().to_owned(), end));
+/// Records that a pattern's matches up to the cursor `end` have been reported.
+pub(super) fn remember_match(record: &mut Record, pattern: &str, end: u64) {
+    let end = end.max(record.told_to(pattern));
+    record.matches_told.retain(|(told, _)| told != pattern);
+    record.matches_told.insert(0, (pattern.to_owned(), end));
     record.matches_told.truncate(MATCHES_TOLD);
 }

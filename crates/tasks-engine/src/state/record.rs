@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tasks_core::{Kind, Label, Notify, Owner, Snapshot, Status, TaskId, TaskSpec, Watch};
 
-use super::{Millis, millis, notices::Pending, one_line, time};
+use super::{Millis, Unknown, millis, notices::Pending, one_line, time};
 use crate::Log;
 
 /// One task, as stored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, derive_more::Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// Unique in the store.
     pub id: TaskId,
@@ -27,14 +27,17 @@ pub struct Record {
     /// The owner's revision at its last change.
     pub revision: u64,
     /// Its idempotency key.
+    #[debug(skip)]
     pub key: Option<String>,
-    /// The process that runs it. A live task with none is queued or parked.
+    /// The process that runs it. A live task with none is queued for a pool, or is parked: it is
+    /// resumable, and waits for its owner to return.
     pub runner: Option<String>,
     /// The pool whose workers may take it.
     pub pool: Option<String>,
     /// Tasks that must complete before it runs.
     pub after: Vec<TaskId>,
     /// Its arguments, while it is queued or if it is resumable.
+    #[debug(skip)]
     pub args: Option<Value>,
     pub(crate) label: String,
     pub(crate) notify: Notify,
@@ -65,6 +68,7 @@ pub struct Record {
     pub(crate) screen: Option<String>,
     pub(crate) watches: Vec<Watch>,
     pub(crate) taken_ports: Vec<u16>,
+    /// The most bytes that its log keeps. It is 0 once collection has removed the log.
     pub(crate) log_cap: u64,
     pub(crate) log_error: Option<String>,
     /// The length at the runner's last write. While the task runs, the log may be longer.
@@ -76,6 +80,11 @@ pub struct Record {
     pub(crate) notices: Vec<Pending>,
     pub(crate) notice_count: u64,
     pub(crate) event_count: u64,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
+    /// Whether it only stands in for a record that cannot be read. See [`Record::decode`].
+    #[serde(skip)]
+    pub(crate) is_stand_in: bool,
 }
 
 /// Why a task was told to stop.
@@ -96,6 +105,10 @@ pub(crate) struct Ending {
     pub(crate) exit_code: Option<i32>,
     pub(crate) signal: Option<String>,
     pub(crate) detail: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) panicked: bool,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
 }
 
 /// Which output patterns may see. These are cursors only: typed input is never stored.
@@ -107,6 +120,8 @@ pub(crate) struct Marks {
     pub(crate) echoes: Vec<(u64, u64)>,
     /// The start of an unfinished line that may yet turn out to be echo.
     pub(crate) hold: Option<u64>,
+    #[serde(flatten)]
+    pub(crate) unknown: Unknown,
 }
 
 impl Record {
@@ -159,6 +174,8 @@ impl Record {
             notices: Vec::new(),
             notice_count: 0,
             event_count: 0,
+            unknown: Unknown::new(),
+            is_stand_in: false,
         }
     }
 
@@ -207,7 +224,7 @@ impl Record {
         task.live = self.live;
         task.detail = self.detail();
         if let Some(ending) = &self.ending {
-            task.exit_code = ending.exit_code;
+            (task.exit_code, task.panicked) = (ending.exit_code, ending.panicked);
             task.signal.clone_from(&ending.signal);
             task.ended_at = Some(time(ending.at));
             task.reported = !self.notices.iter().any(Pending::is_outcome);
@@ -242,7 +259,7 @@ impl Record {
         } else if !self.after.is_empty() {
             let ids: Vec<_> = self.after.iter().map(TaskId::as_str).collect();
             Some(format!("waits for {}", ids.join(", ")))
-        } else if self.runner.is_some() {
+        } else if self.runner.is_some() || self.is_stand_in {
             self.note.clone()
         } else if let Some(pool) = &self.pool {
             Some(format!("waits for a worker of the pool {pool:?} that runs {} tasks", self.kind))

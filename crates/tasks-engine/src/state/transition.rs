@@ -4,15 +4,15 @@ use serde_json::Value;
 use tasks_core::{Event, EventType, Match, Outcome, Signal, Status, Watch};
 
 use super::{
-    Halt, Marks, Millis, Record,
+    Halt, Marks, Millis, Record, Unknown,
     notices::{Reason, post},
     record::Ending,
 };
 
 /// The most bytes kept of a detail, a question or a tick's message.
-const TEXT: usize = 4 << 10;
+const MAX_TEXT: usize = 4 << 10;
 /// The most bytes kept of a screen.
-const SCREEN: usize = 64 << 10;
+const MAX_SCREEN: usize = 64 << 10;
 
 /// Something that happened to a task.
 #[derive(Clone, Debug)]
@@ -20,7 +20,6 @@ pub(crate) enum Change {
     Started,
     /// The log has this length.
     Logged(u64),
-    LogFailed(String),
     Marked(Marks),
     Matched(Match),
     PortTaken(u16),
@@ -57,19 +56,18 @@ impl Record {
                 self.after.clear();
             }
             Change::Logged(len) => self.output_len = self.output_len.max(len),
-            Change::LogFailed(cause) => self.log_error = Some(cause),
             Change::Marked(marks) => self.marks = marks,
             Change::Matched(found) => return self.matched(found, now),
             Change::PortTaken(port) => self.taken_ports.push(port),
-            Change::Noted(note) => self.note = Some(one_line(&note, TEXT)),
+            Change::Noted(note) => self.note = Some(one_line(&note, MAX_TEXT)),
             Change::Happened(event) => return Some(event),
             Change::Ticked(message) if open => {
-                let message = clip(message, TEXT);
+                let message = clip(message, MAX_TEXT);
                 post(self, Reason::Tick { message: message.clone(), count: 1 }, now);
                 return Some(Event::new(EventType::Tick, message));
             }
             Change::Asked(question) if open && self.halt.is_none() => {
-                let question = clip(question, TEXT);
+                let question = clip(question, MAX_TEXT);
                 self.withdraw_question();
                 self.question = Some(question.clone());
                 self.questions += 1;
@@ -87,7 +85,7 @@ impl Record {
                 }
                 return Some(Event::new(EventType::Signal, signal.as_str()));
             }
-            Change::Screen(screen) => self.screen = Some(clip(screen, SCREEN)),
+            Change::Screen(screen) => self.screen = Some(clip(screen, MAX_SCREEN)),
             Change::Checkpoint(state) => self.checkpoint = Some(state),
             Change::Halted(halt) if self.halt.is_none() && halt != Halt::Park => {
                 self.halt = Some(halt);
@@ -97,6 +95,7 @@ impl Record {
                 return Some(Event::new(EventType::Stopping, reason));
             }
             Change::Ended(outcome) if open => {
+                self.halt.take_if(|halt| *halt == Halt::Deadline && outcome.before_stop);
                 let status = match &self.halt {
                     Some(Halt::Cancel(_)) => Status::Cancelled,
                     None if outcome.success => Status::Completed,
@@ -143,7 +142,7 @@ impl Record {
         self.settle(Vec::new());
     }
 
-    fn end(&mut self, status: Status, outcome: Outcome, now: Millis) {
+    pub(super) fn end(&mut self, status: Status, outcome: Outcome, now: Millis) {
         self.withdraw_question();
         self.unpause(now);
         let details: Vec<_> = self.stop_reason().into_iter().chain(outcome.detail).collect();
@@ -152,7 +151,9 @@ impl Record {
             status,
             exit_code: outcome.exit_code,
             signal: outcome.signal,
-            detail: (!details.is_empty()).then(|| one_line(&details.join("; "), TEXT)),
+            detail: (!details.is_empty()).then(|| one_line(&details.join("; "), MAX_TEXT)),
+            panicked: outcome.panicked,
+            unknown: Unknown::new(),
         });
         self.leftovers = outcome.leftovers;
         post(self, Reason::Ended, now);
@@ -235,6 +236,14 @@ mod tests {
             let record = after([(1, Change::Halted(halt)), (2, Change::Ended(Outcome::exited(0)))]);
             assert_eq!(record.status(), status);
         }
+    }
+
+    #[test]
+    fn work_that_ended_before_its_deadline_reached_it_is_judged_by_its_exit() {
+        let mut outcome = Outcome::exited(0);
+        outcome.before_stop = true;
+        let task = after([(1, Change::Halted(Halt::Deadline)), (2, Change::Ended(outcome))]);
+        assert_eq!((task.status(), task.snapshot(3).detail), (Status::Completed, None));
     }
 
     #[test]

@@ -8,16 +8,12 @@ use tool_tasks::text;
 
 use super::handle;
 
-/// How the registry's detail begins when a producer panicked.
-const PANICKED: &str = "its producer panicked";
-
 /// `failed` is for errors in the server. Work that failed is `completed`, with `isError`.
 pub(super) fn status(task: &Snapshot) -> TaskStatus {
-    let panicked = task.detail.as_deref().is_some_and(|detail| detail.starts_with(PANICKED));
     match task.status {
         Status::InputRequired => TaskStatus::InputRequired,
         Status::Cancelled => TaskStatus::Cancelled,
-        Status::Failed if panicked => TaskStatus::Failed,
+        Status::Failed if task.panicked => TaskStatus::Failed,
         status if status.is_terminal() => TaskStatus::Completed,
         _ => TaskStatus::Working,
     }

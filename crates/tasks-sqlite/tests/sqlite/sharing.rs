@@ -123,7 +123,13 @@ async fn a_runner_that_was_given_up_for_dead_stops_and_changes_nothing() {
     let runner = open(folder.path(), &scripts).await.unwrap();
     let script = Script::new().gate("go").tick("late").idle();
     let id = runner.start(&"me".into(), script.into()).await.unwrap().id;
-    fs::remove_dir_all(folder.path().join("run")).unwrap();
+    // Others now find a lock that nobody holds.
+    for entry in fs::read_dir(folder.path().join("run")).unwrap().map(|it| it.unwrap().path()) {
+        if entry.extension().is_some_and(|extension| extension == "lock") {
+            fs::write(entry.with_extension("free"), "").unwrap();
+            fs::rename(entry.with_extension("free"), entry).unwrap();
+        }
+    }
     let other = tasks(folder.path(), &scripts).await;
     assert_eq!(other.handle(id).snapshot().await.unwrap().status, Status::Lost);
 

@@ -1,6 +1,8 @@
 //! Everything is bounded, and nothing blocks the runtime.
 
-use tasks_core::{Collect, ErrorKind, EventType, Input, ListQuery, Operator, Start, Status};
+use tasks_core::{
+    Collect, ErrorKind, EventType, Input, ListQuery, Notify, Operator, Start, Status,
+};
 
 use super::*;
 use crate::Script;
@@ -32,7 +34,8 @@ pub async fn absent_owners_tasks_are_collected<B: Backend>(backend: &B) -> Check
     tasks.start(Script::new().finish(0).idle()).await?.wait(LONG).await?;
     let finish = async |owner: &str, size| {
         let tasks = Tasks::new(registry.clone(), owner);
-        tasks.start(Script::new().repeat("x", size)).await?.wait(LONG).await
+        let script = Script::new().repeat("x", size).notify(Notify::Never);
+        tasks.start(script).await?.wait(LONG).await
     };
     let kept = async |owners: &[&str]| {
         let all = registry.overview(ListQuery::default()).await?.tasks;

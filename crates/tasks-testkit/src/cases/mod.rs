@@ -89,7 +89,7 @@ async fn eventually(mut condition: impl AsyncFnMut() -> Result<bool>) -> Checked
 
 /// Polls a future, letting other work run in between, and drops it unless it is done by then.
 async fn dropped_after<T>(turns: usize, future: impl Future<Output = T>) -> Option<T> {
-    let patience = async {
+    let turns_pass = async {
         for _ in 0..turns {
             tokio::task::yield_now().await;
         }
@@ -97,6 +97,6 @@ async fn dropped_after<T>(turns: usize, future: impl Future<Output = T>) -> Opti
     tokio::select! {
         biased;
         value = future => Some(value),
-        () = patience => None,
+        () = turns_pass => None,
     }
 }

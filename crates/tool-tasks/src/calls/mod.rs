@@ -9,23 +9,32 @@ mod start;
 mod wait;
 mod watching;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tasks_core::{
-    Capabilities, Claim, Claimed, Error, ErrorKind, ListQuery, Observation, Pattern, Result, TaskId,
+    Capabilities, Claim, Claimed, Error, ErrorKind, ListQuery, Observation, Pattern, Result,
+    TaskId, backend::offload,
 };
-use tokio::sync::watch;
+use tokio::{
+    sync::watch,
+    task::JoinHandle,
+    time::{Instant, timeout_at},
+};
 
 use crate::{
     ApprovalRequest, CallOptions, Decision, Hold, ToolResult, Tools,
     arguments::Arguments,
     catalog::Tool,
+    in_flight::OPTIONAL_TIMEOUT,
     message::compose,
     output::{Budget, Log},
     section::Section,
     text::{one_line, status_lines},
 };
+
+/// How long after its start a call waits to learn whether its pattern is a valid regex.
+const COMPILE_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A call in flight, and the parts of its result so far.
 pub(crate) struct Call<'a> {
@@ -33,6 +42,9 @@ pub(crate) struct Call<'a> {
     offer: Capabilities,
     args: Arguments,
     user_spoke: watch::Receiver<()>,
+    began: Instant,
+    /// The compilation of the call's pattern, which gives a note if that is no valid regex.
+    compiling: Option<JoinHandle<Result<Option<String>>>>,
     holds: Vec<Hold>,
     sections: Vec<Section>,
     /// Lines after the sections.
@@ -47,7 +59,9 @@ impl<'a> Call<'a> {
             tools,
             offer: tools.tasks.capabilities(),
             args: Arguments::default(),
-            user_spoke: tools.flight.user_spoke.subscribe(),
+            user_spoke: tools.in_flight.user_spoke.subscribe(),
+            began: Instant::now(),
+            compiling: None,
             holds: Vec::new(),
             sections: Vec::new(),
             lines: Vec::new(),
@@ -78,13 +92,18 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) async fn finish(mut self, outcome: Result<()>) -> ToolResult {
-        let Tools { tasks, settings, flight, .. } = self.tools;
+        let Tools { tasks, settings, in_flight, .. } = self.tools;
         let mut parts = Vec::new();
         if let Err(error) = &outcome {
             parts.push(self.explain(error).await);
         }
         if self.sections.is_empty() {
             self.holds.clear();
+        }
+        if let Some(compiling) = self.compiling.take()
+            && let Ok(Ok(Ok(note))) = timeout_at(self.began + COMPILE_TIMEOUT, compiling).await
+        {
+            self.args.notes.extend(note);
         }
         // Notes go under the first line, because hosts cut the end of a long result.
         let mut notes = self.args.notes.iter().map(|note| format!("note: {note}"));
@@ -103,7 +122,7 @@ impl<'a> Call<'a> {
             error: outcome.err(),
             reports: self.sections.into_iter().map(Section::into_report).collect(),
             claimed,
-            flight: Arc::clone(flight),
+            in_flight: Arc::clone(in_flight),
             _holds: self.holds,
         }
     }
@@ -120,7 +139,8 @@ impl<'a> Call<'a> {
             return self.claimed.take();
         }
         // The call has had its effect, so its result stands. At worst something is told twice.
-        let claimed = self.tools.flight.claim(&self.tools.tasks, claim).await;
+        let limit = if claim.shown.is_empty() { OPTIONAL_TIMEOUT } else { Duration::MAX };
+        let claimed = self.tools.in_flight.claim(&self.tools.tasks, claim, limit).await;
         claimed.inspect_err(|error| tracing::warn!(%error, "could not claim notices")).ok()
     }
 
@@ -143,13 +163,21 @@ impl<'a> Call<'a> {
 
     /// The task that the call is about. From here on, no other result tells its news.
     async fn subject(&mut self) -> Result<TaskId> {
+        let id = self.hold_subject()?;
+        self.tools.in_flight.after_earlier_calls().await;
+        Ok(id)
+    }
+
+    /// As [`subject`](Self::subject), for a call that must act before it waits for anything.
+    fn hold_subject(&mut self) -> Result<TaskId> {
         let id = self.args.task_id()?;
-        self.hold(std::slice::from_ref(&id)).await;
+        self.holds.push(self.tools.in_flight.hold_task(id.clone()));
         Ok(id)
     }
 
     async fn hold(&mut self, ids: &[TaskId]) {
-        self.holds.extend(self.tools.flight.hold_tasks(ids).await);
+        self.holds.extend(ids.iter().map(|id| self.tools.in_flight.hold_task(id.clone())));
+        self.tools.in_flight.after_earlier_calls().await;
     }
 
     async fn approve(&self, request: ApprovalRequest) -> Result<()> {
@@ -174,8 +202,11 @@ impl<'a> Call<'a> {
         if line.contains('\n') || line.ends_with(r"\n") {
             self.args.notes.push(format!("{name} sees one line at a time, without its line end"));
         }
-        if !pattern.is_regex() {
-            self.args.notes.push(format!("{name} is not a valid regex, so it is taken literally"));
+        if !pattern.is_plain() {
+            let note = format!("{name} is not a valid regex, so it is taken literally");
+            let pattern = pattern.clone();
+            self.compiling =
+                Some(tokio::spawn(offload(move || (!pattern.is_regex()).then_some(note))));
         }
         Ok(Some(pattern))
     }

@@ -10,7 +10,7 @@ const MAX_SIDE: usize = 1000;
 
 impl Call<'_> {
     pub(super) async fn send_input(&mut self) -> Result<()> {
-        let id = self.subject().await?;
+        let id = self.hold_subject()?;
         let controls = self.controls()?;
         let mut query = Observe::within(self.yield_time());
         query.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));
@@ -21,10 +21,11 @@ impl Call<'_> {
             self.args.notes.push("nothing was sent; for Enter alone, set enter to true".into());
         } else if let Err(error) = self.deliver(&id, controls).await {
             return Err(match error.kind() {
-                ErrorKind::Finished => self.too_late(&id).await?,
+                ErrorKind::Finished => self.refuse_ended(&id).await?,
                 _ => error,
             });
         }
+        self.tools.in_flight.after_earlier_calls().await;
         let mut section = self.watch(&id, query).await?;
         section.timed_out &= is_watched;
         self.sections.push(section);
@@ -61,7 +62,8 @@ impl Call<'_> {
     }
 
     /// Shows how the task ended, and makes the error that says so.
-    async fn too_late(&mut self, id: &TaskId) -> Result<Error> {
+    async fn refuse_ended(&mut self, id: &TaskId) -> Result<Error> {
+        self.tools.in_flight.after_earlier_calls().await;
         let section = self.watch(id, Observe::default()).await?;
         let mut outcome = vec![section.task.status.to_string()];
         outcome.extend(text::details(&section.task));

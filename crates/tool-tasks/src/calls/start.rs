@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use tasks_core::{
-    Error, ListQuery, Notify, Observe, Result, Snapshot, Status, TaskId, TaskSpec, Watch,
-};
+use tasks_core::{Error, Notify, Observe, Result, Snapshot, Status, TaskId, TaskSpec, Watch};
+use tokio::time::timeout;
 
 use super::Call;
-use crate::{ApprovalRequest, CallOptions, Settings, catalog::advice, section::Section, text};
+use crate::{
+    ApprovalRequest, CallOptions, Settings, Tools, catalog::advice, in_flight::OPTIONAL_TIMEOUT,
+    section::Section, text,
+};
 
 const MAX_DEADLINE: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
@@ -34,7 +36,7 @@ impl Call<'_> {
 
         self.approve(ApprovalRequest::Start(spec.clone())).await?;
         let (is_chained, is_watched) = (!spec.after.is_empty(), !spec.watches.is_empty());
-        let (id, hold) = self.tools.flight.start(&self.tools.tasks, spec).await?;
+        let (id, hold) = self.tools.in_flight.start(&self.tools.tasks, spec).await?;
         self.holds.push(hold);
 
         let mut section = self.first_result(&id, wait, is_chained).await.map_err(|error| {
@@ -51,24 +53,23 @@ impl Call<'_> {
     }
 
     async fn first_result(&self, id: &TaskId, wait: Duration, is_chained: bool) -> Result<Section> {
+        let Tools { tasks, in_flight, .. } = self.tools;
+        let watched = async {
+            let is_queued =
+                is_chained && tasks.handle(id.clone()).snapshot().await?.status == Status::Pending;
+            let mut query = Observe::within(if is_queued { Duration::ZERO } else { wait });
+            (query.until_news, query.until_question) = (true, true);
+            self.watch(id, query).await
+        };
         // This runs while the task starts up, and before a twin has had time to end.
-        let live = self.tools.tasks.list(ListQuery::live()).await?.tasks;
-        let is_queued =
-            is_chained && live.iter().any(|task| task.id == *id && task.status == Status::Pending);
-        let mut query = Observe::within(if is_queued { Duration::ZERO } else { wait });
-        (query.until_news, query.until_question) = (true, true);
-        let mut section = self.watch(id, query).await?;
-        let twin = live.iter().find(|other| is_twin(&section.task, other));
-        section
-            .details
-            .extend(twin.map(|twin| format!("twin of {}, which is still live", twin.id)));
+        let twin = timeout(OPTIONAL_TIMEOUT, in_flight.twins.of(tasks, id));
+        let (twin, section) = tokio::join!(twin, watched);
+        let mut section = section?;
+        if let Ok(Ok(Some(twin))) = twin {
+            section.details.push(format!("twin of {twin}, which is still live"));
+        }
         Ok(section)
     }
-}
-
-fn is_twin(task: &Snapshot, other: &Snapshot) -> bool {
-    let is_same_work = task.kind == other.kind && task.fingerprint == other.fingerprint;
-    task.fingerprint.is_some() && is_same_work && task.id != other.id
 }
 
 /// What the model should know about a task that goes on.

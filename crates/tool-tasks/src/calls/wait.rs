@@ -52,7 +52,7 @@ impl Call<'_> {
                 pending = inbox.pending(&claim, deadline) => (!pending?.is_empty(), None),
                 why = self.interruption() => (false, Some(why)),
             };
-            let claimed = tools.flight.claim(&tools.tasks, claim.clone()).await?;
+            let claimed = tools.in_flight.claim(&tools.tasks, claim.clone(), Duration::MAX).await?;
             if !claimed.notices().is_empty() {
                 self.claimed = Some(claimed);
                 return Ok(());

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use tasks_core::{
     Chunk, Pattern, Result, Span,
+    backend::offload_steps,
     scan::{Line, Scanner},
 };
 use tokio::time::Instant;
 
-use super::{Budget, Excerpt, Log, compute, cut::shown};
+use super::{Budget, Excerpt, Log, cut::shown};
 use crate::text::clean;
 
 /// How much a scanner is fed at once. After each match it looks at the rest of that again.
@@ -27,22 +28,19 @@ impl Log<'_> {
     ) -> Result<Excerpt> {
         let mut excerpt = Excerpt::default();
         let mut search = Search::new(Scanner::new(pattern, cursor), budget, last);
-        while search.scanner.cursor() < self.task.output_len && search.stopped_at.is_none() {
+        let (len, deadline) = (self.task.output_len, deadline.into_std());
+        while search.scanner.cursor() < len && search.stopped_at.is_none() {
             let cursor = search.scanner.cursor();
             let chunk = self.read(Span::at(cursor, Span::MAX)).await?;
             if chunk.end() <= cursor {
                 break;
             }
             excerpt.skipped(cursor..chunk.start);
-            search = compute(chunk.bytes.len(), move || search.through(&chunk)).await?;
-            if Instant::now() >= deadline && search.scanner.cursor() < self.task.output_len {
-                search.stopped_at.get_or_insert(search.scanner.cursor());
-            }
-        }
-        if search.stopped_at.is_none()
-            && let Some(line) = search.scanner.unfinished()
-        {
-            search.keep(&line);
+            let work = move |is_dropped: &dyn Fn() -> bool| {
+                search
+                    .through(&chunk, len, || is_dropped() || std::time::Instant::now() >= deadline)
+            };
+            search = offload_steps(work).await?;
         }
         if search.found.is_empty() && search.stopped_at.is_none() {
             excerpt.remark("no such lines".into());
@@ -71,7 +69,8 @@ impl Search {
         Self { scanner, budget, last, found: VecDeque::new(), bytes: 0, stopped_at: None }
     }
 
-    fn through(mut self, chunk: &Chunk) -> Self {
+    /// Searches a chunk of a log that is `len` long. It stops early once `is_late`.
+    fn through(mut self, chunk: &Chunk, len: u64, is_late: impl Fn() -> bool) -> Self {
         if chunk.start != self.scanner.cursor() {
             self.scanner.skip_to(chunk.start);
         }
@@ -81,6 +80,19 @@ impl Search {
             if let Some(line) = found.and_then(|line| self.as_redrawn(line, chunk)) {
                 self.keep(&line);
             }
+            if self.scanner.cursor() < len && is_late() {
+                // The next search starts with the line that this one has begun.
+                let searched = &chunk.bytes[..(self.scanner.cursor() - chunk.start) as usize];
+                let line = searched.iter().rposition(|&byte| byte == b'\n');
+                let line = line.map_or(searched.len(), |lf| lf + 1);
+                self.stopped_at.get_or_insert(chunk.start + line as u64);
+            }
+        }
+        if self.stopped_at.is_none()
+            && self.scanner.cursor() >= len
+            && let Some(line) = self.scanner.unfinished()
+        {
+            self.keep(&line);
         }
         self
     }

@@ -17,7 +17,5 @@ async fn compute<T: Send + 'static>(
     if bytes <= 32 << 10 {
         return Ok(work());
     }
-    tokio::task::spawn_blocking(work).await.map_err(|error| {
-        tasks_core::Error::unavailable(format!("reading the output failed: {error}"))
-    })
+    tasks_core::backend::offload(work).await
 }

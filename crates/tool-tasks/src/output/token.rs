@@ -1,5 +1,7 @@
 //! Splitting raw output into characters and the controls that move or erase them.
 
+use tasks_core::scan::escape_len;
+
 const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
 
@@ -24,7 +26,7 @@ pub(super) fn next(raw: &[u8]) -> Option<(Token, usize)> {
         0x08 => Token::Csi(b'D', 1, 0),
         // The last two switch character sets, and follow a colour reset on many terminals.
         BEL | 0x0e | 0x0f => Token::Invisible,
-        ESC => return escape(&raw[1..]).map(|(token, length)| (token, length + 1)),
+        ESC => return escape_len(raw).map(|length| (escape(&raw[1..length]), length)),
         _ => return character(raw),
     };
     Some((token, 1))
@@ -42,25 +44,15 @@ fn character(raw: &[u8]) -> Option<(Token, usize)> {
     }
 }
 
-/// The sequence whose ESC came just before `rest`.
-fn escape(rest: &[u8]) -> Option<(Token, usize)> {
-    let (is_csi, body) = match *rest.first()? {
-        b'[' => (true, 1 + rest[1..].iter().position(|byte| !matches!(byte, 0x20..=0x3f))?),
-        // A string ends at BEL, or at `ESC \`. Each is a token of its own.
-        b']' | b'P' | b'X' | b'^' | b'_' => {
-            let end = rest.iter().position(|byte| matches!(*byte, BEL | ESC | b'\r' | b'\n'))?;
-            return Some((Token::Invisible, end));
-        }
-        b'7' => return Some((Token::Csi(b's', 0, 0), 1)),
-        b'8' => return Some((Token::Csi(b'u', 0, 0), 1)),
-        b'M' => return Some((Token::Csi(b'A', 1, 0), 1)),
-        _ => (false, rest.iter().position(|byte| !matches!(byte, 0x20..=0x2f))?),
-    };
-    Some(match rest[body] {
-        last @ 0x30..=0x7e if is_csi => (csi(last, &rest[1..body]), body + 1),
-        0x30..=0x7e => (Token::Invisible, body + 1),
-        _ => (Token::Invisible, body),
-    })
+/// What a whole sequence does, given without its ESC.
+fn escape(sequence: &[u8]) -> Token {
+    match sequence {
+        [b'[', parameters @ .., last @ 0x40..=0x7e] => csi(*last, parameters),
+        b"7" => Token::Csi(b's', 0, 0),
+        b"8" => Token::Csi(b'u', 0, 0),
+        b"M" => Token::Csi(b'A', 1, 0),
+        _ => Token::Invisible,
+    }
 }
 
 fn csi(last: u8, parameters: &[u8]) -> Token {

@@ -1,4 +1,4 @@
-//! This process as a runner, from one lease to the next.
+//! This process's sessions with the database, each of which lasts as long as one lease.
 //!
 //! A lease that has lapsed is never renewed. The process kills its tasks, and comes back with a
 //! new name and a new engine, so nothing that the old one still has in flight can be stored.
@@ -15,36 +15,36 @@ use crate::{
     address::Address,
     commands,
     database::Database,
-    lease::Holder,
+    lease::LeaseHolder,
     logs::PostgresLogs,
     peers::{Liveness, PostgresPeers},
     store::PostgresStore,
 };
 
-const RETURN_EVERY: Duration = Duration::from_millis(500);
+const RECONNECT_EVERY: Duration = Duration::from_millis(500);
 const TIDY_EVERY: Duration = Duration::from_secs(30);
 const TIDY: &str = "WITH commands AS (DELETE FROM tasks.commands WHERE expires < now())
                     DELETE FROM tasks.commits WHERE expires < now()";
 
 /// What lasts as long as one lease.
 #[derive(Clone)]
-pub(crate) struct Runner {
+pub(crate) struct Session {
     pub(crate) engine: Engine,
     pub(crate) database: Arc<Database>,
 }
 
-/// All that it takes to make a runner.
-pub(crate) struct Recipe {
+/// All that it takes to begin a session.
+pub(crate) struct Connector {
     pub(crate) settings: Builder,
     pub(crate) address: Address,
     pub(crate) tls: MakeRustlsConnect,
 }
 
-impl Recipe {
-    /// Makes the first runner, and its successors until the receiver is dropped.
-    pub(crate) async fn start(self) -> Result<watch::Receiver<Runner>> {
-        let (runner, holder) = self.runner().await?;
-        let (sender, current) = watch::channel(runner);
+impl Connector {
+    /// Begins the first session, and then a new one after each lapse, until the receiver is dropped.
+    pub(crate) async fn start(self) -> Result<watch::Receiver<Session>> {
+        let (session, holder) = self.connect().await?;
+        let (sender, current) = watch::channel(session);
         tokio::spawn(async move {
             let dropped = async {
                 sender.closed().await;
@@ -53,23 +53,23 @@ impl Recipe {
                 let _ = engine.shutdown().await;
             };
             tokio::select! {
-                () = self.succeed(&sender, holder) => {}
+                () = self.renew_sessions(&sender, holder) => {}
                 () = dropped => {}
             }
         });
         Ok(current)
     }
 
-    async fn succeed(&self, current: &watch::Sender<Runner>, mut holder: Holder) {
+    async fn renew_sessions(&self, current: &watch::Sender<Session>, mut holder: LeaseHolder) {
         loop {
             let old = current.borrow().clone();
-            old.live(holder).await;
+            old.serve(holder).await;
             let new = loop {
-                match self.runner().await {
+                match self.connect().await {
                     Ok(made) => break made,
-                    Err(error) => tracing::debug!(%error, "could not come back"),
+                    Err(error) => tracing::debug!(%error, "could not begin a new session"),
                 }
-                sleep(RETURN_EVERY).await;
+                sleep(RECONNECT_EVERY).await;
             };
             holder = new.1;
             current.send_replace(new.0);
@@ -80,11 +80,11 @@ impl Recipe {
         }
     }
 
-    async fn runner(&self) -> Result<(Runner, Holder)> {
+    async fn connect(&self) -> Result<(Session, LeaseHolder)> {
         let Self { settings, address, tls } = self;
         let database =
             Database::new(address.clone(), tls.clone(), settings.lease, settings.connections)?;
-        let holder = Holder::acquire(&database).await?;
+        let holder = LeaseHolder::acquire(&database).await?;
         let mut parts = Parts::new(
             Arc::new(PostgresStore(Arc::clone(&database))),
             Arc::new(PostgresLogs(Arc::clone(&database))),
@@ -100,13 +100,13 @@ impl Recipe {
         (parts.limits, parts.worker) = (settings.limits.clone(), Some(settings.name.clone()));
         let engine = Engine::new(parts);
         engine.start_sweeper();
-        Ok((Runner { engine, database }, holder))
+        Ok((Session { engine, database }, holder))
     }
 }
 
-impl Runner {
-    /// Does a runner's chores until its lease lapses, and then kills its tasks.
-    async fn live(&self, holder: Holder) {
+impl Session {
+    /// Renews the lease and serves commands until the lease lapses. Then it kills this process's tasks.
+    async fn serve(&self, holder: LeaseHolder) {
         let Self { engine, database } = self;
         let poll = async {
             loop {

@@ -1,0 +1,190 @@
+//! Driving one task from its start to its end. No stop and no deadline waits for the store.
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use tasks_core::{
+    BoxError, Close, Match, Outcome, Tasks, Watch,
+    backend::{Job, Link},
+};
+use tokio::{
+    sync::{oneshot, watch},
+    task::{JoinError, JoinHandle},
+    time::{Instant, sleep, timeout},
+};
+
+use super::{
+    LocalTask, Slot, chain,
+    deadline::{self, Deadline, at},
+    port::{Ports, probe_delay},
+    reports::Reports,
+    running::Producer,
+    storing::{store_output, store_record},
+};
+use crate::{
+    Reply,
+    state::{Change, Halt},
+};
+
+/// How long after its grace period a producer is aborted. It needs this time to use force itself.
+const ABORT_AFTER: Duration = Duration::from_secs(2);
+
+/// How long after its grace period a task has surely ended.
+pub(crate) const STOP_MARGIN: Duration = Duration::from_secs(10);
+
+/// Runs a task, and returns once its last change is stored.
+pub(super) async fn run(slot: Slot, task: Arc<LocalTask>, job: Job, interactive: bool) {
+    let (driven, stored) = (drive(&slot, &task, job, interactive), store_record(&slot, &task));
+    tokio::select! {
+        biased;
+        _ = async { tokio::join!(biased; driven, stored) } => {}
+        never = store_output(&task) => match never {},
+    }
+}
+
+async fn drive(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) {
+    let running = &slot.running;
+    Box::pin(await_predecessors(slot, task)).await;
+    let outcome = match running.order() {
+        Some(_) => Outcome::stopped(),
+        None => Box::pin(produce(slot, task, job, interactive)).await,
+    };
+
+    let record = task.record();
+    let can_resume = record.resumable && record.ending.is_none() && !outcome.success;
+    if can_resume && running.order().is_some_and(|order| order.halt == Halt::Park) {
+        // It keeps its children, which are parked or stopped by themselves.
+        return task.apply([Change::Orphaned]);
+    }
+    if record.has_children {
+        close_children(slot, task).await;
+    }
+    let settled = Change::Settled(outcome.survivors.clone());
+    task.apply(running.halted(task).into_iter().chain([Change::Ended(outcome), settled]));
+}
+
+async fn await_predecessors(slot: &Slot, task: &LocalTask) {
+    let record = task.record();
+    if record.after.is_empty() {
+        return;
+    }
+    slot.running.chained(true);
+    let mut orders = slot.running.orders();
+    let verdict = tokio::select! {
+        verdict = chain::predecessors(&slot.engine, &record) => verdict,
+        _ = orders.changed() => return,
+    };
+    match verdict {
+        Ok(()) => {
+            slot.running.chained(false);
+            task.apply([Change::Started]);
+        }
+        Err(reason) => slot.running.halt(Halt::Cancel(Some(reason)), Duration::ZERO),
+    }
+}
+
+async fn close_children(slot: &Slot, task: &LocalTask) {
+    let closing = slot.engine.close_owner(&task.owner.child(&task.id), Close::Cancel);
+    match timeout(slot.engine.limits().grace.saturating_add(STOP_MARGIN), closing).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => tracing::warn!(task = %task.id, %error, "could not stop its children"),
+        Err(_) => tracing::warn!(task = %task.id, "its children have not been seen to end"),
+    }
+}
+
+/// Runs the producer until it has ended and all that it said has been applied.
+async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> Outcome {
+    let (engine, running, ports) = (&slot.engine, &*slot.running, Ports::new());
+    let (record, now) = (task.record(), task.now());
+    let mut watched_ports = Vec::new();
+    for watch in &record.watches {
+        if let Watch::Port(port) = *watch {
+            watched_ports.push(port);
+            if ports.is_taken(port).await {
+                task.apply([Change::PortTaken(port)]);
+            }
+        }
+    }
+
+    let children = Tasks::new(Arc::new(engine.clone()), task.owner.child(&task.id));
+    let Link { cx, reports, controller, .. } =
+        Link::new(engine.snapshot(&record, now), children, record.checkpoint.clone());
+    let deadline = watch::Sender::new(Deadline::of(&record, now));
+    drop(record);
+    let work = tokio::spawn(job.run(cx));
+    running.producing(Producer { controller, interactive, ports: Arc::clone(&ports) });
+
+    let (announce_end, ended) = oneshot::channel();
+    let enforce_deadline = async {
+        deadline::passed(deadline.subscribe()).await;
+        running.halt(Halt::Deadline, engine.limits().grace);
+    };
+    let until_the_end = async {
+        tokio::join!(enforce_deadline, watch_ports(task, &ports, watched_ports));
+        pending().await
+    };
+    let supervised = async {
+        let outcome = tokio::select! {
+            biased;
+            outcome = await_end(slot, task, work) => outcome,
+            never = until_the_end => never,
+        };
+        let _ = announce_end.send(());
+        outcome
+    };
+    tokio::join!(supervised, Reports::new(task, running, &deadline).apply_all(reports, ended)).0
+}
+
+/// Waits for the producer, and aborts it if it ignores a stop.
+async fn await_end(
+    slot: &Slot,
+    task: &LocalTask,
+    mut work: JoinHandle<Result<Outcome, BoxError>>,
+) -> Outcome {
+    let (mut orders, mut abort_at) = (slot.running.orders(), None);
+    loop {
+        tokio::select! {
+            biased;
+            result = &mut work => return outcome_of(result),
+            _ = orders.changed() => {
+                abort_at = slot.running.order().map(|order| order.force_at + ABORT_AFTER);
+                task.apply(slot.running.halted(task));
+            }
+            () = at(abort_at) => {
+                work.abort();
+                // Its destructors may be what ends its processes, so give them their turn.
+                let _ = timeout(ABORT_AFTER, &mut work).await;
+                return Outcome::failure("it ignored the stop and was aborted");
+            }
+        }
+    }
+}
+
+/// Fires the watch for each of these ports once it opens.
+async fn watch_ports(task: &LocalTask, ports: &Arc<Ports>, mut watched: Vec<u16>) {
+    let began = Instant::now();
+    while !watched.is_empty() {
+        sleep(probe_delay(began.elapsed())).await;
+        for port in watched.clone() {
+            if ports.probe(port).await == Reply::PortOpen {
+                watched.retain(|&other| other != port);
+                let found = Match::new(Watch::Port(port), String::new(), task.log.end());
+                task.apply([Change::Matched(found)]);
+            }
+        }
+    }
+}
+
+fn outcome_of(result: Result<Result<Outcome, BoxError>, JoinError>) -> Outcome {
+    match result {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(error)) => Outcome::failure(error.to_string()),
+        Err(error) => {
+            let panic = error.try_into_panic().unwrap_or_else(|_| Box::new("it was dropped"));
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            let mut outcome = Outcome::failure(format!("its producer panicked: {text}"));
+            outcome.panicked = true;
+            outcome
+        }
+    }
+}

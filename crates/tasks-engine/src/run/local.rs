@@ -1,0 +1,262 @@
+//! The copy in memory of a task that this process runs.
+//!
+//! Changes apply here at once, and [`storing`](super::storing) writes them afterwards. Readers
+//! normally wait for that write, so that what they report is durable. If the store is *behind*,
+//! because a write has failed or is taking long, they read this copy instead.
+
+use std::collections::VecDeque;
+
+use tasks_core::{Owner, TaskId};
+use tokio::sync::watch;
+
+use super::log_buffer::LogBuffer;
+use crate::{
+    Changed, Engine, Millis, Record, StoredEvent, WeakEngine, now,
+    state::{Change, join_ticks, merge, was_removed},
+};
+
+pub(crate) struct LocalTask {
+    pub(crate) id: TaskId,
+    pub(crate) owner: Owner,
+    pub(crate) log: LogBuffer,
+    state: watch::Sender<State>,
+    /// This process, as the record names it.
+    runner: Option<String>,
+    engine: WeakEngine,
+    /// The store's clock less this machine's.
+    clock_offset: i64,
+    max_events: usize,
+}
+
+struct State {
+    /// The record with every change. Its delivery may be out of date: see [`merge`].
+    own: Record,
+    /// The newest stored record that this process has seen.
+    stored: Record,
+    /// The events that have yet to be stored.
+    events: VecDeque<StoredEvent>,
+    /// Counts the changes to `own`.
+    version: u64,
+    stored_version: u64,
+    /// The number of the last notice in the write that is under way, or else 0.
+    notices_being_written: u64,
+    is_behind: bool,
+    /// Whether this process has nothing more to store, so that the store alone speaks for the task.
+    is_released: bool,
+}
+
+/// What one write must store.
+pub(super) struct Unstored {
+    pub(super) own: Record,
+    pub(super) last_stored: Record,
+    pub(super) events: Vec<StoredEvent>,
+    pub(super) version: u64,
+}
+
+impl LocalTask {
+    /// The copy of a record that has just been stored, at the store's time `stored_at`.
+    pub(super) fn new(engine: &Engine, record: Record, stored_at: Millis) -> Self {
+        let mut own = record.clone();
+        own.notices.iter_mut().for_each(|notice| notice.lease = None);
+        Self {
+            id: record.id.clone(),
+            owner: record.owner.clone(),
+            log: LogBuffer::new(engine.parts().logs.clone(), &record),
+            runner: record.runner.clone(),
+            engine: engine.downgrade(),
+            clock_offset: stored_at.cast_signed() - now().cast_signed(),
+            max_events: engine.limits().max_events,
+            state: watch::Sender::new(State {
+                own,
+                stored: record,
+                events: VecDeque::new(),
+                version: 0,
+                stored_version: 0,
+                notices_being_written: 0,
+                is_behind: false,
+                is_released: false,
+            }),
+        }
+    }
+
+    /// The store's time.
+    pub(crate) fn now(&self) -> Millis {
+        now().saturating_add_signed(self.clock_offset)
+    }
+
+    /// The record with all that this process knows.
+    pub(crate) fn record(&self) -> Record {
+        let state = self.state.borrow();
+        merge(&state.own, &state.stored)
+    }
+
+    /// The task's final record, once that has been stored.
+    pub(crate) fn final_record(&self) -> Option<Record> {
+        let state = self.state.borrow();
+        let is_final = !state.own.live && state.stored_version == state.version;
+        is_final.then(|| merge(&state.own, &state.stored))
+    }
+
+    pub(crate) fn unstored_events(&self) -> Vec<StoredEvent> {
+        self.state.borrow().events.iter().cloned().collect()
+    }
+
+    pub(crate) fn is_behind(&self) -> bool {
+        self.state.borrow().is_behind
+    }
+
+    pub(crate) fn is_released(&self) -> bool {
+        self.state.borrow().is_released
+    }
+
+    /// Waits until the changes so far are stored, or the store is behind.
+    pub(crate) async fn until_stored(&self) {
+        let version = self.state.borrow().version;
+        let is_over = |it: &State| it.stored_version >= version || it.is_behind || it.is_released;
+        let _ = self.state.subscribe().wait_for(is_over).await;
+    }
+
+    /// Takes note of the task's record as it was read from the store. Returns the record to report.
+    pub(crate) fn reconcile(&self, stored: Record) -> Record {
+        self.state.send_if_modified(|state| {
+            state.note_stored(&stored);
+            false
+        });
+        let state = self.state.borrow();
+        if state.is_behind && self.may_write(&state.stored, &state.own) {
+            merge(&state.own, &state.stored)
+        } else if state.stored.revision > stored.revision {
+            state.stored.clone()
+        } else {
+            stored
+        }
+    }
+
+    /// Whether a stored record is still this process's. It is not once it has been parked, or
+    /// others have taken this process for dead.
+    pub(super) fn may_write(&self, stored: &Record, own: &Record) -> bool {
+        stored.runner == self.runner && (stored.live || stored.ending == own.ending)
+    }
+
+    pub(super) fn apply(&self, changes: impl IntoIterator<Item = Change>) {
+        let (now, logged) = (self.now(), Change::Logged(self.log.end()));
+        self.modify(|state| {
+            for change in [logged].into_iter().chain(changes) {
+                if let Some(event) = state.own.apply(change, now) {
+                    state.events.push_back(StoredEvent::next(&mut state.own, event, now));
+                    state.events.drain(..state.events.len().saturating_sub(self.max_events));
+                }
+            }
+            // A tick that the store has, or is about to have, may be told by another process.
+            let in_store = state.stored.notice_count.max(state.notices_being_written);
+            join_ticks(&mut state.own, in_store, now);
+            state.version += 1;
+        });
+    }
+
+    /// Changes the record's delivery here. The caller stores the same change, or else calls
+    /// [`fall_behind`](Self::fall_behind).
+    pub(crate) fn change_delivery(&self, change: impl FnOnce(&mut Record)) {
+        self.modify(|state| {
+            change(&mut state.own);
+            // The caller's write may come before the one that adds the notices which it is about.
+            state.version += u64::from(state.version > state.stored_version);
+        });
+    }
+
+    /// Notes that the store lacks what this copy has. Readers use the copy until it is written.
+    pub(crate) fn fall_behind(&self) {
+        self.modify(|state| (state.is_behind, state.version) = (true, state.version + 1));
+    }
+
+    /// Writes the log up to this cursor. Returns false if that fails.
+    pub(super) async fn flush_log(&self, cursor: u64) -> bool {
+        let is_written = self.log.flush(cursor).await;
+        let error = self.log.error();
+        if self.state.borrow().own.log_error != error {
+            self.modify(|state| (state.own.log_error, state.version) = (error, state.version + 1));
+        }
+        is_written
+    }
+
+    /// Waits for something to store. `None` means that this process is done with the task.
+    pub(super) async fn begin_write(&self) -> Option<Unstored> {
+        let is_due = |it: &State| it.version > it.stored_version || it.is_released || it.is_done();
+        let _ = self.state.subscribe().wait_for(is_due).await;
+        let mut unstored = None;
+        self.modify(|state| {
+            state.is_released = state.version == state.stored_version;
+            state.notices_being_written = state.own.notice_count;
+            unstored = (!state.is_released).then(|| Unstored {
+                own: state.own.clone(),
+                last_stored: state.stored.clone(),
+                events: state.events.iter().cloned().collect(),
+                version: state.version,
+            });
+        });
+        unstored
+    }
+
+    /// Ends a write that stored this version. After a slow one, newer changes are still behind.
+    pub(super) fn write_succeeded(&self, version: u64, stored: &Record, was_slow: bool) {
+        self.modify(|state| {
+            state.note_stored(stored);
+            state.events.retain(|event| event.number > stored.event_count);
+            (state.stored_version, state.notices_being_written) = (version, 0);
+            state.is_behind = was_slow && version < state.version;
+        });
+    }
+
+    pub(super) fn write_failed(&self) {
+        self.modify(|state| (state.is_behind, state.notices_being_written) = (true, 0));
+    }
+
+    pub(super) fn write_is_slow(&self) {
+        self.modify(|state| state.is_behind = true);
+    }
+
+    /// Leaves the task to the store, whatever that has.
+    pub(crate) fn release(&self) {
+        self.modify(|state| (state.is_released, state.is_behind) = (true, false));
+    }
+
+    /// Changes the state. While the store is behind, it wakes the waiters that a write would.
+    fn modify(&self, change: impl FnOnce(&mut State)) {
+        let (engine, mut news) = (self.engine.upgrade(), None);
+        self.state.send_if_modified(|state| {
+            if state.is_released {
+                return false;
+            }
+            let outline = |it: &State| (it.is_behind, it.own.status(), it.own.live);
+            let (version, before) = (state.version, outline(state));
+            change(state);
+            let is_unstored = state.version > state.stored_version && !state.is_released;
+            engine.as_ref().inspect(|engine| engine.mark_unstored(self, is_unstored));
+            let is_major = before != outline(state);
+            if state.is_behind && (is_major || version != state.version) {
+                news = Some((Changed::records(&self.owner, [&state.own].into_iter()), is_major));
+            }
+            true
+        });
+        if let (Some(engine), Some((changed, is_major))) = (engine, news) {
+            engine.parts().signals.wake(&changed);
+            if let Some(peers) = engine.peers().filter(|_| is_major) {
+                peers.announce_unstored(changed);
+            }
+        }
+    }
+}
+
+impl State {
+    /// Whether the driver has made its last change: the task has finished, or is parked.
+    fn is_done(&self) -> bool {
+        !self.own.live || self.own.runner.is_none()
+    }
+
+    fn note_stored(&mut self, stored: &Record) {
+        if stored.revision > self.stored.revision {
+            self.own.notices.retain(|notice| !was_removed(notice, stored));
+            self.stored.clone_from(stored);
+        }
+    }
+}
