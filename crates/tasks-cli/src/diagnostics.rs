@@ -45,10 +45,10 @@ impl Queue {
 /// Sends panic messages, and `tracing` events of this level and above, through the queue.
 pub(crate) fn init(level: LevelFilter) {
     panic::set_hook(Box::new(|panic| match Backtrace::capture() {
-        // tokio panics here if no thread can start. `offload` catches that, and gives an error.
+        // tokio panics if no thread can start. `offload` catches that, and gives an error instead.
         _ if panic
             .location()
-            .is_some_and(|it| Path::new(it.file()).ends_with("blocking/pool.rs")) => {}
+            .is_some_and(|it| Path::new(it.file()).ends_with("src/offload.rs")) => {}
         trace if trace.status() == BacktraceStatus::Captured => print(format!("{panic}\n{trace}")),
         _ => print(panic),
     }));

@@ -22,5 +22,7 @@
 mod folder;
 mod registry;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use registry::{Builder, LocalRegistry};

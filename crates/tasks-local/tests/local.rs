@@ -87,3 +87,13 @@ async fn a_deleted_log_reads_as_skipped_and_the_next_task_gets_one() {
     second.wait(LONG).await.unwrap();
     assert_eq!(second.output().await.unwrap(), "kept");
 }
+
+#[tokio::test]
+async fn no_debug_form_shows_a_key() {
+    let tasks = tasks(builder());
+    let task = tasks.start(Script::new().key("s3cret")).await.unwrap();
+    let end = task.wait(LONG).await.unwrap();
+    let claimed = tasks.claim(Default::default()).await.unwrap();
+    assert_eq!(end.key.as_deref(), Some("s3cret"));
+    assert!(!format!("{task:?} {end:?} {claimed:?}").contains("s3cret"));
+}

@@ -4,6 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod delays;
+mod disk;
+
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
@@ -46,87 +49,6 @@ fn exhaust(server: &mut Server, pty: bool) -> (Vec<String>, String) {
 fn kibibytes(pid: u32, field: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
-}
-
-#[test]
-#[ignore = "needs user namespaces, to mount a small disk"]
-fn a_full_disk_stops_the_log_and_not_the_task() {
-    let lab = Lab::new();
-    let mut server =
-        server_with_mounts(&lab, "mkdir $TASKS_HOME; mount -t tmpfs -o size=24m small $TASKS_HOME");
-    let bystander = server.start(&format!("{}; exit 4", gate("go")));
-
-    let flood = server.run("echo first; yes | head -c 100M; touch finished; exit 3");
-    assert_eq!(flood.status, "failed", "{flood:?}");
-    assert!(
-        flood.details.contains("exit code 3") && flood.body.contains("No space left"),
-        "{flood:?}"
-    );
-    assert!(flood.output.starts_with("first\n") && lab.dir.join("finished").exists());
-
-    lab.touch("go");
-    assert!(server.wait(&bystander.id).details.contains("exit code 4"));
-    fs::remove_file(format!("/proc/{}/root{}", server.pid(), flood.field("log"))).unwrap();
-    assert_eq!(server.run("echo again").output, "again\n");
-}
-
-#[test]
-#[ignore = "needs user namespaces, to mount a small disk"]
-fn on_a_disk_that_others_filled_starts_are_refused_and_outcomes_are_kept_for_later() {
-    let lab = Lab::new();
-    let mut server =
-        server_with_mounts(&lab, "mkdir $TASKS_HOME; mount -t tmpfs -o size=24m small $TASKS_HOME");
-    let running = server.start(&format!("{}; touch ended; exit 4", gate("go")));
-    let filler = format!("/proc/{}/root{}/filler", server.pid(), lab.state.display());
-    fs::write(&filler, vec![0; 32 << 20]).unwrap_err();
-
-    let refusal = (0..2000).find_map(|_| {
-        let call = server.begin("start_task", json!({ "command": "true" }));
-        Some(server.finish(call)).filter(|reply| reply.is_error)
-    });
-    assert!(refusal.as_ref().is_some_and(|reply| reply.text.contains("is full")), "{refusal:?}");
-    lab.touch("go");
-    eventually("the task's end", || lab.dir.join("ended").exists());
-    server.call("list_tasks", json!({}));
-
-    fs::remove_file(filler).unwrap();
-    assert!(server.wait(&running.id).details.contains("exit code 4"));
-    assert_eq!(server.run("echo again").output, "again\n");
-}
-
-#[test]
-fn a_deleted_log_is_told_and_the_task_goes_on() {
-    let lab = Lab::new();
-    let mut server = lab.server(&[]);
-    let task = server
-        .run_with(&format!("echo one; {}; echo two", gate("go")), json!({ "wait_for": "one" }));
-    fs::remove_file(server.call("get_task", json!({ "task_id": task.id })).field("log")).unwrap();
-    lab.touch("go");
-    let end = server.wait(&task.id);
-    assert_eq!((&*end.status, &*end.output), ("completed", "two\n"), "{end:?}");
-    let all = server.call("read_output", json!({ "task_id": task.id, "cursor": 0 }));
-    assert_eq!(all.output, "one\ntwo\n", "the runner still had the file, and put it back");
-
-    fs::remove_file(all.field("log")).unwrap();
-    let gone = server.call("read_output", json!({ "task_id": task.id, "cursor": 0 }));
-    assert!(gone.text.contains("8 bytes") && !gone.output.contains("one"), "{gone:?}");
-}
-
-#[test]
-fn a_deleted_state_folder_leaves_the_server_working() {
-    let lab = Lab::new();
-    let mut server = lab.server(&[]);
-    let (ending, endless) =
-        (server.start(&gate("go")), server.start("echo $$ >>pids; exec sleep 600"));
-    let pids = lab.pids(1);
-    fs::remove_dir_all(&lab.state).unwrap();
-
-    lab.touch("go");
-    assert_eq!(server.wait(&ending.id).status, "completed");
-    assert_eq!(server.run("echo after").output, "after\n");
-    assert_eq!(lab.server(&[]).run("echo afresh").output, "afresh\n");
-    assert_eq!(server.call("cancel_task", json!({ "task_id": endless.id })).status, "cancelled");
-    assert!(alive(&pids).is_empty());
 }
 
 #[test]

@@ -126,12 +126,13 @@ fn a_full_or_closed_stdout_or_stderr_causes_no_panic() {
 /// A server that has logged far more than a pipe and its queue hold, and that pipe's unread end.
 fn server_with_unread_stderr(lab: &Lab) -> (Server, io::PipeReader) {
     let (reader, writer) = io::pipe().unwrap();
-    let mut command = lab.command(&["mcp", "--log", "trace"]);
+    let mut command = lab.command(&["mcp", "--log", "debug"]);
     command.stderr(writer);
     let mut server = Server::spawn(command);
     server.initialize("2025-06-18", json!({}));
     for _ in 0..100 {
-        server.refusal("get_task", json!({ "task_id": "x".repeat(20_000) }));
+        let unknown_method = server.send(&"x".repeat(20_000), json!({}));
+        server.response(unknown_method);
     }
     (server, reader)
 }

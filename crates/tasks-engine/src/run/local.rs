@@ -208,7 +208,11 @@ impl LocalTask {
     }
 
     pub(super) fn write_failed(&self) {
-        self.modify(|state| (state.is_behind, state.notices_being_written) = (true, 0));
+        let now = self.now();
+        self.modify(|state| {
+            (state.is_behind, state.notices_being_written) = (true, 0);
+            join_ticks(&mut state.own, state.stored.notice_count, now);
+        });
     }
 
     pub(super) fn write_is_slow(&self) {

@@ -115,7 +115,10 @@ mod tests {
                         stored = merge_to_store(&copy, &stored, 0);
                         own.notices.retain(|notice| !was_removed(notice, &stored));
                     },
-                    Step::FailWrite => writing = None,
+                    Step::FailWrite => {
+                        writing = None;
+                        join_ticks(&mut own, stored.notice_count, 0);
+                    }
                     Step::Tell => told += tell(&mut stored).0,
                 }
                 prop_assert!(own.notices.len() <= 3 && stored.notices.len() <= 1);

@@ -1,6 +1,7 @@
 //! Restarts of the database, and networks that fail at the worst moment.
 
 use tasks_core::{ErrorKind, Input, ListQuery, Registry, Start};
+use tasks_testkit::cases::store_faults::{self, Disturb, Fault};
 use tokio::task::spawn_blocking;
 
 use super::*;
@@ -170,4 +171,68 @@ async fn after_a_long_outage_a_front_end_says_so_and_then_comes_back() {
     }
     assert_eq!(task.cancel().await.unwrap().status, Status::Cancelled);
     assert_eq!(left.start(Script::new()).await.unwrap_err().kind(), ErrorKind::Closed);
+}
+
+/// A database, and the connection that disturbs it.
+struct Disturbed(String, tokio_postgres::Client);
+
+impl Backend for Disturbed {
+    type Registry = PostgresRegistry;
+
+    async fn create() -> Self {
+        let url = SHARED.database();
+        let (client, connection) =
+            tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
+        tokio::spawn(connection);
+        Self(url, client)
+    }
+
+    async fn open(&self, producers: Producers, limits: Limits) -> PostgresRegistry {
+        let builder = PostgresRegistry::builder(&self.0, producers).limits(limits);
+        builder.lease(NO_POLL).in_process().open().await.unwrap()
+    }
+}
+
+impl Disturb for Disturbed {
+    async fn disturb(&self, fault: Option<Fault>) {
+        let trigger = |body: &str| {
+            format!(
+                "CREATE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {body}; RETURN NULL; END';
+                 CREATE TRIGGER fault BEFORE INSERT ON tasks.commits EXECUTE FUNCTION fault()"
+            )
+        };
+        let statements = match fault {
+            Some(Fault::Slow) => trigger("PERFORM pg_sleep(1.3)"),
+            // Reads and the log wait too.
+            Some(Fault::Locked) => "BEGIN; LOCK tasks.records, tasks.output".to_owned(),
+            Some(Fault::Failing) => trigger("RAISE ''it is failing''"),
+            None => "ROLLBACK; DROP FUNCTION IF EXISTS fault CASCADE".to_owned(),
+        };
+        self.1.batch_execute(&statements).await.unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn nothing_waits_for_a_store_that_is_slow_locked_or_failing() {
+    store_faults::check::<Disturbed>();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_running_task_outlives_emptied_tables_and_is_listed_beside_an_unreadable_one() {
+    let (url, scripts) = (SHARED.database(), ScriptProducer::new());
+    let tasks = front_end(builder(&url, &scripts).in_process()).await;
+    let task = tasks.start(Script::new().gate("go")).await.unwrap();
+    sql(&url, "TRUNCATE tasks.records, tasks.owners, tasks.events, tasks.output");
+    assert_eq!(tasks.list(ListQuery::live()).await.unwrap().tasks.len(), 1);
+
+    let bad = tasks.start(Script::new().exit(1)).await.unwrap();
+    outcome(&bad).await;
+    sql(&url, &format!("UPDATE tasks.records SET record = '[]' WHERE id = '{}'", bad.id()));
+    scripts.open("go");
+    assert_eq!(outcome(&task).await, Status::Completed);
+    let listed = front_end(builder(&url, &scripts)).await.list(ListQuery::default()).await.unwrap();
+    let statuses: Vec<_> = listed.tasks.iter().map(|task| task.status).collect();
+    assert_eq!(statuses, [Status::Completed, Status::Failed]);
 }

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use tasks_core::{Cause, Claim, ListQuery, Observe, Span, Status};
+use tasks_core::{Cause, Claim, Collect, ListQuery, Observe, Operator, Span, Status};
+use tasks_testkit::Script;
 
 use super::*;
 
@@ -98,4 +99,54 @@ async fn a_folder_that_cannot_be_made_is_named() {
         message.contains("cannot write") && message.contains(folder.to_str().unwrap()),
         "{message}"
     );
+}
+
+#[tokio::test]
+async fn a_rewrite_keeps_the_fields_that_it_does_not_know() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+    let tasks = tasks(folder.path(), &scripts).await;
+    let task = tasks.start(Script::new().tick("first").gate("go")).await.unwrap();
+    tasks.claim(Claim::within(LONG)).await.unwrap().release().await.unwrap();
+    let sql = connect(folder.path());
+    let add = "UPDATE tasks SET record = json_set(record, '$.new', 1, '$.notices[0].new', 2);
+               UPDATE owners SET ledger = json_set(ledger, '$.new', 3)";
+    sql.execute_batch(add).unwrap();
+
+    scripts.open("go");
+    task.wait(LONG).await.unwrap();
+    sql.execute_batch("UPDATE tasks SET record = json_set(record, '$.ending.new', 4)").unwrap();
+    let _leased = tasks.claim(Claim::default()).await.unwrap();
+    let read = "SELECT record ->> '$.new', record ->> '$.notices[0].new', ledger ->> '$.new',
+                       record ->> '$.ending.new' FROM tasks, owners";
+    assert_eq!(sql.query_row(read, [], |row| row.try_into()), Ok((1, 2, 3, 4)));
+}
+
+#[tokio::test]
+async fn an_unreadable_record_is_listed_as_such_and_can_be_collected() {
+    for damage in ["json_set(record, '$.ending.status', 'exploded')", "'not JSON'"] {
+        let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+        let registry = open(folder.path(), &scripts).await.unwrap();
+        let tasks = Tasks::new(registry.clone(), "me");
+        let bad = tasks.start(Script::new().exit(1)).await.unwrap();
+        bad.wait(LONG).await.unwrap();
+        tasks.start(Script::new()).await.unwrap().wait(LONG).await.unwrap();
+        let statement =
+            format!("UPDATE tasks SET record = {damage} WHERE id = ?1 RETURNING record");
+        let sql = connect(folder.path());
+        let damaged: String =
+            sql.query_row(&statement, [bad.id().as_str()], |it| it.get(0)).unwrap();
+
+        let listed = tasks.list(ListQuery::default()).await.unwrap().tasks;
+        let statuses: Vec<_> = listed.iter().map(|task| task.status).collect();
+        assert_eq!(statuses, [Status::Completed, Status::Failed]);
+        assert!(listed[1].detail.as_ref().unwrap().contains("newer version"));
+        assert!(bad.snapshot().await.unwrap_err().to_string().contains("newer version"));
+        let claimed = tasks.claim(Claim::default()).await.unwrap();
+        assert_eq!(claimed.notices().len(), 1);
+        claimed.commit().await.unwrap();
+        let kept = sql
+            .query_row("SELECT count(*) FROM tasks WHERE record = ?1", [damaged], |it| it.get(0));
+        assert_eq!(kept, Ok(1));
+        assert_eq!(registry.collect(Collect::older_than(Duration::ZERO)).await.unwrap().tasks, 2);
+    }
 }

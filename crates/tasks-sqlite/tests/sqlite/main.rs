@@ -1,5 +1,7 @@
 //! The conformance suite, and what only this backend does.
 
+mod collection;
+mod faults;
 mod format;
 mod sharing;
 
@@ -34,4 +36,11 @@ async fn open(folder: &Path, scripts: &ScriptProducer) -> tasks_core::Result<Arc
 
 async fn tasks(folder: &Path, scripts: &ScriptProducer) -> Tasks {
     Tasks::new(open(folder, scripts).await.unwrap(), "me")
+}
+
+/// A connection such as another program would have.
+fn connect(folder: &Path) -> rusqlite::Connection {
+    let connection = rusqlite::Connection::open(folder.join("tasks.db")).unwrap();
+    connection.busy_timeout(LONG).unwrap();
+    connection
 }

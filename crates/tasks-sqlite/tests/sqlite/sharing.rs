@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use tasks_core::{Claim, Input, ListQuery, Registry, Start, Status};
+use tasks_core::{Claim, Input, ListQuery, Owner, Registry, Start, Status};
 use tasks_testkit::Script;
 
 use super::*;
@@ -82,6 +82,27 @@ async fn a_resumable_task_is_parked_until_its_owner_returns() {
     assert_eq!(parked.status, Status::Pending);
     let resumed = tasks(folder.path(), &scripts).await.handle(id).wait(LONG).await.unwrap();
     assert_eq!(resumed.status, Status::Completed);
+}
+
+#[tokio::test]
+async fn a_resumable_parent_keeps_its_children_until_it_ends() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new().resumable().parent());
+    let first = open(folder.path(), &scripts).await.unwrap();
+    let script = Script::new().child(Script::new().gate("go")).child(Script::new().idle()).idle();
+    let id = first.start(&"me".into(), script.into()).await.unwrap().id;
+    scripts.until_running(3).await;
+    first.shutdown().await.unwrap();
+
+    let second = open(folder.path(), &scripts).await.unwrap();
+    let parent = Tasks::new(second.clone(), "me").handle(id.clone());
+    assert_eq!(parent.snapshot().await.unwrap().status, Status::Working);
+    scripts.until_running(3).await;
+    scripts.open("go");
+    scripts.until_running(2).await;
+    parent.cancel().await.unwrap();
+    let children = second.list(&Owner::new("me").child(&id), ListQuery::default()).await.unwrap();
+    let statuses: Vec<_> = children.tasks.iter().map(|task| task.status).collect();
+    assert_eq!(statuses, [Status::Cancelled, Status::Completed]);
 }
 
 #[tokio::test]

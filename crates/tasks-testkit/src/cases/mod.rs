@@ -8,6 +8,7 @@ pub mod notices;
 pub mod outcome;
 pub mod reading;
 pub mod start;
+pub mod store_faults;
 
 use std::{sync::Arc, time::Duration};
 

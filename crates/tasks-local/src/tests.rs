@@ -1,0 +1,127 @@
+//! The engine over a store in memory that can be disturbed, and whose reads are counted.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use tasks_core::{Claim, Error, Limits, Notify, Owner, Producers, Result, Start, TaskId, Tasks};
+use tasks_engine::{
+    Edit, Engine, FileLogs, OwnerState, Parts, Record, Scan, Select, Signals, Store, StoredEvent,
+    Totals,
+};
+use tasks_testkit::{
+    Backend, Script, ScriptProducer,
+    cases::store_faults::{self, Disturb, Fault},
+};
+use tokio::sync::watch;
+
+use crate::{folder::LogFolder, store::MemoryStore};
+
+const LONG: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Default)]
+struct Controls {
+    fault: watch::Sender<Option<Fault>>,
+    reads: Arc<AtomicUsize>,
+}
+
+struct Disturbed(MemoryStore, Controls);
+
+#[async_trait]
+impl Store for Disturbed {
+    async fn read(&self, owner: &Owner, select: Select) -> Result<OwnerState> {
+        self.1.reads.fetch_add(1, Ordering::Relaxed);
+        self.0.read(owner, select).await
+    }
+
+    async fn write(&self, owner: &Owner, select: Select, edit: Edit) -> Result<bool> {
+        let mut faults = self.1.fault.subscribe();
+        let fault = *faults.wait_for(|&fault| fault != Some(Fault::Locked)).await.unwrap();
+        match fault {
+            Some(Fault::Failing) => return Err(Error::unavailable("the store is failing")),
+            Some(_) => tokio::time::sleep(Duration::from_millis(1300)).await,
+            None => {}
+        }
+        self.0.write(owner, select, edit).await
+    }
+
+    async fn events(&self, id: &TaskId, count: usize) -> Result<Vec<StoredEvent>> {
+        self.0.events(id, count).await
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<Vec<Record>> {
+        self.0.scan(scan).await
+    }
+
+    async fn totals(&self) -> Result<Totals> {
+        self.0.totals().await
+    }
+}
+
+impl Backend for Controls {
+    type Registry = Engine;
+
+    async fn create() -> Self {
+        Self::default()
+    }
+
+    async fn open(&self, producers: Producers, limits: Limits) -> Engine {
+        let (folder, signals) = (LogFolder::create().unwrap(), Signals::default());
+        let logs = Arc::new(FileLogs::new(folder.path().to_owned()));
+        let store = Disturbed(MemoryStore::new(signals.clone(), folder), self.clone());
+        Engine::new(Parts { limits, ..Parts::new(Arc::new(store), logs, signals, producers) })
+    }
+}
+
+impl Disturb for Controls {
+    async fn disturb(&self, fault: Option<Fault>) {
+        self.fault.send_replace(fault);
+    }
+}
+
+#[test]
+fn nothing_waits_for_a_store_that_is_slow_locked_or_failing() {
+    store_faults::check::<Controls>();
+}
+
+async fn counted() -> (Tasks, ScriptProducer, impl Fn() -> usize) {
+    let (controls, scripts, mut limits) =
+        (Controls::default(), ScriptProducer::new(), Limits::default());
+    limits.max_tasks = 1000;
+    let engine = controls.open(Producers::new().with(scripts.clone()).unwrap(), limits).await;
+    (Tasks::new(Arc::new(engine), "me"), scripts, move || controls.reads.swap(0, Ordering::Relaxed))
+}
+
+#[tokio::test]
+async fn a_task_wakes_none_of_those_who_wait_for_others() {
+    let (tasks, scripts, reads) = counted().await;
+    for _ in 0..100 {
+        let (task, tasks) = (tasks.start(Script::new().idle()).await.unwrap(), tasks.clone());
+        let mut urgent = Claim::within(LONG);
+        urgent.urgency = Notify::Interrupt;
+        tokio::spawn(async move { drop(tokio::join!(task.wait(LONG), tasks.claim(urgent))) });
+    }
+    scripts.until_running(100).await;
+    let run = async || tasks.start(Script::new()).await.unwrap().wait(LONG).await.unwrap();
+    run().await;
+    reads();
+    run().await;
+    assert!(reads() <= 2);
+}
+
+#[tokio::test]
+async fn a_chain_reads_a_few_times_for_each_step() {
+    let (tasks, scripts, reads) = counted().await;
+    let mut last = tasks.start(Script::new().gate("go")).await.unwrap();
+    for _ in 0..100 {
+        last = tasks.start(Script::new().after(last.id())).await.unwrap();
+    }
+    scripts.open("go");
+    assert!(last.wait(LONG).await.unwrap().status.is_terminal());
+    assert!(reads() <= 400);
+}

@@ -1,0 +1,108 @@
+//! A database that is locked, failing, emptied or deleted.
+
+use std::{fs, sync::Mutex};
+
+use rusqlite::Connection;
+use tasks_core::{Claim, ListQuery, Status};
+use tasks_testkit::{
+    Script,
+    cases::store_faults::{self, Disturb, Fault},
+};
+
+use super::*;
+
+struct Disturbed(Sqlite, Mutex<Option<Connection>>);
+
+impl Backend for Disturbed {
+    type Registry = SqliteRegistry;
+
+    async fn create() -> Self {
+        Self(Sqlite::create().await, Mutex::default())
+    }
+
+    async fn open(&self, producers: Producers, limits: Limits) -> SqliteRegistry {
+        self.0.open(producers, limits).await
+    }
+}
+
+impl Disturb for Disturbed {
+    async fn disturb(&self, fault: Option<Fault>) {
+        let mut held = self.1.lock().unwrap();
+        *held = None;
+        let sql = held.insert(connect(self.0.0.path()));
+        let trigger =
+            |body| format!("CREATE TRIGGER fault BEFORE UPDATE ON tasks BEGIN {body}; END");
+        let count = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2e6)";
+        let statement = match fault {
+            Some(Fault::Slow) => trigger(format!("SELECT ({count} SELECT count(*) FROM n)")),
+            Some(Fault::Locked) => "BEGIN IMMEDIATE".to_owned(),
+            Some(Fault::Failing) => trigger("SELECT RAISE(FAIL, 'it is failing')".to_owned()),
+            None => "DROP TRIGGER IF EXISTS fault".to_owned(),
+        };
+        sql.execute_batch(&statement).unwrap();
+    }
+}
+
+#[test]
+fn nothing_waits_for_a_store_that_is_slow_locked_or_failing() {
+    store_faults::check::<Disturbed>();
+}
+
+#[tokio::test]
+async fn another_process_learns_what_a_runner_cannot_store() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+    let (runner, other) =
+        (tasks(folder.path(), &scripts).await, tasks(folder.path(), &scripts).await);
+    let ending = runner.start(Script::new().gate("go").exit(3)).await.unwrap();
+    let endless = runner.start(Script::new().idle()).await.unwrap();
+    let lock = connect(folder.path());
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let ending = other.handle(ending.id().clone());
+    let (end, ()) = tokio::join!(ending.wait(LONG), async { scripts.open("go") });
+    assert_eq!(end.unwrap().exit_code, Some(3));
+    assert_eq!(
+        other.handle(endless.id().clone()).cancel().await.unwrap().status,
+        Status::Cancelled
+    );
+}
+
+#[tokio::test]
+async fn tasks_outlive_the_loss_of_their_store() {
+    let empty_tables = "DELETE FROM tasks; DELETE FROM owners; DELETE FROM listeners";
+    let losses: [(&str, &dyn Fn(&Path)); 5] = [
+        ("the folder", &|folder| fs::remove_dir_all(folder).unwrap()),
+        ("the locks", &|folder| fs::remove_dir_all(folder.join("run")).unwrap()),
+        ("the file", &|folder| fs::remove_file(folder.join("tasks.db")).unwrap()),
+        ("its bytes", &|folder| fs::write(folder.join("tasks.db"), "").unwrap()),
+        ("its rows", &|folder| connect(folder).execute_batch(empty_tables).unwrap()),
+    ];
+    for (what, lose) in losses {
+        let (scratch, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+        let folder = scratch.path().join("state");
+        let runners = [tasks(&folder, &scripts).await, tasks(&folder, &scripts).await];
+        let mut started = Vec::new();
+        for runner in &runners {
+            started.push(runner.start(Script::new().gate("go").write("done")).await.unwrap());
+        }
+        lose(&folder);
+
+        let newcomer = tasks(&folder, &scripts).await;
+        for (runner, task) in runners.iter().zip(&started) {
+            let live = runner.list(ListQuery::live()).await.unwrap().tasks;
+            let is_working =
+                live.iter().any(|it| it.id == *task.id() && it.status == Status::Working);
+            assert!(is_working, "without {what}: {live:?}");
+        }
+        scripts.open("go");
+        let mut told = Vec::new();
+        while told.len() < 2 {
+            let claimed = newcomer.claim(Claim::within(LONG)).await.unwrap();
+            assert!(!claimed.notices().is_empty(), "without {what}");
+            told.extend(claimed.notices().iter().map(|notice| notice.status));
+            claimed.commit().await.unwrap();
+        }
+        assert_eq!(told, [Status::Completed; 2], "without {what}");
+        assert_eq!(runners[1].handle(started[0].id().clone()).output().await.unwrap(), "done");
+    }
+}
