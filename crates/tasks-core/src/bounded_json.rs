@@ -1,10 +1,10 @@
 //! Reads JSON-RPC messages from another program in bounded memory, without stalling the runtime.
 //!
 //! A limit on bytes is not enough: the two bytes of `0,` take hundreds once they are parsed. So a
-//! message's values are counted as it arrives, and one with too many is never parsed.
+//! message's values are counted as it arrives, and one with too many is never parsed as it stands.
 
 use futures_util::{Stream, stream};
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
@@ -24,6 +24,13 @@ pub const SMALL_BYTES: usize = 16 << 10;
 
 /// The longest `"id": …` member that is noted.
 const MAX_ID_BYTES: usize = 1024;
+
+/// A member with up to this many values is not worth replacing, and stays as it was sent.
+const SMALL_MEMBER_VALUES: usize = 1000;
+
+/// A member's name, and a function from the JSON of its value to JSON that has fewer values. With
+/// `None` the member stays as it is.
+pub type Replacement = (&'static str, fn(&str) -> Option<String>);
 
 /// Why a message was not parsed. It displays as a phrase that follows "a message".
 #[derive(Clone, Debug, thiserror::Error)]
@@ -85,13 +92,21 @@ impl Message {
         self.outline.heads.clone()
     }
 
-    /// If there are too many values, replaces the first member named `key` with a string that
-    /// holds its JSON. That saves a message whose bulk is data that nobody needs as a tree.
-    pub async fn quote_if_too_many(self, key: &'static str) -> Result<Self, Unread> {
-        if self.outline.values <= MAX_VALUES || self.is_too_long() {
-            return Ok(self);
+    /// Whether it is one message, with a method and no id.
+    pub fn is_notification(&self) -> bool {
+        matches!(&self.outline.heads[..], [Head { id: Value::Null, has_method: true }])
+    }
+
+    /// Applies `replacements` in their order, to large members at any depth, until there are no
+    /// longer too many values. That saves a message whose bulk nobody needs as a tree.
+    pub async fn shrink(mut self, replacements: &'static [Replacement]) -> Result<Self, Unread> {
+        for &replacement in replacements {
+            if self.outline.values > MAX_VALUES && !self.is_too_long() {
+                let replace = move || self.replaced(replacement).unwrap_or(self);
+                self = offload(replace).await.map_err(Unread::Unavailable)?;
+            }
         }
-        offload(move || self.quoted(key).unwrap_or(self)).await.map_err(Unread::Unavailable)
+        Ok(self)
     }
 
     /// Runs `parse` on a message that is within the limits, off the runtime unless it is small.
@@ -115,19 +130,62 @@ impl Message {
         self.len > self.max_bytes
     }
 
-    fn quoted(&self, key: &str) -> Option<Self> {
-        let key = format!("\"{key}\"");
-        let rest = memchr::memmem::find_iter(&self.bytes, &key)
-            .find_map(|at| self.bytes[at + key.len()..].trim_ascii_start().strip_prefix(b":"))?;
-        let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
-        values.next()?.ok()?;
-        let (value, after) = rest.split_at(values.byte_offset());
-        let mut quoted = Self::new(usize::MAX);
-        quoted.push(&self.bytes[..self.bytes.len() - rest.len()]);
-        quoted.push(&serde_json::to_vec(str::from_utf8(value.trim_ascii()).ok()?).ok()?);
-        quoted.push(after);
-        Some(quoted)
+    /// `None` if the message is not JSON.
+    fn replaced(&self, (name, replace): Replacement) -> Option<Self> {
+        let (key, mut replaced) = (format!("\"{name}\""), Self::new(usize::MAX));
+        let mut rest = str::from_utf8(&self.bytes).ok()?;
+        while let Some(at) = rest.find(&key) {
+            let (before, after) = rest.split_at(at + key.len());
+            replaced.push(before.as_bytes());
+            rest = after;
+            // Without a colon, the name is only a string.
+            let Some(member) = after.trim_ascii_start().strip_prefix(':') else { continue };
+            let value;
+            (value, rest) = split_value(member)?;
+            let is_large = count_values(value) > SMALL_MEMBER_VALUES;
+            let smaller = if is_large { replace(value) } else { None };
+            replaced.push(b":");
+            replaced.push(smaller.as_deref().unwrap_or(value).as_bytes());
+        }
+        replaced.push(rest.as_bytes());
+        Some(replaced)
     }
+}
+
+/// A [`Replacement`] that keeps the value, as a string that holds its JSON.
+pub fn as_text(json: &str) -> Option<String> {
+    serde_json::to_string(json).ok()
+}
+
+/// A [`Replacement`] for a value that is never used.
+pub fn as_empty_object(_json: &str) -> Option<String> {
+    Some("{}".into())
+}
+
+/// The JSON of each item of a valid array. Any other value has no items.
+pub fn items(array: &str) -> impl Iterator<Item = &str> {
+    let mut rest = array.strip_prefix('[');
+    std::iter::from_fn(move || {
+        let (item, after) = split_value(rest?)?;
+        rest = after.trim_ascii_start().strip_prefix(',');
+        Some(item)
+    })
+}
+
+/// The value at the start of `text`, and what follows it.
+fn split_value(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_ascii_start();
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    Some(text.split_at(values.byte_offset()))
+}
+
+/// Parses `text`, unless it has more than [`MAX_VALUES`].
+pub fn from_str<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    if count_values(text) > MAX_VALUES {
+        return Err(serde::de::Error::custom(format!("it has more than {MAX_VALUES} values")));
+    }
+    serde_json::from_str(text)
 }
 
 /// What [`lines`] does when a line passes the limit.
@@ -274,9 +332,24 @@ mod tests {
         let data = json!(vec!["a"; MAX_VALUES]);
         let text = json!({ "name": "data", "data": data, "id": 1 }).to_string();
         assert!(matches!(message(&text).parse(drop).await, Err(Unread::TooManyValues)));
-        let quoted = message(&text).quote_if_too_many("data").await.unwrap();
+        let quoted = message(&text).shrink(&[("data", as_text)]).await.unwrap();
         let parsed = quoted.parse(|bytes| serde_json::from_slice::<Value>(&bytes)).await.unwrap();
         assert_eq!(parsed.unwrap(), json!({ "name": "data", "data": data.to_string(), "id": 1 }));
+    }
+
+    #[tokio::test]
+    async fn every_large_member_of_a_name_is_replaced_and_small_ones_stay() {
+        let many = json!(vec![0; MAX_VALUES]);
+        let sent = |bulk: &Value| json!({ "a": [1], "list": [{ "a": bulk }, { "a": bulk }], "text": r#""a":[2]"# });
+        let shrunk = message(&format!("{:#}", sent(&many))).shrink(&[("a", as_empty_object)]);
+        let parsed = shrunk.await.unwrap().parse(|it| serde_json::from_slice::<Value>(&it)).await;
+        assert_eq!(parsed.unwrap().unwrap(), sent(&json!({})));
+    }
+
+    #[test]
+    fn an_array_is_split_into_its_items() {
+        assert!(items(r#"[ 1, {"a":[2,"]"]} ,"x"]"#).eq(["1", r#"{"a":[2,"]"]}"#, r#""x""#]));
+        assert_eq!(items("[]").chain(items(r#"{"a":1}"#)).count(), 0);
     }
 
     #[tokio::test]

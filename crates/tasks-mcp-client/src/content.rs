@@ -2,6 +2,7 @@
 
 use rmcp::model::Tool;
 use serde_json::{Value, json};
+use tasks_core::bounded_json;
 
 use crate::error::excerpt;
 
@@ -18,23 +19,36 @@ pub(crate) fn of_result(result: &Value) -> String {
 /// Content blocks or resource contents: their text, and a line for each that is not text.
 pub(crate) fn lines(blocks: &Value) -> String {
     let mut all = String::new();
-    for block in blocks.as_array().into_iter().flatten() {
-        let block = block.get("resource").unwrap_or(block);
-        match block["text"].as_str() {
-            Some(text) => all += text,
-            None => {
-                let size = block["data"].as_str().or(block["blob"].as_str());
-                let size = size.map(|base64| format!("about {} bytes", base64.len() / 4 * 3));
-                let named = ["type", "uri", "mimeType"].map(|key| block[key].as_str());
-                let parts: Vec<_> = named.into_iter().chain([size.as_deref()]).flatten().collect();
-                all += &format!("[{}]", parts.join(", "));
-            }
-        }
-        if !all.ends_with('\n') {
-            all.push('\n');
+    blocks.as_array().into_iter().flatten().for_each(|block| append(&mut all, block));
+    all
+}
+
+/// The JSON of many content blocks as that of one block with the same [`lines`]. It parses one
+/// block at a time, and gives `None` for JSON that is no list of blocks.
+pub(crate) fn merged(blocks: &str) -> Option<String> {
+    let mut all = String::new();
+    for block in bounded_json::items(blocks) {
+        let block: Value = bounded_json::from_str(block).ok()?;
+        block["type"].is_string().then(|| append(&mut all, &block))?;
+    }
+    (!all.is_empty()).then(|| json!([{ "type": "text", "text": all }]).to_string())
+}
+
+fn append(all: &mut String, block: &Value) {
+    let block = block.get("resource").unwrap_or(block);
+    match block["text"].as_str() {
+        Some(text) => *all += text,
+        None => {
+            let size = block["data"].as_str().or(block["blob"].as_str());
+            let size = size.map(|base64| format!("about {} bytes", base64.len() / 4 * 3));
+            let named = ["type", "uri", "mimeType"].map(|key| block[key].as_str());
+            let parts: Vec<_> = named.into_iter().chain([size.as_deref()]).flatten().collect();
+            *all += &format!("[{}]", parts.join(", "));
         }
     }
-    all
+    if !all.ends_with('\n') {
+        all.push('\n');
+    }
 }
 
 /// How to call a tool.

@@ -1,7 +1,7 @@
 //! A server's elicitation as a question for the model, and typed input as its answer.
 
 use serde_json::{Map, Value, json};
-use tasks_core::{Error, Input, Result};
+use tasks_core::{Error, Input, Result, bounded_json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::error::excerpt;
@@ -52,7 +52,7 @@ impl Form {
             return Ok(decline);
         }
         let text = input.text.trim_end_matches(['\r', '\n']);
-        let content = match (serde_json::from_str::<Map<_, _>>(text), self.main_field()) {
+        let content = match (bounded_json::from_str::<Map<_, _>>(text), self.main_field()) {
             _ if text.is_empty()
                 && !input.keys.iter().all(|key| *key == tasks_core::Key::Enter) =>
             {
@@ -117,7 +117,7 @@ fn expected(schema: &Value) -> String {
 }
 
 fn value(schema: &Value, text: &str) -> Option<Value> {
-    let parsed = || serde_json::from_str::<Value>(text).ok();
+    let parsed = || bounded_json::from_str::<Value>(text).ok();
     match (schema["type"].as_str(), choices(schema)) {
         (Some("boolean"), _) => yes_or_no(text).map(Value::Bool),
         (Some("integer"), _) => parsed().filter(Value::is_i64),
@@ -176,6 +176,14 @@ mod tests {
         assert_eq!(content(&both, r#"{"a":1,"b":"x"}"#), Some(json!({ "a": 1, "b": "x" })));
         assert_eq!(content(&both, r#"{"a":1}"#), None);
         assert!(both.answer(&Input::line("1")).unwrap_err().to_string().ends_with(hint));
+    }
+
+    #[test]
+    fn an_answer_with_too_many_values_is_not_parsed() {
+        let form = form(json!({ "a": { "type": "array" } }), &[]);
+        let many = json!(vec![0; 30_000]);
+        assert_eq!(content(&form, &many.to_string()), None);
+        assert_eq!(content(&form, &json!({ "a": many }).to_string()), None);
     }
 
     #[test]

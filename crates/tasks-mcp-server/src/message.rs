@@ -14,6 +14,10 @@ pub(crate) const LISTEN: &str = "subscriptions/listen";
 const MAX_ENVELOPE_BYTES: usize = 1 << 20;
 const MAX_ENVELOPE_VALUES: usize = 2_000;
 
+/// Arguments that may look like JSON of any size, as a shell's `{ …; }` does. The tools pass them
+/// on as text, and a producer that parses one applies the limit on values itself.
+const TEXT_ARGUMENTS: [&str; 3] = ["command", "prompt", "text"];
+
 pub(crate) type Arguments = Map<String, Value>;
 
 /// Takes out a tool's arguments, which reach the handler without rmcp, and rewrites what rmcp
@@ -62,8 +66,9 @@ fn take_arguments(
     };
     let Some(arguments) = arguments else { return Ok(None) };
     *given = Map::new().into();
-    // The `text` of `send_input` is passed on and never parsed, so it may be any JSON.
-    arguments.iter().filter(|(name, _)| *name != "text").try_for_each(|(_, value)| count(value))?;
+    let mut parsed_later =
+        arguments.iter().filter(|(name, _)| !TEXT_ARGUMENTS.contains(&name.as_str()));
+    parsed_later.try_for_each(|(_, value)| count(value))?;
     Ok(Some(arguments))
 }
 

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
+use tasks_os::inspect::Usage;
 
 use crate::{
     support::{Lab, Server},
@@ -35,11 +36,7 @@ fn calls() -> impl Iterator<Item = String> {
 }
 
 fn assert_bounded(pid: u32, what: &str, work: impl FnOnce()) {
-    let peak = || {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        let kib = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-        kib.parse::<usize>().unwrap() * 1024
-    };
+    let peak = || Usage::of(pid).unwrap().peak_bytes as usize;
     let before = peak();
     work();
     let grown = peak() - before;
@@ -77,7 +74,14 @@ fn from_a_client_on_http() {
     }
 }
 
-/// An MCP server and an ACP agent in one. The file `value` goes into its result or its update.
+#[test]
+fn a_command_that_looks_like_json_with_too_many_values_still_runs() {
+    let lab = Lab::new();
+    let command = format!("{{ printf {} | wc -c; }}", ",".repeat(30_000));
+    assert_eq!(lab.server(&[]).run(&command).output.trim(), "30000");
+}
+
+/// An MCP server and an ACP agent in one. The file `member` goes into its result or its update.
 const PEER: &str = r#"
 while read -r line; do
     [[ $line =~ \"id\":([0-9]+) ]] || continue
@@ -86,30 +90,44 @@ while read -r line; do
     *'"protocolVersion":1'*) answer '"result":{"protocolVersion":1}' ;;
     *'"initialize"'*) answer '"result":{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"a","version":"1"}}' ;;
     *'"session/new"'*) answer '"result":{"sessionId":"s"}' ;;
-    *'"tools/call"'*) answer "\"result\":{\"content\":[],\"structuredContent\":$(cat value)}" ;;
+    *'"tools/call"'*) answer "\"result\":{$(cat member)}" ;;
     *'"session/prompt"'*)
-        update='"sessionUpdate":"tool_call","toolCallId":"t","title":"t","rawOutput"'
-        echo "{\"jsonrpc\":\"2.0\",\"method\":\"session/update\",\"params\":{\"sessionId\":\"s\",\"update\":{$update:$(cat value)}}}"
+        update='"sessionUpdate":"tool_call","toolCallId":"t","title":"t"'
+        echo "{\"jsonrpc\":\"2.0\",\"method\":\"session/update\",\"params\":{\"sessionId\":\"s\",\"update\":{$update,$(cat member)}}}"
         answer '"result":{"stopReason":"end_turn"}' ;;
     *) answer '"error":{"code":-32601,"message":"no"}' ;;
     esac
 done
 "#;
 
+fn assert_peer_is_bounded(mut start: Value, member: &str) {
+    let lab = Lab::new();
+    let peer = "command = 'bash'\nargs = ['peer.sh']";
+    lab.config(format!("[servers.peer]\n{peer}\n[agents.peer]\n{peer}"));
+    fs::write(lab.dir.join("peer.sh"), PEER).unwrap();
+    fs::write(lab.dir.join("member"), member).unwrap();
+    let mut server = warm_server(&lab);
+    start["yield_ms"] = 50_000.into();
+    assert_bounded(server.pid(), member, || {
+        assert_eq!(server.call("start_task", start).status, "completed");
+    });
+}
+
 #[test]
-fn from_another_server_or_an_agent() {
+fn from_another_server() {
+    let structured = costly_values().map(|it| format!(r#""content":[],"structuredContent":{it}"#));
+    let block = r#"{"type":"text","text":"a"}"#;
+    let blocks = format!(r#""content":[{}]"#, vec![block; SIZE / block.len()].join(","));
+    for member in structured.iter().chain([&blocks]) {
+        assert_peer_is_bounded(json!({ "server": "peer", "tool": "t" }), member);
+    }
+}
+
+#[test]
+fn from_an_agent() {
     for value in costly_values() {
-        for mut start in [json!({ "server": "peer", "tool": "t" }), json!({ "prompt": "go" })] {
-            let lab = Lab::new();
-            let peer = "command = 'bash'\nargs = ['peer.sh']";
-            lab.config(format!("[servers.peer]\n{peer}\n[agents.peer]\n{peer}"));
-            fs::write(lab.dir.join("peer.sh"), PEER).unwrap();
-            fs::write(lab.dir.join("value"), &value).unwrap();
-            let mut server = warm_server(&lab);
-            start["yield_ms"] = 50_000.into();
-            assert_bounded(server.pid(), &format!("{start} {value}"), || {
-                assert_eq!(server.call("start_task", start).status, "completed");
-            });
+        for name in ["rawInput", "rawOutput"] {
+            assert_peer_is_bounded(json!({ "prompt": "go" }), &format!(r#""{name}":{value}"#));
         }
     }
 }

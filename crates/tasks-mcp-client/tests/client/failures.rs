@@ -90,13 +90,33 @@ async fn an_answer_with_too_many_values_fails_only_its_own_call() {
     let mut host = Host::new();
     let (task, mut server, call) = host.call(Version::Legacy).await;
     let many = json!({ "rows": vec![0; 30_000] });
-    server.answer(&call, json!({ "content": [], "_meta": many })).await;
+    server.answer(&call, json!({ "content": [], "unknown": many })).await;
     let cause = failure(&task).await;
     assert!(cause.ends_with("of over 20000 JSON values, so the result is unknown"), "{cause}");
 
     let task = host.start().await;
     server.serve("tools/call", json!({ "content": [], "structuredContent": many })).await;
     assert_eq!(success(&task).await, format!("{many}\n"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_with_very_many_blocks_and_much_metadata_arrives_whole() {
+    let (task, mut server, call) = Host::new().call(Version::Legacy).await;
+    let rows: Vec<_> = (0..10_000).map(|row| format!("row {row}")).collect();
+    let blocks: Vec<_> = rows.iter().map(|row| json!({ "type": "text", "text": row })).collect();
+    let many = json!({ "rows": vec![0; 30_000] });
+    let result = json!({ "_meta": many, "content": blocks, "structuredContent": many });
+    server.answer(&call, result).await;
+    assert_eq!(success(&task).await, rows.join("\n") + "\n");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_notification_with_too_many_values_is_passed_over() {
+    let (task, mut server, call) = Host::new().call(Version::Legacy).await;
+    let params = json!({ "level": "debug", "data": vec![0; 30_000] });
+    server.send(json!({ "method": "notifications/message", "params": params })).await;
+    server.answer(&call, text("done")).await;
+    assert_eq!(success(&task).await, "done\n");
 }
 
 #[tokio::test(start_paused = true)]

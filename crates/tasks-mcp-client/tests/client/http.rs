@@ -215,7 +215,7 @@ async fn a_watch_fails_if_it_gets_no_new_session() {
 async fn the_limit_on_values_holds_for_bodies_and_for_events() {
     let many = json!({ "rows": vec![0; 30_000] });
     for answers_in_events in [false, true] {
-        let tool_result = json!({ "content": [], "_meta": many });
+        let tool_result = json!({ "content": [], "unknown": many });
         let state = State { answers_in_events, tool_result, ..expiring_with(404) };
         let (server, host) = HttpServer::start(state).await;
         assert!(failure(&host.start().await).await.contains("over 20000 JSON values"));

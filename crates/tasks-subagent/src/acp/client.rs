@@ -13,11 +13,15 @@ use agent_client_protocol::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tasks_bash::Process;
-use tasks_core::{BoxError, Outcome};
+use tasks_core::{BoxError, Event, EventType, Outcome};
 use tokio::time::{sleep, timeout};
 use tool_tasks::text::{duration, one_line};
 
-use super::{permission, transport::Transport, updates::Updates};
+use super::{
+    permission,
+    transport::{Incoming, Transport},
+    updates::Updates,
+};
 use crate::Child;
 
 /// A thought that pauses for this long is recorded as it stands.
@@ -101,7 +105,15 @@ impl Client {
                 self.updates.end_thought().await;
                 continue;
             };
-            match message? {
+            let message = match message? {
+                Incoming::Message(message) => message,
+                Incoming::Skipped(cause) => {
+                    let text = format!("an update {cause} was skipped");
+                    self.child.event(Event::new(EventType::Error, text)).await;
+                    continue;
+                }
+            };
+            match message {
                 RawJsonRpcMessage::Notification(notification) => {
                     // The protocol grows, so what is not understood here is passed over.
                     if let Ok(SessionNotification { update, .. }) =
@@ -144,7 +156,7 @@ impl Client {
         outcome
     }
 
-    async fn receive(&mut self) -> Result<RawJsonRpcMessage, BoxError> {
+    async fn receive(&mut self) -> Result<Incoming, BoxError> {
         let exited = async {
             self.process.wait().await;
             sleep(EXIT_TIMEOUT).await;

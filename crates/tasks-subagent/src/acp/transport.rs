@@ -7,14 +7,28 @@ use agent_client_protocol::RawJsonRpcMessage;
 use futures_util::{StreamExt, stream::BoxStream};
 use tasks_core::{
     BoxError,
-    bounded_json::{self, LongLine, MAX_BYTES, Message, Unread},
+    bounded_json::{
+        self, LongLine, MAX_BYTES, Message, Replacement, Unread, as_empty_object, as_text,
+    },
 };
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tool_tasks::text::one_line;
 
+/// The members that may hold any amount of a tool's data. Only the input is used here. It goes
+/// first, since it may have members of the other names.
+const BULKY_MEMBERS: &[Replacement] =
+    &[("rawInput", as_text), ("rawOutput", as_empty_object), ("_meta", as_empty_object)];
+
+/// A line from the agent.
+pub(super) enum Incoming {
+    Message(RawJsonRpcMessage),
+    /// A notification with too many values. The turn can go on without it.
+    Skipped(Unread),
+}
+
 pub(super) struct Transport {
     /// `None` stands for a blank line.
-    messages: BoxStream<'static, Result<Option<RawJsonRpcMessage>, BoxError>>,
+    messages: BoxStream<'static, Result<Option<Incoming>, BoxError>>,
     writer: Box<dyn AsyncWrite + Send + Unpin>,
     unsent: Vec<u8>,
 }
@@ -46,7 +60,7 @@ impl Transport {
     }
 
     /// The agent's next message, or `None` at the end of its output. Cancel-safe.
-    pub(super) async fn receive(&mut self) -> Result<Option<RawJsonRpcMessage>, BoxError> {
+    pub(super) async fn receive(&mut self) -> Result<Option<Incoming>, BoxError> {
         loop {
             tokio::select! {
                 biased;
@@ -69,20 +83,23 @@ impl Transport {
     }
 }
 
-async fn read(line: Message) -> Result<Option<RawJsonRpcMessage>, BoxError> {
-    // A tool's raw output may be any amount of data, and is not used here.
-    let parsed = async { line.quote_if_too_many("rawOutput").await?.parse(parse).await };
-    parsed.await.map_err(|cause| match cause {
-        Unread::TooLong(bytes) => format!("the agent wrote a line of over {} MiB", bytes >> 20),
-        cause => format!("the agent wrote a line {cause}"),
-    })?
+async fn read(line: Message) -> Result<Option<Incoming>, BoxError> {
+    let is_notification = line.is_notification();
+    let parsed = async { line.shrink(BULKY_MEMBERS).await?.parse(parse).await };
+    parsed.await.unwrap_or_else(|cause| match cause {
+        Unread::TooManyValues if is_notification => Ok(Some(Incoming::Skipped(cause))),
+        Unread::TooLong(bytes) => {
+            Err(format!("the agent wrote a line of over {} MiB", bytes >> 20).into())
+        }
+        cause => Err(format!("the agent wrote a line {cause}").into()),
+    })
 }
 
-fn parse(line: Vec<u8>) -> Result<Option<RawJsonRpcMessage>, BoxError> {
+fn parse(line: Vec<u8>) -> Result<Option<Incoming>, BoxError> {
     if line.trim_ascii().is_empty() {
         return Ok(None);
     }
-    serde_json::from_slice(&line).map(Some).map_err(|_| {
+    serde_json::from_slice(&line).map(Incoming::Message).map(Some).map_err(|_| {
         let start = one_line(&String::from_utf8_lossy(&line[..line.len().min(1024)]), 80);
         format!("the agent wrote a line that is not JSON-RPC: {start}").into()
     })

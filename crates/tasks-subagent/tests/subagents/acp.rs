@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use tasks_bash::BashProducer;
 use tasks_core::{
-    Kind, Owner, Producer, Snapshot, Status, Stop, TaskId, async_trait, backend::Link,
+    Kind, Observe, Owner, Producer, Snapshot, Status, Stop, TaskId, async_trait, backend::Link,
 };
 use tasks_subagent::{AcpAgent, Subagent, SubagentProducer};
 use tokio::{
@@ -81,11 +81,24 @@ async fn a_cancel_withdraws_an_open_request() {
 }
 
 #[tokio::test]
-async fn only_a_tools_raw_output_may_have_too_many_values() {
+async fn an_update_with_too_many_values_is_recorded_without_its_bulk_or_skipped_aloud() {
     let (fixture, _) = fixture();
-    let task = fixture.tasks.start(Subagent::new("numbers rawOutput 30000")).await.unwrap();
-    assert_eq!(ending(&task).await.0, Status::Completed);
-    let task = fixture.tasks.start(Subagent::new("numbers _meta 30000")).await.unwrap();
+    for member in ["rawInput", "rawOutput", "_meta", "unknown"] {
+        let prompt = format!("numbers {member} 30000");
+        let task = fixture.tasks.start(Subagent::new(prompt)).await.unwrap();
+        assert_eq!(ending(&task).await.0, Status::Completed);
+        let mut query = Observe::default();
+        query.events = 10;
+        let events = fixture.tasks.observe(task.id(), query).await.unwrap().events;
+        let skipped = "an update of over 20000 JSON values was skipped";
+        assert_eq!(events.iter().any(|it| it.text == skipped), member == "unknown", "{events:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_with_too_many_values_fails_the_task() {
+    let (fixture, _) = fixture();
+    let task = fixture.tasks.start(Subagent::new("long_reply 30000")).await.unwrap();
     assert_eq!(ending(&task).await.1, "the agent wrote a line of over 20000 JSON values");
 }
 
