@@ -78,12 +78,7 @@ fn codex_exec_gets_each_outcome_once_and_its_tasks_back_on_resume() {
     isolated(|| {
         let harness = set_up(&["--project"], "work/.codex/config.toml");
         launch(&harness, &format!("{EXEC} go"));
-        let request = harness.outcome_comes_during_the_turn(harness.first_request(false), SHELL);
-        let request = harness.outcome_keeps_the_turn_open(request);
-        let request = harness.outcome_comes_with_another_result(request);
-        let (request, _) = harness.the_largest_page_arrives_whole(request);
-        let request = harness.a_subagent_is_an_owner_of_its_own(request, SUBAGENT);
-        harness.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
+        harness.headless_run_gets_each_outcome_once(SHELL, SUBAGENT);
         launch(&harness, &format!("{EXEC} resume --last again"));
         harness.finds_the_job_that_it_left();
     });

@@ -53,6 +53,20 @@ impl Harness {
         request
     }
 
+    /// A whole run of a host that nothing wakes. It leaves a job for a resume to find.
+    pub(super) fn headless_run_gets_each_outcome_once(
+        &self,
+        shell: OwnTool,
+        subagent: [OwnTool; 3],
+    ) {
+        let request = self.outcome_comes_during_the_turn(self.first_request(false), shell);
+        let request = self.outcome_keeps_the_turn_open(request);
+        let request = self.outcome_comes_with_another_result(request);
+        let (request, _) = self.the_largest_page_arrives_whole(request);
+        let request = self.a_subagent_is_an_owner_of_its_own(request, subagent);
+        self.leaves_a_job(request, &["build", "lint", "fetch", "beside", "parents"]);
+    }
+
     /// A job ends while the model uses one of the host's own tools, and the outcome comes with it.
     pub(super) fn outcome_comes_during_the_turn(&self, request: Request, tool: OwnTool) -> Request {
         let request = self.start(request, "build");
