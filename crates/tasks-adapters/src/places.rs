@@ -3,7 +3,7 @@
 use std::{env, path::PathBuf};
 
 use anyhow::{Context, Result};
-use tasks_os::permissions::is_executable;
+use tasks_os::files::is_executable;
 
 /// The folders under which hosts keep their settings.
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use std::{
 
 use tasks_core::{Error, Result};
 use tasks_os::{
-    permissions::check_can_enter,
+    files::check_can_enter,
     streams::ChildStreams,
     tree::{Command, ProcessTree, SANDBOX_MARKER, find_program, supervisor_program},
 };

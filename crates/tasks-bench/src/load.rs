@@ -4,7 +4,7 @@ use std::{thread::sleep, time::Duration};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use tasks_os::{inspect::Process, usage};
+use tasks_os::inspect::{self, Process};
 
 use crate::{
     client::Client,
@@ -48,11 +48,11 @@ pub(crate) fn idle(lab: &Lab, report: &mut Report) -> Result<()> {
 
     let ours: Vec<_> = tree(client.pid()).into_iter().filter(|it| !is_sleeper(it)).collect();
     let cpu =
-        || ours.iter().filter_map(|it| usage::cpu_time(it.pid)).sum::<Duration>().as_secs_f64();
+        || ours.iter().filter_map(|it| inspect::cpu_time(it.pid)).sum::<Duration>().as_secs_f64();
     let before = cpu();
     sleep(Duration::from_secs(10));
     report.goal("1,000 idle tasks: CPU", Unit::Percent, 0.5, (cpu() - before) * 10.0);
-    let memory = ours.iter().map(|it| usage::proportional_bytes(it.pid)).sum::<Option<u64>>();
+    let memory = ours.iter().map(|it| inspect::proportional_bytes(it.pid)).sum::<Option<u64>>();
     let memory = memory.context("cannot read the memory of a process")? as f64 / 1024.0;
     report.goal("1,000 idle tasks: memory for each", Unit::KiB, 300.0, memory / TASKS as f64);
     client.shut_down()

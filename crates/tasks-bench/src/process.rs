@@ -3,10 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use tasks_os::{
-    inspect::Process,
-    usage::{Usage, working_folder},
-};
+use tasks_os::inspect::{Process, Usage, working_folder};
 
 pub(crate) fn usage(pid: u32) -> Result<Usage> {
     Usage::of(pid).with_context(|| format!("cannot measure the process {pid}"))

@@ -63,7 +63,7 @@ impl Report {
             }
             writeln!(text)?;
         }
-        let (cores, platform) = (thread::available_parallelism()?, tasks_os::usage::platform());
+        let (cores, platform) = (thread::available_parallelism()?, tasks_os::machine::platform());
         writeln!(text, "Measured on {cores} cores of {platform}.{}", self.baselines.concat())?;
         Ok(text)
     }

@@ -132,7 +132,7 @@ impl Server {
 
     /// Serves on standard input and output. See [`serve`](Self::serve).
     pub async fn serve_stdio(&self, stop: impl Future<Output = ()>) -> Result<()> {
-        let (input, output) = tasks_os::async_stdio::open().await?;
+        let (input, output) = tasks_os::stdio::open_async().await?;
         self.serve(input, output, stop).await
     }
 

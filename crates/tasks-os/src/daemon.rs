@@ -42,7 +42,7 @@ pub fn spawn(program: &OsStr, args: &[OsString]) -> io::Result<Pipes> {
     unsafe {
         command.pre_exec(move || match libc::fork() {
             -1 => Err(io::Error::last_os_error()),
-            0 => crate::open_files::set(limit),
+            0 => crate::open_files::set_limit(limit),
             _ => libc::_exit(0),
         });
     }

@@ -4,6 +4,13 @@
 //! Each module is one topic. Its public signatures name no type of one system, so a port changes
 //! this crate alone. A function blocks unless it is `async`.
 //!
+//! | Subject | Modules |
+//! |---|---|
+//! | Processes that this one starts | [`tree`], [`streams`], [`daemon`] |
+//! | Other processes and the machine | [`inspect`], [`ports`], [`machine`] |
+//! | This process | [`stdio`], [`user_terminal`], [`signals`], [`open_files`], [`blocking`] |
+//! | What processes share | [`files`], [`lock`], [`socket`] |
+//!
 //! ```
 //! use tasks_os::{files, lock};
 //!
@@ -17,16 +24,13 @@
 //! # Ok(()) }
 //! ```
 
-pub mod async_stdio;
 pub mod blocking;
 pub mod daemon;
-pub mod file_system;
 pub mod files;
 pub mod inspect;
 pub mod lock;
 pub mod machine;
 pub mod open_files;
-pub mod permissions;
 mod poll;
 pub mod ports;
 pub mod signals;
@@ -34,5 +38,4 @@ pub mod socket;
 pub mod stdio;
 pub mod streams;
 pub mod tree;
-pub mod usage;
 pub mod user_terminal;

@@ -1,8 +1,10 @@
 //! The limit on open files, which the host raises for itself alone, and the files that it inherited.
 
-use std::{fs, io, os::fd::RawFd, sync::OnceLock};
+use std::{io, os::fd::RawFd, sync::OnceLock};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::inspect::procfs::numbered;
 
 /// macOS calls its hard limit unlimited, and refuses a soft one above this.
 const WHEN_UNLIMITED: u64 = 10_240;
@@ -11,23 +13,23 @@ static ORIGINAL: OnceLock<u64> = OnceLock::new();
 
 /// Raises this process's soft limit on open files to the hard limit, and returns the new limit.
 pub fn raise_limit() -> io::Result<u64> {
-    ORIGINAL.get_or_init(current);
-    let raised = getrlimit(Resource::Nofile).maximum.unwrap_or(WHEN_UNLIMITED).max(current());
-    set(raised)?;
+    ORIGINAL.get_or_init(limit);
+    let raised = getrlimit(Resource::Nofile).maximum.unwrap_or(WHEN_UNLIMITED).max(limit());
+    set_limit(raised)?;
     Ok(raised)
 }
 
 /// The soft limit from before [`raise_limit`], which every process tree starts with.
 pub fn original_limit() -> u64 {
-    ORIGINAL.get().copied().unwrap_or_else(current)
+    ORIGINAL.get().copied().unwrap_or_else(limit)
 }
 
 /// The most files that this process may have open now.
-pub fn current() -> u64 {
+pub fn limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
-pub(crate) fn set(soft: u64) -> io::Result<()> {
+pub(crate) fn set_limit(soft: u64) -> io::Result<()> {
     let limit = Rlimit { current: Some(soft), ..getrlimit(Resource::Nofile) };
     Ok(setrlimit(Resource::Nofile, limit)?)
 }
@@ -44,6 +46,5 @@ pub fn withhold_inherited() {
 
 /// This process's open descriptors above 2.
 pub(crate) fn descriptors() -> Vec<RawFd> {
-    let entries = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).filter(|&fd| fd > 2).collect()
+    numbered("/dev/fd").map(u32::cast_signed).filter(|&fd| fd > 2).collect()
 }

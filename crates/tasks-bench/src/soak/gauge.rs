@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use anyhow::{Result, ensure};
-use tasks_os::file_system::bytes_on_disk;
+use tasks_os::files::bytes_on_disk;
 
 use crate::{
     lab::quantile,

@@ -54,6 +54,6 @@ impl Subject for Tmux<'_> {
 impl Drop for Tmux<'_> {
     fn drop(&mut self) {
         let _ = finish(&mut self.tmux(&["kill-server"]));
-        let _ = until("tmux to exit", || tasks_os::usage::working_folder(self.pid).is_none());
+        let _ = until("tmux to exit", || tasks_os::inspect::working_folder(self.pid).is_none());
     }
 }

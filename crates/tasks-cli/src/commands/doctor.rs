@@ -6,7 +6,7 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use tasks_adapters::{Host, Standing, Survey, find_program};
 use tasks_bash::Containment;
 use tasks_core::ListQuery;
-use tasks_os::file_system;
+use tasks_os::files;
 use tokio::time::timeout;
 
 use crate::{
@@ -43,7 +43,7 @@ pub(crate) async fn run(args: Args, settings: &Settings, errors: Vec<Error>) -> 
         "state",
         state_folder(settings).with_context(|| settings.home.display().to_string()),
     );
-    if let Some(kind) = nearest_existing(&settings.home).and_then(file_system::network_kind) {
+    if let Some(kind) = nearest_existing(&settings.home).and_then(files::network_file_system) {
         let risk = "where SQLite's locks may fail and damage the store";
         let advice = "choose a local folder with TASKS_HOME";
         report.warn("state", format!("it is on a network file system ({kind}), {risk}; {advice}"));
@@ -134,7 +134,7 @@ fn state_folder(settings: &Settings) -> Result<String> {
     let advice = "choose another with TASKS_HOME";
     ensure!(nearest.is_dir(), "{} is not a folder; {advice}", nearest.display());
     tempfile::tempfile_in(nearest).with_context(|| format!("cannot write there; {advice}"))?;
-    let note = match file_system::is_open_to_others(&nearest.metadata()?) {
+    let note = match files::is_open_to_others(&nearest.metadata()?) {
         _ if nearest != home => " (made on first use)",
         false => "",
         true => " (other users can enter it; run chmod 700 on it)",

@@ -58,7 +58,7 @@ impl Connections {
             };
             match accepted {
                 Ok((socket, _)) => {
-                    let limit = MAX_ANONYMOUS.min(tasks_os::open_files::current() / 4) as usize;
+                    let limit = MAX_ANONYMOUS.min(tasks_os::open_files::limit() / 4) as usize;
                     self.close_anonymous(limit.saturating_sub(1));
                     let authenticated = Arc::<AtomicBool>::default();
                     let served = serve(socket, Arc::clone(&endpoint), Arc::clone(&authenticated));

@@ -1,4 +1,5 @@
-//! Looking at processes: which exist, what they run and what they wait for. Nothing here signals one.
+//! Looking at processes: which exist, what they run, what they use and what they wait for. Nothing
+//! here signals one.
 //!
 //! ```
 //! use tasks_os::inspect::{Process, State};
@@ -11,10 +12,12 @@ mod activity;
 pub(crate) mod procfs;
 mod ps;
 mod syscall;
+mod usage;
 
 use std::path::PathBuf;
 
 pub use activity::{Activity, activity};
+pub use usage::{Usage, cpu_time, proportional_bytes};
 
 const HAS_PROCFS: bool = cfg!(target_os = "linux");
 
@@ -94,4 +97,9 @@ pub fn command_line(pid: u32) -> Vec<String> {
 /// The file that a process runs, where the system tells.
 pub fn executable(pid: u32) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+/// The folder in which a process works, where the system tells.
+pub fn working_folder(pid: u32) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }

@@ -11,7 +11,7 @@ use std::{
 use rustix::io::Errno;
 use tasks_core::{Error, ErrorKind, Result};
 
-use crate::{open_files, permissions::is_executable};
+use crate::{files::is_executable, open_files};
 
 /// A program to start. Nothing is looked up or inherited.
 pub struct Command {
@@ -39,7 +39,7 @@ impl Command {
     /// Has a shell restore the limit on open files first, since `posix_spawn` has no way to.
     pub(super) fn with_original_file_limit(mut self) -> Self {
         let limit = open_files::original_limit();
-        if limit != open_files::current() {
+        if limit != open_files::limit() {
             let script = format!(r#"ulimit -S -n {limit}; exec "$@""#);
             let shell = ["/bin/sh", "-c", &script, "sh"].map(OsString::from);
             let file = std::mem::replace(&mut self.file, "/bin/sh".into());

@@ -52,7 +52,7 @@ pub(super) fn spawn_session(args: &ExecArgs, stdio: &Stdio) -> io::Result<u32> {
                     check(libc::posix_spawn_file_actions_addopen(actions, 0, path, mode, 0))?;
                 }
                 // glibc refuses a number above the limit, which only a lowered limit leaves open.
-                let limit = open_files::current();
+                let limit = open_files::limit();
                 let leaks =
                     |&fd: &RawFd| (fd as u64) < limit && libc::fcntl(fd, libc::F_GETFD) == 0;
                 for fd in open_files::descriptors().into_iter().filter(leaks) {

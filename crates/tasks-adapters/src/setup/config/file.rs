@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use tasks_os::permissions;
+use tasks_os::files;
 
 const BOM: &str = "\u{feff}";
 const MAX_BYTES: u64 = 256 << 20;
@@ -45,11 +45,11 @@ impl ConfigFile {
         let path = follow_links(&self.path)?;
         let folder = path.parent().context("it is not a file")?;
         fs::create_dir_all(folder).context("cannot make its folder")?;
-        let mut draft = permissions::temp_file(folder, private || self.original.is_some())
+        let mut draft = files::temp_file(folder, private || self.original.is_some())
             .context("cannot write in its folder")?;
         if let Ok(old) = path.metadata() {
             ensure!(!old.permissions().readonly(), "it is read-only");
-            permissions::copy(&old, draft.as_file())?;
+            files::copy_permissions(&old, draft.as_file())?;
         }
         let bom =
             if self.original.as_ref().is_some_and(|it| it.starts_with(BOM)) { BOM } else { "" };

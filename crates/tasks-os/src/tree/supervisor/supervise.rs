@@ -1,4 +1,4 @@
-//! The life of one supervisor: wait for a launch, start it, and stay until its tree is gone.
+//! One supervisor: it waits for a launch, starts that process, and stays until its tree is gone.
 
 use std::{
     io,
@@ -75,12 +75,12 @@ fn start(channel: &UnixStream, leader_pipe: BorrowedFd<'_>) -> io::Result<u32> {
         dup2_stdout(stdout)?;
         dup2_stderr(stderr)?;
         // It fails only if the hard limit is lower still.
-        let _ = open_files::set(open_files);
+        let _ = open_files::set_limit(open_files);
         Ok(chdir(args.folder())?)
     })
 }
 
-/// Collects each child that has changed, and says whether has_children child is left.
+/// Collects each child that has changed, and says whether any child is left.
 pub(super) fn reap(
     signals: BorrowedFd<'_>,
     options: WaitOptions,

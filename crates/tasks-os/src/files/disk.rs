@@ -1,7 +1,7 @@
-//! Facts about where a folder is stored, and who can reach it.
+//! The disk that holds a file: its space, and whether it is on a network.
 
 use std::{
-    fs::{self, Metadata},
+    fs::{self, File, Metadata},
     os::unix::fs::MetadataExt,
     path::Path,
 };
@@ -11,9 +11,30 @@ const NETWORK_KINDS: &str = "9p afs beegfs ceph cifs coda davfs gfs2 glusterfs g
     nfs4 ocfs2 smb3 smbfs vboxsf fuse.ceph-fuse fuse.gcsfuse fuse.glusterfs fuse.juicefs \
     fuse.rclone fuse.s3fs fuse.sshfs";
 
+/// The size of a disk, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct DiskSpace {
+    /// What this user can still write.
+    pub free: u64,
+    /// The whole disk.
+    pub total: u64,
+}
+
+/// The size of the disk that holds a file, if its file system tells.
+pub fn disk_space(file: &File) -> Option<DiskSpace> {
+    let disk = rustix::fs::fstatvfs(file).ok().filter(|disk| disk.f_blocks > 0)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+    Some(DiskSpace { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
+}
+
+/// The disk space that a file takes. That is less than its length if it has holes.
+pub fn bytes_on_disk(file: &Metadata) -> u64 {
+    file.blocks() * 512
+}
+
 /// The kind of the network file system that holds `path`, such as `nfs4`. `None` if it is local, or
 /// the system does not tell.
-pub fn network_kind(path: &Path) -> Option<&'static str> {
+pub fn network_file_system(path: &Path) -> Option<&'static str> {
     let device = rustix::fs::stat(path).ok()?.st_dev;
     let device = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));
     let mounts = fs::read("/proc/self/mountinfo").ok()?;
@@ -24,16 +45,6 @@ fn find_network_kind(mounts: &str, device: &str) -> Option<&'static str> {
     let mount = mounts.lines().find(|line| line.split(' ').nth(2) == Some(device))?;
     let kind = mount.split_once(" - ")?.1.split(' ').next()?;
     NETWORK_KINDS.split(' ').find(|known| *known == kind)
-}
-
-/// Whether other users have any access to a file or folder.
-pub fn is_open_to_others(file: &Metadata) -> bool {
-    file.mode() & 0o077 != 0
-}
-
-/// The disk space that a file takes. That is less than its length if it has holes.
-pub fn bytes_on_disk(file: &Metadata) -> u64 {
-    file.blocks() * 512
 }
 
 #[cfg(test)]

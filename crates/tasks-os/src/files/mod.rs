@@ -1,13 +1,18 @@
-//! Files and folders that only this user can read, and the disk that holds them.
+//! Files and folders: who may use them, which is which, and the disk that holds them.
+
+mod disk;
 
 use std::{
     fs::{DirBuilder, File, Metadata, OpenOptions, Permissions},
     io,
-    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     path::Path,
 };
 
-use tempfile::TempDir;
+use rustix::fs::{Access, access};
+use tempfile::{NamedTempFile, TempDir};
+
+pub use disk::{DiskSpace, bytes_on_disk, disk_space, network_file_system};
 
 /// Creates a folder and its parents, for this user alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -31,9 +36,37 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> 
     }
 }
 
+/// Creates a temporary file in `folder`. Unless it is `private`, it gets the usual permissions.
+pub fn temp_file(folder: &Path, private: bool) -> io::Result<NamedTempFile> {
+    let permissions = Permissions::from_mode(if private { 0o600 } else { 0o666 });
+    tempfile::Builder::new().permissions(permissions).tempfile_in(folder)
+}
+
+/// Gives a file the permissions of another, and its owner too where this user may.
+pub fn copy_permissions(from: &Metadata, to: &File) -> io::Result<()> {
+    // Only root can change the owner, and only root needs to.
+    let _ = fchown(to, Some(from.uid()), Some(from.gid()));
+    to.set_permissions(from.permissions())
+}
+
 /// Whether this user owns the file.
 pub fn is_own(file: &Metadata) -> bool {
     file.uid() == rustix::process::geteuid().as_raw()
+}
+
+/// Whether other users have any access to a file or folder.
+pub fn is_open_to_others(file: &Metadata) -> bool {
+    file.mode() & 0o077 != 0
+}
+
+/// Whether this is a file that this user can run.
+pub fn is_executable(file: &Path) -> bool {
+    access(file, Access::EXEC_OK).is_ok() && file.is_file()
+}
+
+/// Fails if this user cannot make `folder` the working folder of a process.
+pub fn check_can_enter(folder: &Path) -> io::Result<()> {
+    Ok(access(folder, Access::EXEC_OK)?)
 }
 
 /// Tells a file from another that later has the same path.
@@ -50,20 +83,4 @@ impl FileId {
 /// Whether an open file has been deleted, so that nobody else can read it.
 pub fn is_deleted(file: &Metadata) -> bool {
     file.nlink() == 0
-}
-
-/// The size of a disk, in bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct DiskSpace {
-    /// What this user can still write.
-    pub free: u64,
-    /// The whole disk.
-    pub total: u64,
-}
-
-/// The size of the disk that holds a file, if its file system tells.
-pub fn disk_space(file: &File) -> Option<DiskSpace> {
-    let disk = rustix::fs::fstatvfs(file).ok().filter(|disk| disk.f_blocks > 0)?;
-    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-    Some(DiskSpace { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
 }

@@ -1,9 +1,9 @@
 //! What a process uses of the machine. Each function gives `None` if the process is gone, or the
 //! system does not tell.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
-use crate::inspect::procfs::{numbered, read};
+use super::procfs::{numbered, read};
 
 /// What a process holds at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -46,21 +46,6 @@ pub fn cpu_time(pid: u32) -> Option<Duration> {
         stat.split(' ').next()?.parse().ok().map(Duration::from_nanos)
     };
     numbered(&format!("/proc/{pid}/task")).filter_map(time).reduce(|sum, time| sum + time)
-}
-
-/// The folder in which a process works.
-pub fn working_folder(pid: u32) -> Option<PathBuf> {
-    std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
-}
-
-/// The processor's model and the system's version, to state beside a measurement.
-pub fn platform() -> String {
-    let cpus = read("/proc/cpuinfo").unwrap_or_default();
-    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let system = rustix::system::uname();
-    let [name, release] = [system.sysname(), system.release()].map(|it| it.to_string_lossy());
-    let version = release.split('-').next().unwrap_or_default();
-    format!("{}, {name} {version}", model.map_or("an unknown CPU", |(_, model)| model))
 }
 
 /// The number on the line `NAME: NUMBER`. Sizes are in KiB.
