@@ -13,13 +13,15 @@ use crate::{
 const SIZE: usize = 6_000_000;
 
 /// JSON values of about [`SIZE`] bytes, each costly to parse in its own way.
-fn costly_values() -> [String; 4] {
+fn costly_values() -> [String; 5] {
     let list = |item: &str, count| vec![item; count].join(",");
     // An escape keeps a parser from borrowing the string.
     let string = format!(r#""{}\n""#, "x".repeat(SIZE));
     [
         format!("[{}]", list("0", SIZE / 2)),
         format!("[{}]", list("{}", SIZE / 3)),
+        // Kept as text, each quote gains an escape.
+        format!("[{}]", list(r#""""#, SIZE / 3)),
         format!("[{},{string}]", list(r#"{"a":{"a":0}}"#, 3000)),
         string,
     ]
