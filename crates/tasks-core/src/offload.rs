@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tokio::task::spawn_blocking;
+use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use crate::{Error, Result};
 
@@ -28,14 +28,22 @@ pub async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     result.ok_or_else(|| Error::unavailable("work on another thread was interrupted; try again"))
 }
 
-/// As [`offload`], for work in steps. Its argument says whether this future has been dropped, so
-/// that it can stop early.
+/// As [`offload`], for costly work in steps. Its argument says whether this future has been
+/// dropped, so that it can stop early.
+///
+/// Such work gets at most half of tokio's usual 512 threads, so that files and SQL always find one.
 pub async fn offload_steps<T: Send + 'static>(
     work: impl FnOnce(&dyn Fn() -> bool) -> T + Send + 'static,
 ) -> Result<T> {
+    static THREADS: Semaphore = Semaphore::const_new(256);
+    let thread = THREADS.acquire().await;
     let caller = Arc::new(());
     let weak = Arc::downgrade(&caller);
-    offload(move || work(&|| weak.strong_count() == 0)).await
+    offload(move || {
+        let _held = thread;
+        work(&|| weak.strong_count() == 0)
+    })
+    .await
 }
 
 #[cfg(test)]

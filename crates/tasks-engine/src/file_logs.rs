@@ -34,7 +34,11 @@ impl Logs for FileLogs {
     async fn open(&self, log: Log) -> Result<Box<dyn LogWriter>> {
         let path = self.file(&log.id);
         let file = offload(move || LogFile::create(path, log)).await?.map_err(failure)?;
-        Ok(Box::new(Writer { end: file.end(), file: Arc::new(Mutex::new(file)) }))
+        Ok(Box::new(Writer {
+            end: file.end(),
+            uses_reserve: false,
+            file: Arc::new(Mutex::new(file)),
+        }))
     }
 
     async fn read(&self, log: Log, cursor: u64, max: usize) -> Result<Chunk> {
@@ -82,6 +86,7 @@ impl Logs for FileLogs {
 
 struct Writer {
     end: u64,
+    uses_reserve: bool,
     file: Arc<Mutex<LogFile>>,
 }
 
@@ -95,9 +100,14 @@ impl LogWriter for Writer {
         self.end = cursor;
     }
 
+    fn use_reserve(&mut self) {
+        self.uses_reserve = true;
+    }
+
     async fn append(&mut self, batch: Batch) -> Result<()> {
         let mut file = Arc::clone(&self.file).lock_owned().await;
         file.skip_to(self.end);
+        file.uses_reserve = self.uses_reserve;
         let append = move || (batch.iter().try_for_each(|bytes| file.append(bytes)), file.end());
         let result;
         (result, self.end) = offload(append).await?;

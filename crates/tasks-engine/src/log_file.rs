@@ -32,6 +32,8 @@ pub(crate) struct LogFile {
     gap: Gap,
     /// The cursor after the last byte. It is ahead of the file if that has been truncated.
     end: u64,
+    /// Whether it may take three quarters of the [`RESERVE`].
+    pub(crate) uses_reserve: bool,
 }
 
 /// The bytes that a file no longer has.
@@ -56,7 +58,8 @@ impl LogFile {
 
     fn of(file: File, path: PathBuf, log: Log) -> io::Result<Self> {
         let size = file.metadata()?.len();
-        let mut this = Self { path, log, file, size, gap: Gap::default(), end: 0 };
+        let mut this =
+            Self { path, log, file, size, gap: Gap::default(), end: 0, uses_reserve: false };
         this.gap = this.find_gap()?.unwrap_or_default();
         this.end = size - this.marker(this.gap).len() as u64 + this.gap.len;
         Ok(this)
@@ -174,7 +177,8 @@ impl LogFile {
     fn afford(&self, wanted: u64) -> io::Result<usize> {
         let always = SHORT_LOG.saturating_sub(self.size);
         let disk = (wanted > always).then(|| disk_space(&self.file)).flatten();
-        let spare = disk.map_or(wanted, |it| it.free.saturating_sub(RESERVE.min(it.total / 3)));
+        let reserve = |total: u64| RESERVE.min(total / 3) / if self.uses_reserve { 4 } else { 1 };
+        let spare = disk.map_or(wanted, |disk| disk.free.saturating_sub(reserve(disk.total)));
         match wanted.min(spare.max(always)) {
             0 => Err(io::Error::new(io::ErrorKind::StorageFull, "No space left on device")),
             bytes => Ok(bytes as usize),

@@ -62,6 +62,10 @@ pub trait LogWriter: Send + 'static {
     /// Makes the next byte get this cursor, though the log has lost some of those before it.
     fn skip_to(&mut self, _cursor: u64) {}
 
+    /// Says that the task has ended, so that its last output may take some of the room that is
+    /// otherwise left to records.
+    fn use_reserve(&mut self) {}
+
     /// Returns once readers can see the batch. After an error, it is called again with the bytes
     /// from [`end`](Self::end) on.
     async fn append(&mut self, batch: Batch) -> Result<()>;

@@ -27,6 +27,11 @@ pub trait Peers: Send + Sync + 'static {
     /// owner's tasks. It is called before every wait, and must not wait for the store.
     async fn listen(&self, owner: &Owner) -> Result<()>;
 
+    /// Restores what others need to reach this process, if that was deleted. Each sweep calls it.
+    async fn repair(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether that process is gone for good. If that cannot be told, the answer is no.
     async fn is_dead(&self, runner: &str) -> bool;
 

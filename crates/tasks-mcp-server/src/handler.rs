@@ -49,7 +49,7 @@ impl Handler {
         origin: Option<OwnerSource>,
     ) -> Arc<OwnerState> {
         let state = self.owners.get(&self.server, owner, origin);
-        state.wait_for_commits().await;
+        state.wait_for_commits(crate::owners::COMMIT_TIMEOUT_OF_CALL).await;
         state
     }
 

@@ -21,7 +21,11 @@ const MAX_IDLE_OWNERS: usize = 1024;
 
 /// How long a call waits for earlier results to be committed. A client that stops reading its
 /// responses would otherwise block the call for ever.
-const COMMIT_TIMEOUT: Duration = Duration::from_secs(3);
+pub(crate) const COMMIT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// How long a call waits for earlier commits. It is short because the call may be a cancel, and
+/// because the tools themselves order a call after a commit that has begun.
+pub(crate) const COMMIT_TIMEOUT_OF_CALL: Duration = Duration::from_millis(250);
 
 /// The owners that were served lately.
 #[derive(Default)]
@@ -58,7 +62,7 @@ impl Owners {
     /// Waits for every owner's commits.
     pub(crate) async fn wait_for_commits(&self) {
         let owners: Vec<_> = self.lock().values().cloned().collect();
-        join_all(owners.iter().map(|state| state.wait_for_commits())).await;
+        join_all(owners.iter().map(|state| state.wait_for_commits(COMMIT_TIMEOUT))).await;
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<Owner, Arc<OwnerState>>> {
@@ -80,8 +84,8 @@ impl OwnerState {
     ///
     /// A client sends its next call the instant it reads a response. Without this wait, that call
     /// could see the read position from before the response.
-    pub(crate) async fn wait_for_commits(&self) {
-        let _ = timeout(COMMIT_TIMEOUT, self.uncommitted.write()).await;
+    pub(crate) async fn wait_for_commits(&self, limit: Duration) {
+        let _ = timeout(limit, self.uncommitted.write()).await;
     }
 
     /// Holds back a result's commit until its response is written.

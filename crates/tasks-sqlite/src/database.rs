@@ -8,10 +8,10 @@ use std::{
 use rusqlite::Connection;
 use tasks_core::{Result, backend::offload};
 use tasks_os::files::FileId;
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::timeout};
 
 use crate::{
-    open::{Opened, current_file, explain, may_lack_room, open},
+    open::{Opened, QUEUE_TIMEOUT, current_file, explain, locked, may_lack_room, open},
     presence::Presence,
     store::restore,
     transaction::Transaction,
@@ -67,7 +67,8 @@ impl Database {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         // Callers queue here, in order, and not each on a thread of its own.
-        let (this, mut slot) = (Arc::clone(self), Arc::clone(slot).lock_owned().await);
+        let turn = timeout(QUEUE_TIMEOUT, Arc::clone(slot).lock_owned()).await;
+        let (this, mut slot) = (Arc::clone(self), turn.map_err(|_| locked(&self.path))?);
         let run = move || {
             let result = work(&mut this.connect(&mut slot)?.connection);
             slot.take_if(|opened| opened.is_exclusive);
@@ -79,7 +80,9 @@ impl Database {
     /// The slot's connection, to the file that has the database's path now.
     fn connect<'a>(&self, slot: &'a mut Option<Opened>) -> Result<&'a mut Opened> {
         let current = current_file(&self.path);
-        if let Some(opened) = slot.take_if(|opened| Some(opened.file) == current) {
+        if let Some(opened) =
+            slot.take_if(|opened| current.map_or(true, |file| file == Some(opened.file)))
+        {
             return Ok(slot.insert(opened));
         }
         // The lock comes first, so that no process finds this one's tasks and takes it for dead.

@@ -53,7 +53,10 @@ impl Listeners {
             if let Ok(repairing) = Arc::clone(&self.repairing).try_lock_owned() {
                 let stored =
                     Arc::clone(self).store(self.owners.iter().map(|it| it.clone()).collect());
-                tokio::spawn(async move { (stored.await, repairing).0 });
+                tokio::spawn(async move {
+                    let _held = repairing;
+                    stored.await
+                });
             }
         }
         Ok(())

@@ -32,16 +32,19 @@ pub(crate) struct Opened {
     pub(crate) is_exclusive: bool,
 }
 
-/// The id of the database file, unless that has been deleted or emptied.
-pub(crate) fn current_file(path: &Path) -> Option<FileId> {
-    path.metadata().ok().filter(|file| file.len() > 0).as_ref().map(FileId::of)
+/// The id of the database file, or `None` if that has been deleted or emptied.
+pub(crate) fn current_file(path: &Path) -> io::Result<Option<FileId>> {
+    match path.metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => file.map(|file| (file.len() > 0).then(|| FileId::of(&file))),
+    }
 }
 
 /// Opens or creates the file. One that is not ours to use is left as it is. This blocks.
 pub(crate) fn open(path: &Path, check_integrity: bool) -> Result<Opened> {
     let unwritable = |error: io::Error| unwritable(path, &error);
-    let _creating =
-        current_file(path).is_none().then(|| create(path)).transpose().map_err(unwritable)?;
+    let is_missing = current_file(path).map_err(unwritable)?.is_none();
+    let _creating = is_missing.then(|| create(path)).transpose().map_err(unwritable)?;
     let file = path.metadata().map_err(unwritable)?;
     // SQLite takes a file of one byte for an empty one.
     if file.len() == 1 {
@@ -71,7 +74,7 @@ fn create(path: &Path) -> io::Result<FileLock> {
         }
         attempts += 1;
     };
-    if current_file(path).is_none() {
+    if current_file(path)?.is_none() {
         // Processes that still have the old file open must share nothing with the new one.
         for extension in ["db-wal", "db-shm", "db"] {
             let _ = fs::remove_file(path.with_extension(extension));
@@ -101,6 +104,9 @@ fn connect(path: &Path, is_exclusive: bool) -> rusqlite::Result<Connection> {
     connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608")?;
     Ok(connection)
 }
+
+/// How long a query waits behind others of this process, which may each wait for a lock.
+pub(crate) const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Waits about 30 s in all. SQLite's own handler backs off to 100 ms, and so starves a waiter
 /// among writers that each take a fraction of a millisecond.
@@ -180,11 +186,16 @@ pub(crate) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
         (Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied), _) => {
             unwritable(path, error)
         }
-        (Some(ErrorCode::DatabaseBusy), _) => Error::unavailable(format!(
-            "another process has held {shown} for 30 s; if it is suspended, resume or end it"
-        )),
+        (Some(ErrorCode::DatabaseBusy), _) => locked(path),
         _ => Error::unavailable(format!("{shown} failed: {error}; check that its disk has room")),
     }
+}
+
+pub(crate) fn locked(path: &Path) -> Error {
+    Error::unavailable(format!(
+        "another process has held {} for 30 s; if it is suspended, resume or end it",
+        path.display()
+    ))
 }
 
 fn damaged(path: &Path, how: &str) -> Error {

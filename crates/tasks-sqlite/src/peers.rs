@@ -88,17 +88,20 @@ impl Peers for SqlitePeers {
         ask(&self.presence.socket(runner), &message, UNSTORED_TIMEOUT).await.ok()?
     }
 
+    async fn repair(&self) -> Result<()> {
+        let presence = Arc::clone(&self.presence);
+        offload(move || presence.renew()).await?;
+        self.listeners.check().await
+    }
+
     async fn is_dead(&self, runner: &str) -> bool {
         let (presence, runner) = (Arc::clone(&self.presence), runner.to_owned());
         offload(move || presence.is_dead(&runner)).await.unwrap_or(false)
     }
 
     async fn dead(&self) -> Result<Vec<String>> {
-        // The engine asks this at every sweep, so it is also the time to repair our own entries.
-        self.listeners.check().await?;
         let presence = Arc::clone(&self.presence);
         let find = self.database.read(move |sql| {
-            presence.renew();
             // A runner may have no entry: the database may have been restored without them.
             let query = "SELECT DISTINCT runner FROM tasks WHERE live = 1 AND runner IS NOT NULL";
             let mut runners = [names(sql, query, [])?, presence.names()].concat();

@@ -86,7 +86,10 @@ async fn accept_all(listener: &Listener, engine: &WeakEngine, signals: &Signals)
             continue;
         };
         let answering = answer(stream, engine.clone(), signals.clone());
-        tokio::spawn(async move { (timeout(EXCHANGE_TIMEOUT, answering).await, place).0 });
+        tokio::spawn(async move {
+            let _held = place;
+            timeout(EXCHANGE_TIMEOUT, answering).await
+        });
     }
 }
 

@@ -100,7 +100,9 @@ impl InFlight {
             claim.except = self.held.borrow().tasks();
             timeout(limit, tasks.claim(claim)).await
         };
-        self.in_turn(claim).await.map_err(|_| Error::unavailable("the store does not answer"))?
+        self.in_turn(claim)
+            .await
+            .map_err(|_| Error::unavailable("the store is locked or does not answer"))?
     }
 
     pub(crate) async fn commit(&self, claimed: Claimed) -> Result<()> {

@@ -63,3 +63,29 @@ fn a_search_that_cannot_finish_keeps_its_timeout_and_says_how_far_it_got() {
     }
     assert_eq!(server.call("cancel_task", json!({ "task_id": task.id })).status, "cancelled");
 }
+
+#[test]
+fn a_wait_for_a_notice_that_a_locked_store_cannot_lease_names_its_task() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let task = server.start(&gate("go"));
+    lab.touch("go");
+    lab.cli(&["wait", &task.id]).ok();
+    let lock = rusqlite::Connection::open(lab.state.join("tasks.db")).unwrap();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let error = server.refusal("wait_for", json!({}));
+    assert!(error.contains(&task.id) && error.contains("locked"), "{error}");
+    assert_eq!(server.call("get_task", json!({ "task_id": task.id })).status, "completed");
+}
+
+#[test]
+fn a_pause_holds_the_deadline_though_a_slow_watch_delays_its_report() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let more = json!({ "wait_for": "[a-m].{900}[!]", "timeout_ms": 3000 });
+    let task = server.start_with("echo $$ >>pids; exec base64 -w 4000 /dev/urandom", more);
+    let pids = lab.pids(1);
+    server.begin("send_input", json!({ "task_id": task.id, "signal": "STOP" }));
+    let waited = server.wait_with(&task.id, json!({ "timeout_ms": 4000 }));
+    assert!(!waited.details.contains("deadline") && alive(&pids) == pids, "{waited:?}");
+}

@@ -118,8 +118,9 @@ fn a_log_goes_on_after_a_marked_gap_once_there_is_room() {
     let text = fs::read_to_string(log).unwrap();
     let (kept, rest) = text.split_once(&format!("\n[{}: ", task.id)).unwrap();
     let skipped: usize = rest.split(' ').next().unwrap().parse().unwrap();
-    assert!(kept.starts_with("1\n2\n") && rest.ends_with("]\nlater\n"), "{rest}");
-    assert_eq!(kept.len() + skipped, 6_888_896 + "dropped\n".len());
+    let (_, tail) = rest.split_once("]\n").unwrap();
+    assert!(kept.starts_with("1\n2\n") && tail.ends_with("\n1000000\ndropped\nlater\n"));
+    assert_eq!(kept.len() + skipped + tail.len(), 6_888_896 + "dropped\nlater\n".len());
 }
 
 #[test]
@@ -127,9 +128,10 @@ fn a_log_goes_on_after_a_marked_gap_once_there_is_room() {
 fn a_full_disk_can_be_listed_and_gc_frees_it() {
     let lab = Lab::new();
     let script = format!(
-        r#"{SMALL_DISK}; "$0" run -- true; "$0" run -- seq 500000 >/dev/null
+        r#"{SMALL_DISK}; for command in true 'seq 500000'; do "$0" wait $("$0" start -- $command); done >&2
+           for lock in $TASKS_HOME/run/*.lock; do flock $lock true; done
            ! cat /dev/zero >$TASKS_HOME/filler; "$0" ls --all >&2; "$0" gc --older-than 0
-           ls $TASKS_HOME/logs; "$0" run -- echo again"#
+           ls $TASKS_HOME/logs; "$0" logs -f $("$0" start -- echo again)"#
     );
     let mut shell = lab.program("unshare");
     shell.args(["--map-root-user", "--mount", "bash", "-ec", &script, BINARY]);
@@ -162,4 +164,25 @@ fn a_server_that_is_suspended_while_its_lock_is_deleted_is_not_taken_for_dead() 
     server.signal(rustix::process::Signal::CONT);
     lab.touch("go");
     lab.cli(&["wait", &task.id]).ok();
+}
+
+#[test]
+#[ignore = "needs user namespaces, to mount a small disk"]
+fn on_a_nearly_full_disk_the_last_output_is_kept_and_late_output_is_not_skipped() {
+    let lab = Lab::new();
+    let mut server = server_with_mounts(&lab, SMALL_DISK);
+    server.run("true");
+    let filler = fill_disk(&lab, &server);
+    fs::File::options().write(true).open(&filler).unwrap().set_len(19 << 20).unwrap();
+    let failed = server.run("seq 500000; echo 'error: the cause'; exit 1");
+    let found = server.call("read_output", json!({ "task_id": failed.id, "grep": "error:" }));
+    assert_eq!(found.output, "error: the cause\n");
+
+    let more = json!({ "detach": true, "wait_for": "ready" });
+    let detached = server.run_with("seq 30000; echo ready; sleep 600", more);
+    let wait = json!({ "task_ids": [detached.id], "pattern": "^29999$", "timeout_ms": 50_000 });
+    let wait = server.begin("wait_for", wait);
+    server.call("list_tasks", json!({}));
+    fs::remove_file(filler).unwrap();
+    assert!(server.finish(wait).details.contains("matched"));
 }

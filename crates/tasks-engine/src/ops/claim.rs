@@ -1,6 +1,6 @@
 //! Leasing notices, and ending a lease.
 
-use std::{mem, time::Duration};
+use std::{future::ready, mem, time::Duration};
 
 use tasks_core::{Claim, Delivery, Error, Limits, Owner, Receipt, Result, Shown};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -22,29 +22,27 @@ impl Engine {
         let mut changes = self.subscribe(by, topic, claim.wait).await;
         loop {
             changes.take();
-            let last_try = Instant::now() >= deadline;
-            let (mut retry, mut is_worth_a_write) = (None, true);
-            // Most claims find nothing, and a read tells that without the owner's lock.
-            if claim.peek || !last_try || claim.shown.is_empty() {
-                let state = self.read(by, Select::Noticed(Vec::new())).await?;
-                retry = self.retry_in(&state, &claim);
-                let refills = claim.refill && !claim.peek && state.ledger.rested_at > 0;
-                let mut seen = self.deliver(&mut Draft::new(state), &claim);
-                let is_due = seen.notices.len() + seen.more > 0;
-                if claim.peek && is_due || last_try && !is_due && !refills {
-                    seen.receipt = Receipt::default();
-                    return Ok(seen);
-                }
-                is_worth_a_write = is_due || refills;
+            let is_last = Instant::now() >= deadline;
+            // What the caller shows has to be leased whatever else is pending.
+            if is_last && !claim.peek && !claim.shown.is_empty() {
+                return self.lease(by, &claim).await;
             }
-            if is_worth_a_write {
-                let delivery = self.lease(by, &claim).await?;
-                if last_try || delivery.notices.len() + delivery.more > 0 || !claim.shown.is_empty()
-                {
-                    return Ok(delivery);
+            // Most claims find nothing, and a read tells that without the owner's lock.
+            let state = self.read(by, Select::Noticed(Vec::new())).await?;
+            let (retry, is_spent) = (self.retry_in(&state, &claim), state.ledger.rested_at > 0);
+            let mut seen = self.deliver(&mut Draft::new(state), &claim);
+            if !claim.peek && (has_notices(&seen) || claim.refill && is_spent) {
+                let leased = self.lease(by, &claim).await?;
+                if is_last || has_notices(&leased) || !claim.shown.is_empty() {
+                    return Ok(leased);
                 }
+                // Another claim was quicker, or only the budget was refilled.
                 claim.refill = false;
                 continue;
+            }
+            if is_last || has_notices(&seen) {
+                seen.receipt = Receipt::default();
+                return Ok(seen);
             }
             let alarm = retry.map_or(deadline, |retry| self.deadline(retry).min(deadline));
             tokio::select! {
@@ -74,8 +72,17 @@ impl Engine {
             };
             Ok(mem::take(&mut self.edit(owner, select, lease).await?.delivery))
         };
-        store_or_memory(self.write_timeout(owner), in_store, || self.lease_in_memory(owner, claim))
-            .await
+        let in_memory = || async {
+            // The store may still be readable, and know that another process has told a notice.
+            let noticed =
+                self.local_tasks(Some(owner)).into_iter().filter(|it| it.record().is_noticed());
+            let ids: Vec<_> = noticed.map(|task| task.id.clone()).collect();
+            if !ids.is_empty() {
+                let _ = self.read(owner, Select::ids(ids)).await;
+            }
+            self.lease_in_memory(owner, claim)
+        };
+        store_or_memory(self.write_timeout(owner), in_store, in_memory).await
     }
 
     /// Decides a claim over the tasks that this process runs. `None` if that leaves nothing to do.
@@ -188,10 +195,14 @@ impl Engine {
         };
         let in_memory = || {
             local.iter().for_each(|task| task.fall_behind());
-            is_all_local.then_some(())
+            ready(is_all_local.then_some(()))
         };
         store_or_memory(self.write_timeout(by), in_store, in_memory).await
     }
+}
+
+fn has_notices(delivery: &Delivery) -> bool {
+    delivery.notices.len() + delivery.more > 0
 }
 
 /// A delivery on its way to the caller. If the caller has gone, dropping it gives the notices back.

@@ -39,7 +39,7 @@ impl Engine {
         let longest = wait.saturating_add(stop_time);
         let refusing =
             tokio::spawn(self.clone().refuse_starts(by.clone(), longest, marked, has_ended));
-        // A store that cannot take the mark takes no start either, so the stops need not wait.
+        // The stops must not wait for a store that is stuck.
         let _ = timeout(STORE_TIMEOUT, is_marked).await;
         let result = self.end_tasks(&by, wait, stop_time).await;
         let _ = ended.send(());
@@ -62,8 +62,12 @@ impl Engine {
             Ok(until)
         };
         let until = self.edit(&by, Select::ids([]), begin).await?;
-        let _ = marked.send(());
+        let is_late = marked.send(()).is_err();
         let _ = ended.await;
+        if is_late {
+            // A start that was waiting for the store too may have got in before the mark.
+            let _ = self.end_tasks(&by, Duration::ZERO, longest).await;
+        }
         let end = move |draft: &mut Draft| {
             let closing = &mut draft.ledger.closing;
             closing.iter().position(|&at| at == until).map(|index| closing.remove(index));

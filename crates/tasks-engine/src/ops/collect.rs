@@ -115,7 +115,9 @@ impl Engine {
             let mut totals = self.parts().store.totals().await?;
             totals.finished = totals.finished.saturating_sub(pass.unrecorded.finished);
             totals.log_bytes = totals.log_bytes.saturating_sub(pass.unrecorded.log_bytes);
-            if !self.collect_batch(&mut pass, oldest, totals).await? {
+            // A batch of one is also empty if not even that record's id can be read.
+            let is_doubtful = oldest.is_empty() && size == 1;
+            if !self.collect_batch(&mut pass, oldest, totals).await? && !is_doubtful {
                 return Ok(pass);
             }
             size = BATCH;
@@ -179,13 +181,14 @@ fn judge(record: &Record, pass: &Pass, totals: Totals, limits: &Limits) -> Verdi
     let too_many = totals.finished > limits.keep_total as u64;
     let too_large = totals.log_bytes > limits.max_total_log_bytes;
     let fair_share = limits.max_total_log_bytes / totals.finished.max(1);
+    let may_have_notices = record.is_noticed() || record.is_stand_in;
     if record.rank / 1000 <= pass.cutoff {
         Verdict::Remove
     } else if !too_many && !too_large {
         Verdict::Stop
-    } else if !record.is_noticed() || too_many && pass.kept >= limits.keep_total.div_ceil(2) {
+    } else if !may_have_notices || too_many && pass.kept >= limits.keep_total.div_ceil(2) {
         Verdict::Remove
-    } else if too_large && record.log_bytes() > fair_share {
+    } else if too_large && record.log_bytes() > fair_share && !record.is_stand_in {
         Verdict::RemoveLog
     } else {
         Verdict::Keep

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tasks_core::{
-    Close, Control, Error, ErrorKind, Observe, Outcome, Owner, Result, Snapshot, TaskId,
+    Close, Control, Error, ErrorKind, Observe, Outcome, Owner, Result, Snapshot, Status, TaskId,
 };
 
 use crate::{
@@ -28,7 +28,13 @@ impl Engine {
             Control::Cancel { reason, .. } => {
                 let grace = self.limits().grace;
                 self.stop(&record, reason, grace).await?;
-                return self.settled(by, id, grace.saturating_add(STOP_MARGIN)).await;
+                let task = self.settled(by, id, grace.saturating_add(STOP_MARGIN)).await?;
+                if !task.status.is_terminal() && task.status != Status::Stopping {
+                    return Err(Error::unavailable(format!(
+                        "{id} was told to stop, but the store has yet to record that; check on it later"
+                    )));
+                }
+                return Ok(task);
             }
             Control::Input(input) if input.text.len() + input.keys.len() > max => {
                 let message =

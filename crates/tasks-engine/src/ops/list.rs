@@ -1,5 +1,6 @@
 //! Listing tasks.
 
+use futures_util::{StreamExt, stream};
 use tasks_core::{ListQuery, Owner, Page, Result};
 use tokio::time::{timeout, timeout_at};
 
@@ -8,18 +9,19 @@ use crate::{
     Engine, Millis, Record, Scan, Select, Window, now, run::STORE_TIMEOUT, signals::Topic,
 };
 
+/// How many other processes' tasks are asked about at once.
+const MAX_ASKED: usize = 64;
+
 impl Engine {
     pub(crate) async fn list_tasks(&self, by: &Owner, query: ListQuery) -> Result<Page> {
         let deadline = self.deadline(query.wait);
         let mut changes = self.subscribe(by, Topic::Everything, query.wait).await;
+        if query.changed_since.is_none() {
+            self.check_stored(Some(by)).await?;
+        }
         loop {
             changes.take();
-            let read = || self.read(by, Select::Page(Window::of(&query)));
-            let mut state = read().await?;
-            // If an owner with no ledger has tasks here, the store has been emptied.
-            if state.ledger.is_empty() && self.check_stored(Some(by)).await? {
-                state = read().await?;
-            }
+            let state = self.read(by, Select::Page(Window::of(&query))).await?;
             let is_answer = !state.records.is_empty() || query.wait.is_zero();
             if is_answer || timeout_at(deadline, changes.changed()).await.is_err() {
                 let now = state.now();
@@ -45,6 +47,10 @@ impl Engine {
         let mut page = Page::default();
         page.more = records.len() > query.limit;
         records.truncate(query.limit);
+        let latest = stream::iter(records).map(|record| self.with_unstored(record));
+        let mut records: Vec<_> = latest.buffered(MAX_ASKED).collect().await;
+        let window = Window { since: 0, ..Window::of(query) };
+        records.retain(|record| window.admits(record));
         page.tasks = self.snapshots(&records, now).await?;
         Ok(page)
     }

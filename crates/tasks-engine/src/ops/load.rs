@@ -1,6 +1,7 @@
 //! Reading records: from the store or, where that is behind, from this process's memory.
 
 use std::{
+    future::ready,
     pin::pin,
     sync::{Arc, atomic::Ordering},
     time::Duration,
@@ -33,16 +34,24 @@ impl Engine {
     /// As [`load`](Self::load), with what another process that runs it has been unable to store.
     pub(crate) async fn load_latest(&self, owner: &Owner, id: &TaskId) -> Result<(Record, Millis)> {
         let (stored, now) = self.load(owner, id).await?;
+        Ok((self.with_unstored(stored).await, now))
+    }
+
+    /// A stored record, with what another process that runs it has been unable to store.
+    pub(super) async fn with_unstored(&self, stored: Record) -> Record {
         let unstored = match self.peers() {
-            Some(peers) if self.is_remote(&stored) => peers.unstored(&stored).await,
+            Some(peers) if self.is_remote(&stored) && !stored.is_stand_in => {
+                peers.unstored(&stored).await
+            }
             _ => None,
         };
-        Ok((unstored.map(|own| merge(&own, &stored)).unwrap_or(stored), now))
+        unstored.map(|own| merge(&own, &stored)).unwrap_or(stored)
     }
 
     /// The record of a task that this process runs, if the store is behind it.
     pub fn unstored(&self, id: &TaskId) -> Option<Record> {
-        Some(self.running(id)?.task().filter(|task| task.is_behind())?.record())
+        let task = self.running(id)?.task().filter(|task| task.is_behind())?.clone();
+        Some(task.for_others(task.record()))
     }
 
     /// Some of an owner's state, as it truly is: with the changes that this process has been unable
@@ -81,8 +90,7 @@ impl Engine {
                 // It has finished, and has been collected already.
                 None if task.is_released() || task.final_record().is_some() => {}
                 _ => {
-                    // The store has lost or damaged it, and so perhaps the others too.
-                    self.local_tasks(None).iter().for_each(|task| task.fall_behind());
+                    self.store_again(task);
                     records.retain(|record| record.id != task.id);
                     records.push(task.record());
                 }
@@ -116,7 +124,7 @@ impl Engine {
             async { from_store.await.inspect(|_| is_slow.store(false, Ordering::Relaxed)) };
         let from_memory = || {
             is_slow.store(true, Ordering::Relaxed);
-            from_memory()
+            ready(from_memory())
         };
         store_or_memory(wait, from_store, from_memory).await
     }
@@ -150,11 +158,18 @@ impl Engine {
         }
     }
 
-    /// Checks that the store still has the tasks that this process runs, by reading one of them.
-    /// If it has not, all are stored again. Returns false if there is none to read.
-    pub(crate) async fn check_stored(&self, owner: Option<&Owner>) -> Result<bool> {
-        let Some(task) = self.local_tasks(owner).pop() else { return Ok(false) };
-        self.read(&task.owner, Select::ids([task.id.clone()])).await.map(|_| true)
+    /// Checks that the store still has the tasks that this process runs, by reading the oldest.
+    pub(crate) async fn check_stored(&self, owner: Option<&Owner>) -> Result<()> {
+        let oldest = self.local_tasks(owner).into_iter().min_by_key(|task| task.launched);
+        let Some(task) = oldest else { return Ok(()) };
+        self.read(&task.owner, Select::ids([task.id.clone()])).await.map(drop)
+    }
+
+    /// Stores every task again, since the store has lost or damaged this one.
+    pub(crate) fn store_again(&self, lost: &LocalTask) {
+        if !lost.is_behind() {
+            self.local_tasks(None).iter().for_each(|task| task.fall_behind());
+        }
     }
 }
 
@@ -180,19 +195,20 @@ pub(super) fn correct_page(records: &mut Vec<Record>, window: &Window, local: &[
 
 /// Waits for the store's answer. If that fails or takes longer than `wait`, memory's answer is
 /// taken instead, as soon as it has one.
-pub(super) async fn store_or_memory<T>(
+pub(super) async fn store_or_memory<T, F: Future<Output = Option<T>>>(
     wait: Duration,
     from_store: impl Future<Output = Result<T>>,
-    from_memory: impl Fn() -> Option<T>,
+    from_memory: impl Fn() -> F,
 ) -> Result<T> {
     let (mut from_store, mut wait) = (pin!(from_store), wait);
     loop {
-        if !wait.is_zero()
-            && let Ok(result) = timeout(wait, &mut from_store).await
-        {
-            return result.or_else(|error| from_memory().ok_or(error));
+        let result = if wait.is_zero() { None } else { timeout(wait, &mut from_store).await.ok() };
+        match result {
+            Some(Ok(answer)) => return Ok(answer),
+            Some(Err(error)) => return from_memory().await.ok_or(error),
+            None => {}
         }
-        if let Some(answer) = from_memory() {
+        if let Some(answer) = from_memory().await {
             return Ok(answer);
         }
         wait = STORE_TIMEOUT;

@@ -53,7 +53,9 @@ impl Engine {
         let (record, at) = self.load_latest(by, id).await?;
         let mut wait = Wait::new(record, at, &query);
         let follows_output = !wait.searches.is_empty() || query.until_output.is_some();
-        let (mut promised, mut is_first, mut is_cut_short) = (None, true, false);
+        let (mut is_first, mut is_cut_short) = (true, false);
+        // The length past which the runner last said that there is output.
+        let mut promised = None;
         let timed_out = loop {
             // A runner stores the marks of an echo before it logs the echo. So the length is read
             // first, and then the marks are at least as new.

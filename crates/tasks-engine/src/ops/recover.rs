@@ -119,8 +119,14 @@ impl Engine {
     async fn orphan(&self, record: &Record) -> Result<()> {
         let len = self.parts().logs.lengths(vec![record.log()]).await?.pop().unwrap_or(0);
         let (id, runner) = (record.id.clone(), record.runner.clone());
+        let expired = now().saturating_sub(millis(self.limits().keep_for));
         let changed = self.edit(&record.owner, Select::ids([id.clone()]), move |draft| {
             if !draft.get(&id).is_ok_and(|record| record.live && record.runner == runner) {
+                return Ok(None);
+            }
+            // An unreadable record is left for a version that can read it, until it is too old.
+            if draft.records[0].is_stand_in {
+                draft.removed.extend((draft.records[0].created_at <= expired).then_some(id));
                 return Ok(None);
             }
             Ok(Some(draft.apply(&id, [Change::Logged(len), Change::Orphaned])?.clone()))

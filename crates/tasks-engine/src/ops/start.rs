@@ -103,7 +103,7 @@ impl Engine {
         self.check_open()?;
         let engine = self.clone();
         let taken = self.edit(&owner, Select::ids([id.clone()]), move |draft| {
-            let now = draft.now;
+            let (now, revision) = (draft.now, draft.revision());
             let record = draft.get(&id)?;
             let Some(args) = record.args.take_if(|_| record.runner.is_none()) else {
                 return Ok(None);
@@ -114,6 +114,7 @@ impl Engine {
             let job = job.unwrap_or_else(|error| Job::new(|_| async { Err(error.into()) }));
             record.args = record.resumable.then(|| without_secrets(args, info));
             engine.assign(record, now);
+            record.revision = revision;
             Ok(Some((record.clone(), job, info.interactive, now)))
         });
         let Some((record, job, interactive, now)) = taken.await? else { return Ok(false) };
@@ -158,7 +159,15 @@ impl Engine {
                 draft.records.push(new.clone());
                 Ok((new, true, draft.now))
             });
-            let Some((record, is_new, now)) = stored.await? else { continue };
+            let stored = match stored.await {
+                Err(full)
+                    if full.kind() == ErrorKind::Limit && self.recount(&record.owner).await? =>
+                {
+                    continue;
+                }
+                stored => stored?,
+            };
+            let Some((record, is_new, now)) = stored else { continue };
             let snapshot = self.snapshot(&record, now);
             if let Some(job) = job.filter(|_| is_new) {
                 slot.launch(record, job, interactive, now);
@@ -166,6 +175,16 @@ impl Engine {
             return Ok(snapshot);
         }
         Err(Error::unavailable("the id source gives only ids that are taken"))
+    }
+
+    /// Counts an owner's live tasks anew, and returns whether the ledger had too many. It does if
+    /// the store has lost a record, or holds one that cannot be read.
+    async fn recount(&self, owner: &Owner) -> Result<bool> {
+        let recount = |draft: &mut Draft| {
+            let live = draft.records.iter().filter(|record| !record.is_stand_in).count() as u64;
+            Ok(std::mem::replace(&mut draft.ledger.live, live) > live)
+        };
+        self.edit(owner, Select::live(), recount).await
     }
 
     fn assign(&self, record: &mut Record, now: u64) {
@@ -238,7 +257,7 @@ fn accept(draft: &mut Draft, mut new: Record, limits: &Limits) -> Result<Record>
             new.after.push(id);
         }
     }
-    new.created_at = draft.now;
+    (new.created_at, new.rank, new.revision) = (draft.now, draft.revision(), draft.revision());
     Ok(new)
 }
 

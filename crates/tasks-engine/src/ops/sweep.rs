@@ -46,6 +46,10 @@ impl Engine {
     }
 
     async fn sweep(&self, collect: bool) -> Result<()> {
+        let repaired = match self.peers() {
+            Some(peers) => peers.repair().await,
+            None => Ok(()),
+        };
         let checked = self.check_stored(None).await;
         self.try_recover().await;
         let resumed = self.resume_parked().await;
@@ -55,6 +59,6 @@ impl Engine {
             self.parts().signals.all_changed();
             self.collect_old(None).await?;
         }
-        checked.and(resumed)
+        repaired.and(checked).and(resumed)
     }
 }

@@ -17,7 +17,7 @@ async fn completed(engine: &Engine, owner: &Owner, id: &TaskId) -> Result<(), St
     let mut changes = engine.subscribe(owner, Topic::Task(id.clone()), Duration::MAX).await;
     loop {
         changes.take();
-        match engine.load(owner, id).await.map(|(record, _)| record.status()) {
+        match engine.load_latest(owner, id).await.map(|(record, _)| record.status()) {
             Ok(Status::Completed) => return Ok(()),
             Ok(status) if !status.is_terminal() => changes.changed().await,
             Ok(status) => return Err(format!("never ran, because {id} ended as {status}")),

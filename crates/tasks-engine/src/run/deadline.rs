@@ -36,7 +36,7 @@ impl Deadline {
         }
     }
 
-    fn due(self) -> Option<Instant> {
+    pub(super) fn due(self) -> Option<Instant> {
         if let Self::At(due) = self { Some(due) } else { None }
     }
 

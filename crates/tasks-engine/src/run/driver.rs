@@ -111,7 +111,12 @@ async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> 
     let deadline = watch::Sender::new(Deadline::of(&record, now));
     drop(record);
     let work = tokio::spawn(job.run(cx));
-    running.producing(Producer { controller, interactive, ports: Arc::clone(&ports) });
+    running.producing(Producer {
+        controller,
+        interactive,
+        ports: Arc::clone(&ports),
+        deadline: deadline.clone(),
+    });
 
     let (announce_end, ended) = oneshot::channel();
     let enforce_deadline = async {

@@ -4,7 +4,7 @@
 //! normally wait for that write, so that what they report is durable. If the store is *behind*,
 //! because a write has failed or is taking long, they read this copy instead.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Instant};
 
 use tasks_core::{Owner, TaskId};
 use tokio::sync::watch;
@@ -19,6 +19,7 @@ pub(crate) struct LocalTask {
     pub(crate) id: TaskId,
     pub(crate) owner: Owner,
     pub(crate) log: LogBuffer,
+    pub(crate) launched: Instant,
     state: watch::Sender<State>,
     /// This process, as the record names it.
     runner: Option<String>,
@@ -62,6 +63,7 @@ impl LocalTask {
             id: record.id.clone(),
             owner: record.owner.clone(),
             log: LogBuffer::new(engine.parts().logs.clone(), &record),
+            launched: Instant::now(),
             runner: record.runner.clone(),
             engine: engine.downgrade(),
             clock_offset: stored_at.cast_signed() - now().cast_signed(),
@@ -95,6 +97,15 @@ impl LocalTask {
         let state = self.state.borrow();
         let is_final = !state.own.live && state.stored_version == state.version;
         is_final.then(|| merge(&state.own, &state.stored))
+    }
+
+    /// A record as other processes may see it. While the task runs, that counts no output that has
+    /// yet to reach the log, since they would take it for deleted and skip it.
+    pub(crate) fn for_others(&self, mut record: Record) -> Record {
+        if record.live && record.runner.is_some() {
+            record.output_len = record.output_len.min(self.log.written());
+        }
+        record
     }
 
     pub(crate) fn unstored_events(&self) -> Vec<StoredEvent> {
@@ -159,8 +170,11 @@ impl LocalTask {
     pub(crate) fn change_delivery(&self, change: impl FnOnce(&mut Record)) {
         self.modify(|state| {
             change(&mut state.own);
-            // The caller's write may come before the one that adds the notices which it is about.
-            state.version += u64::from(state.version > state.stored_version);
+            // If notices have yet to be stored, the caller's write may not find them. The next
+            // write of this copy must then carry the change.
+            if state.version > state.stored_version {
+                state.version += 1;
+            }
         });
     }
 

@@ -56,6 +56,17 @@ impl LogBuffer {
         self.state.borrow().end
     }
 
+    pub(super) fn written(&self) -> u64 {
+        self.state.borrow().written
+    }
+
+    /// Lets the task's last output take disk space that the log has been refused so far.
+    pub(super) async fn use_reserve(&self) {
+        if let Some(writer) = &mut *self.writer.lock().await {
+            writer.use_reserve();
+        }
+    }
+
     /// What it holds of the `max` bytes from `cursor` on. That may begin later.
     pub(crate) fn read(&self, cursor: u64, max: usize) -> Chunk {
         let state = self.state.borrow();

@@ -1,6 +1,6 @@
 //! The path of a task's output: past the echo filter, into the log's buffer and through its watches.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use tasks_core::Watch;
 use tokio::time::{Instant, sleep};
@@ -13,13 +13,22 @@ use crate::{
     state::{Change, Marks},
 };
 
+/// How much of the end of a gap is kept after all. That is where the cause of a failure often is.
+const GAP_TAIL: usize = 64 << 10;
+
+/// The output that has come since the log's buffer filled up. It has no cursors.
+struct Gap {
+    cause: String,
+    len: u64,
+    tail: VecDeque<u8>,
+}
+
 pub(super) struct Output<'a> {
     task: &'a LocalTask,
     running: &'a Running,
     echo: Echo,
     searches: Vec<Search>,
-    /// How many bytes have been dropped since the buffer filled up, and why. They get no cursors.
-    gap: Option<(u64, String)>,
+    gap: Option<Gap>,
     /// When an unfinished line that matches will have been quiet for long enough.
     pub(super) quiet_at: Option<Instant>,
 }
@@ -47,9 +56,17 @@ impl<'a> Output<'a> {
             self.keep(batch).await;
         } else {
             let cause = || log.failure().unwrap_or_else(|| "the store was too slow".to_owned());
-            let (dropped, _) = self.gap.get_or_insert_with(|| (0, cause()));
-            let start = log.end() + *dropped;
-            *dropped += batch_size(&batch) as u64;
+            let gap = self.gap.get_or_insert_with(|| Gap {
+                cause: cause(),
+                len: 0,
+                tail: VecDeque::new(),
+            });
+            let start = log.end() + gap.len;
+            gap.len += batch_size(&batch) as u64;
+            batch
+                .iter()
+                .for_each(|bytes| gap.tail.extend(&bytes[bytes.len().saturating_sub(GAP_TAIL)..]));
+            gap.tail.drain(..gap.tail.len().saturating_sub(GAP_TAIL));
             // The watches still see what the log cannot take.
             self.search(vec![(start, batch)], Marks::default()).await;
         }
@@ -106,10 +123,12 @@ impl<'a> Output<'a> {
     }
 
     fn close_gap(&mut self) {
-        if let Some((bytes, cause)) = self.gap.take() {
-            self.task.log.push_gap(bytes, &cause);
-            self.searches = armed_searches(self.task);
+        let Some(Gap { cause, len, tail }) = self.gap.take() else { return };
+        if len > tail.len() as u64 {
+            self.task.log.push_gap(len - tail.len() as u64, &cause);
         }
+        self.task.log.push(&Arc::from([Vec::from(tail)]));
+        self.searches = armed_searches(self.task);
     }
 
     /// Gives `work` up if it takes long after a stop, since the producer may be waiting to write.

@@ -7,7 +7,7 @@ use std::{
 
 use dashmap::Entry;
 use tasks_core::{
-    Action, Control, Error, Result, Stop, TaskId,
+    Action, Control, Error, Result, Signal, Stop, TaskId,
     backend::{Controller, Job},
 };
 use tokio::{
@@ -15,9 +15,10 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{LocalTask, driver, port::Ports};
+use super::{LocalTask, deadline::Deadline, driver, port::Ports};
 use crate::{
     Command, Engine, Millis, Record, Reply,
+    engine::to_completion,
     state::{Change, Halt},
 };
 
@@ -58,6 +59,24 @@ pub(super) struct Producer {
     pub(super) controller: Controller,
     pub(super) interactive: bool,
     pub(super) ports: Arc<Ports>,
+    pub(super) deadline: watch::Sender<Deadline>,
+}
+
+impl Producer {
+    async fn request(&self, action: Action) -> Result<Option<String>> {
+        if action != Action::Signal(Signal::Stop) || self.deadline.borrow().due().is_none() {
+            return self.controller.request(action).await;
+        }
+        // The work may pause at once, while the report of that waits behind its output. So the
+        // deadline stands still from now, and runs on if the producer refuses.
+        let (controller, deadline) = (self.controller.clone(), self.deadline.clone());
+        let signal = move |signal| deadline.send_modify(|it| *it = it.signalled(signal));
+        signal(Signal::Stop);
+        to_completion(async move {
+            controller.request(action).await.inspect_err(|_| signal(Signal::Cont))
+        })
+        .await
+    }
 }
 
 impl Running {
@@ -118,7 +137,7 @@ impl Running {
                 "this task takes no input or signals and has no terminal; it can be cancelled";
             return Err(Error::unsupported(message));
         }
-        let answer = timeout(REQUEST_TIMEOUT, producer.controller.request(action)).await;
+        let answer = timeout(REQUEST_TIMEOUT, producer.request(action)).await;
         let screen = answer.map_err(|_| {
             Error::unavailable("the task has not taken the request yet; check on it")
         })??;

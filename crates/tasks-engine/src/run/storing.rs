@@ -23,6 +23,8 @@ struct Written {
     record: Record,
     /// If the write finished the task, how many finished tasks its owner now has.
     finished: Option<u64>,
+    /// Whether the store had lost the record.
+    was_missing: bool,
 }
 
 /// Stores the newest copy of the record, again and again, until its last change is stored.
@@ -41,6 +43,9 @@ pub(super) async fn store_record(slot: &Slot, task: &Arc<LocalTask>) {
         };
         match result {
             Ok(Some(written)) => {
+                if written.was_missing {
+                    engine.store_again(task);
+                }
                 task.write_succeeded(version, &written.record, was_slow);
                 (retry, failing_since) = (FIRST_RETRY, None);
                 finished = finished.or(written.finished);
@@ -83,8 +88,12 @@ async fn write(
     }
     let Unstored { mut own, last_stored, mut events, .. } = unstored;
     // An outcome follows all of its output, unless the log has failed.
+    if !own.live {
+        task.log.use_reserve().await;
+    }
     task.flush_log(own.output_len).await;
     own.log_error = task.log.error();
+    let own = task.for_others(own);
 
     let local = Arc::clone(task);
     let edit = move |draft: &mut Draft| {
@@ -100,8 +109,13 @@ async fn write(
         if found.as_ref() != Some(&record) {
             record.revision = draft.revision();
         }
+        let was_missing = found.is_none();
         let finishes = !record.live && found.is_none_or(|found| found.live);
-        Ok(Some(Written { record, finished: finishes.then_some(draft.ledger.finished + 1) }))
+        Ok(Some(Written {
+            record,
+            was_missing,
+            finished: finishes.then_some(draft.ledger.finished + 1),
+        }))
     };
     Ok(engine.insert(&task.owner, Select::ids([task.id.clone()]), edit).await?.flatten())
 }

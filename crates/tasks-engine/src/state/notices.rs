@@ -25,9 +25,20 @@ pub(crate) struct Pending {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Reason {
     Ended,
-    Matched { watch: Watch, line: String, end: u64 },
+    Matched {
+        watch: Watch,
+        line: String,
+        end: u64,
+        #[serde(flatten)]
+        unknown: Unknown,
+    },
     Asked(String),
-    Tick { message: String, count: u64 },
+    Tick {
+        message: String,
+        count: u64,
+        #[serde(flatten)]
+        unknown: Unknown,
+    },
 }
 
 /// A claim's hold on a notice.
@@ -66,9 +77,11 @@ impl Pending {
     pub(crate) fn notice(&self, task: Snapshot) -> Notice {
         let cause = match self.reason.clone() {
             Reason::Ended => Cause::Ended,
-            Reason::Matched { watch, line, end } => Cause::Matched(Match::new(watch, line, end)),
+            Reason::Matched { watch, line, end, .. } => {
+                Cause::Matched(Match::new(watch, line, end))
+            }
             Reason::Asked(question) => Cause::Asked(question),
-            Reason::Tick { message, count } => Cause::tick(message, count),
+            Reason::Tick { message, count, .. } => Cause::tick(message, count),
         };
         let mut notice = Notice::new(self.number, cause, task);
         (notice.at, notice.status) = (time(self.at), self.status);

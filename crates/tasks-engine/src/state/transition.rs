@@ -63,7 +63,9 @@ impl Record {
             Change::Happened(event) => return Some(event),
             Change::Ticked(message) if open => {
                 let message = clip(message, MAX_TEXT);
-                post(self, Reason::Tick { message: message.clone(), count: 1 }, now);
+                let tick =
+                    Reason::Tick { message: message.clone(), count: 1, unknown: Unknown::new() };
+                post(self, tick, now);
                 return Some(Event::new(EventType::Tick, message));
             }
             Change::Asked(question) if open && self.halt.is_none() => {
@@ -126,7 +128,8 @@ impl Record {
             }
             _ => found.line.clone(),
         };
-        post(self, Reason::Matched { watch: found.watch, line: found.line, end: found.end }, now);
+        let Match { watch, line, end, .. } = found;
+        post(self, Reason::Matched { watch, line, end, unknown: Unknown::new() }, now);
         Some(Event::new(EventType::Matched, text))
     }
 

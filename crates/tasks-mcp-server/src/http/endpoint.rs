@@ -175,7 +175,9 @@ fn commit_after(
     let commit = async move {
         drop(registration);
         if let Some(result) = state.take_result() {
-            let _ = tokio::spawn(result.commit()).await;
+            let _ =
+                tokio::time::timeout(crate::owners::COMMIT_TIMEOUT, tokio::spawn(result.commit()))
+                    .await;
         }
     };
     let end = stream::once(commit).filter_map(|()| async { None });

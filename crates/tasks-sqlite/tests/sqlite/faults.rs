@@ -70,7 +70,8 @@ async fn another_process_learns_what_a_runner_cannot_store() {
 #[tokio::test]
 async fn tasks_outlive_the_loss_of_their_store() {
     let empty_tables = "DELETE FROM tasks; DELETE FROM owners; DELETE FROM listeners";
-    let losses: [(&str, &dyn Fn(&Path)); 5] = [
+    type Loss<'a> = &'a dyn Fn(&Path);
+    let losses: [(&str, Loss); 5] = [
         ("the folder", &|folder| fs::remove_dir_all(folder).unwrap()),
         ("the locks", &|folder| fs::remove_dir_all(folder.join("run")).unwrap()),
         ("the file", &|folder| fs::remove_file(folder.join("tasks.db")).unwrap()),
@@ -105,4 +106,51 @@ async fn tasks_outlive_the_loss_of_their_store() {
         assert_eq!(told, [Status::Completed; 2], "without {what}");
         assert_eq!(runners[1].handle(started[0].id().clone()).output().await.unwrap(), "done");
     }
+}
+
+#[tokio::test]
+async fn tasks_that_the_store_has_lost_take_no_place_for_ever() {
+    let (backend, scripts, mut limits) =
+        (Sqlite::create().await, ScriptProducer::new(), Limits::default());
+    limits.max_tasks = 1;
+    let registry = backend.open(Producers::new().with(scripts.clone()).unwrap(), limits).await;
+    let tasks = Tasks::new(Arc::new(registry), "me");
+    let first = tasks.start(Script::new().gate("go")).await.unwrap();
+    connect(backend.0.path()).execute_batch("DELETE FROM tasks").unwrap();
+    scripts.open("go");
+    first.wait(LONG).await.unwrap();
+    tasks.start(Script::new().idle()).await.unwrap();
+    assert!(tasks.start(Script::new()).await.is_err());
+}
+
+#[tokio::test]
+async fn a_locked_store_repeats_no_notice_that_another_process_has_told() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+    let (runner, other) =
+        (tasks(folder.path(), &scripts).await, tasks(folder.path(), &scripts).await);
+    let ending = runner.start(Script::new().gate("go")).await.unwrap();
+    for _ in 0..3 {
+        runner.start(Script::new().tick("told").idle()).await.unwrap();
+        other.claim(Claim::within(LONG)).await.unwrap().commit().await.unwrap();
+    }
+    let lock = connect(folder.path());
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    scripts.open("go");
+    let claimed = runner.claim(Claim::within(LONG)).await.unwrap();
+    assert!(claimed.notices().iter().map(|notice| &notice.task.id).eq([ending.id()]));
+}
+
+#[tokio::test]
+async fn a_close_stops_a_task_whose_start_was_waiting_for_the_store() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+    let tasks = tasks(folder.path(), &scripts).await;
+    tasks.list(ListQuery::default()).await.unwrap();
+    let lock = connect(folder.path());
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let close = async {
+        tasks.close(tasks_core::Close::Cancel).await.unwrap();
+        drop(lock);
+    };
+    let (started, ()) = tokio::join!(biased; tasks.start(Script::new().idle()), close);
+    assert_eq!(started.unwrap().wait(LONG).await.unwrap().status, Status::Cancelled);
 }

@@ -98,9 +98,10 @@ async fn a_resumable_parent_keeps_its_children_until_it_ends() {
     assert_eq!(parent.snapshot().await.unwrap().status, Status::Working);
     scripts.until_running(3).await;
     scripts.open("go");
-    scripts.until_running(2).await;
+    let children = Tasks::new(second, Owner::new("me").child(&id));
+    children.claim(Claim::within(LONG)).await.unwrap().commit().await.unwrap();
     parent.cancel().await.unwrap();
-    let children = second.list(&Owner::new("me").child(&id), ListQuery::default()).await.unwrap();
+    let children = children.list(ListQuery::default()).await.unwrap();
     let statuses: Vec<_> = children.tasks.iter().map(|task| task.status).collect();
     assert_eq!(statuses, [Status::Cancelled, Status::Completed]);
 }

@@ -1,11 +1,7 @@
 //! Turning each form of a value that has one meaning into the form that its field declares.
 
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tasks_core::{
-    Error, Field, FieldType, Result,
-    bounded_json::{MAX_VALUES, count_values},
-};
+use tasks_core::{Error, Field, FieldType, Result, bounded_json};
 
 use crate::text::one_line;
 
@@ -25,30 +21,24 @@ pub(super) fn is_unset(value: &Value) -> bool {
     is_blank(value) || value.as_f64() == Some(0.0) || *value == false
 }
 
-/// Reads JSON that a model has sent inside a string, unless it would take far more memory than that.
-pub(super) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    if count_values(text) > MAX_VALUES {
-        return Err(serde::de::Error::custom(format!("it has more than {MAX_VALUES} values")));
-    }
-    serde_json::from_str(text)
-}
-
 /// The value in its field's type, or `None` if it is blank.
 pub(super) fn coerce(field: &Field, value: Value) -> Result<Option<Value>> {
     let value = match (field.field_type, value) {
         (FieldType::Integer | FieldType::Flag, Value::String(text)) => {
             let text = text.trim().to_ascii_lowercase();
-            parse(&text).unwrap_or(Value::String(text))
+            bounded_json::from_str(&text).unwrap_or(Value::String(text))
         }
-        (FieldType::List | FieldType::Pairs, Value::String(text)) => match parse(&text) {
-            Ok(parsed @ (Value::Array(_) | Value::Object(_) | Value::Null)) => parsed,
-            _ => Value::String(text),
-        },
+        (FieldType::List | FieldType::Pairs, Value::String(text)) => {
+            match bounded_json::from_str(&text) {
+                Ok(parsed @ (Value::Array(_) | Value::Object(_) | Value::Null)) => parsed,
+                _ => Value::String(text),
+            }
+        }
         // No id or status begins with a bracket, so this is a list of one.
         (FieldType::Text, Value::String(text))
             if matches!(&*field.name, "task_id" | "status") && text.starts_with('[') =>
         {
-            parse(&text).unwrap_or(Value::String(text))
+            bounded_json::from_str(&text).unwrap_or(Value::String(text))
         }
         (_, value) => value,
     };

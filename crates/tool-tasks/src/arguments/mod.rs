@@ -154,7 +154,7 @@ fn object(given: Value) -> Result<Map<String, Value>> {
     match given {
         Value::Object(entries) => Ok(entries),
         blank if coerce::is_blank(&blank) => Ok(Map::new()),
-        Value::String(text) => coerce::parse(&text).map_err(|error| {
+        Value::String(text) => tasks_core::bounded_json::from_str(&text).map_err(|error| {
             let cause = one_line(&error.to_string(), 100);
             Error::invalid(format!("the arguments must be a JSON object: {cause}"))
         }),

@@ -16,6 +16,9 @@ const SHOWN: usize = 8;
 /// What each task whose output is cut adds to a result: tags, a remark, its log and a cursor.
 const CUT_NOTES: usize = 300;
 
+/// How long the store has to lease the notices that a wait has found.
+const CLAIM_TIMEOUT: Duration = Duration::from_secs(3);
+
 /// The tasks for which the wait is over, each with the match that ended it.
 type Met = HashMap<TaskId, Option<Match>>;
 
@@ -47,18 +50,25 @@ impl Call<'_> {
         let (tools, deadline) = (self.tools, deadline(wait));
         let (inbox, claim) = (tools.inbox(), Claim::default());
         loop {
-            let (is_pending, interruption) = tokio::select! {
+            let (pending, interruption) = tokio::select! {
                 biased;
-                pending = inbox.pending(&claim, deadline) => (!pending?.is_empty(), None),
-                why = self.interruption() => (false, Some(why)),
+                pending = inbox.pending(&claim, deadline) => (pending?, None),
+                why = self.interruption() => (Vec::new(), Some(why)),
             };
-            let claimed = tools.in_flight.claim(&tools.tasks, claim.clone(), Duration::MAX).await?;
+            let claimed = tools.in_flight.claim(&tools.tasks, claim.clone(), CLAIM_TIMEOUT).await;
+            let claimed = claimed.map_err(|error| match pending.first() {
+                Some(notice) => Error::new(
+                    error.kind(),
+                    format!("{} has a notice, so use get_task on it; the notice cannot be taken, since {error}", notice.task.id),
+                ),
+                None => error,
+            })?;
             if !claimed.notices().is_empty() {
                 self.claimed = Some(claimed);
                 return Ok(());
             }
             // Otherwise another call has taken what was pending, and the wait goes on.
-            if !is_pending {
+            if pending.is_empty() {
                 let live = tools.tasks.list(ListQuery::live()).await?.tasks.len();
                 let why = interruption.unwrap_or("timed out");
                 self.lines.push(format!("No notice came; {why}; live tasks: {live}"));

@@ -9,7 +9,7 @@ use serde_json::json;
 use tasks_core::{Notify, Outcome, Start, Status, TaskId};
 use tool_tasks::Message;
 
-use crate::lab::{Lab, MOMENT, PATIENCE, Reply, statuses, still_waiting};
+use crate::lab::{HANG_TIMEOUT, Lab, MOMENT, Reply, statuses, still_waiting};
 
 async fn told(message: tasks_core::Result<Option<Message>>) -> Vec<TaskId> {
     let Some(message) = message.unwrap() else { return Vec::new() };
@@ -48,7 +48,7 @@ async fn a_task_that_ends_just_as_the_turn_closes_still_wakes_the_host() {
         }
         let mut heard = told(lab.inbox.take().await).await;
         if heard.is_empty() {
-            heard = told(lab.inbox.wake(PATIENCE).await).await;
+            heard = told(lab.inbox.wake(HANG_TIMEOUT).await).await;
         }
         assert_eq!(heard, [id], "round {round}");
     }
@@ -68,7 +68,7 @@ async fn eight_tasks_that_end_together_cost_one_turn() {
             task.exit(0).await;
         }
     };
-    let (message, ()) = tokio::join!(lab.inbox.wake(PATIENCE), end_all);
+    let (message, ()) = tokio::join!(lab.inbox.wake(HANG_TIMEOUT), end_all);
     assert_eq!(told(message).await.len(), 8);
 }
 
@@ -82,7 +82,7 @@ async fn a_task_that_restarts_itself_is_slowed_to_the_budget() {
     let began = Instant::now();
     for _ in 0..7 {
         let id = ended(&lab, Notify::Wake).await;
-        assert_eq!(told(lab.inbox.wake(PATIENCE).await).await, [id]);
+        assert_eq!(told(lab.inbox.wake(HANG_TIMEOUT).await).await, [id]);
     }
     // Three wakes are free. The registry's clock counts whole milliseconds.
     assert!(began.elapsed() >= refill * 4 - Duration::from_millis(2));
@@ -132,7 +132,7 @@ async fn peeking_takes_and_spends_nothing() {
     let lab = Lab::new();
     let id = ended(&lab, Notify::Wake).await;
     for _ in 0..5 {
-        assert_eq!(lab.inbox.peek(PATIENCE).await.unwrap()[0].task.id, id);
+        assert_eq!(lab.inbox.peek(HANG_TIMEOUT).await.unwrap()[0].task.id, id);
     }
     assert_eq!(told(lab.inbox.try_wake().await).await, [id]);
 }

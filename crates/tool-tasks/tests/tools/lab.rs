@@ -21,7 +21,7 @@ use tokio::sync::oneshot;
 use tool_tasks::{AllowAll, Inbox, Settings, ToolResult, Tools};
 
 /// Longer than anything takes that does happen.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const HANG_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a test looks out for what must not happen.
 pub(crate) const MOMENT: Duration = Duration::from_millis(150);
 
@@ -42,7 +42,7 @@ impl Lab {
     pub(crate) fn with(adjust: impl FnOnce(&mut Settings, &mut Limits)) -> Self {
         let (mut settings, mut limits) = (Settings::default(), Limits::default());
         settings.notices_on_results = true;
-        settings.default_wait = PATIENCE;
+        settings.default_wait = HANG_TIMEOUT;
         adjust(&mut settings, &mut limits);
         let producers = Producers::new().with(BashProducer::new()).unwrap();
         let count = AtomicU32::new(1);
@@ -97,12 +97,14 @@ impl Lab {
 
     /// Waits for a task's end without telling the model.
     pub(crate) async fn ended(&self, id: &TaskId) {
-        assert!(self.tasks.handle(id.clone()).wait(PATIENCE).await.unwrap().status.is_terminal());
+        assert!(
+            self.tasks.handle(id.clone()).wait(HANG_TIMEOUT).await.unwrap().status.is_terminal()
+        );
     }
 
     /// Waits for a match, tick or question without telling the model.
     pub(crate) async fn has_news(&self, id: &TaskId) {
-        let mut query = Observe::within(PATIENCE);
+        let mut query = Observe::within(HANG_TIMEOUT);
         (query.until_news, query.until_question) = (true, true);
         assert!(!self.tasks.observe(id, query).await.unwrap().timed_out);
     }
@@ -112,11 +114,14 @@ impl Lab {
         self.call("list_tasks", json!({})).await.notices
     }
 
-    pub(crate) async fn puppet(&self) -> Puppet {
+    pub(crate) async fn puppet(&self) -> Controlled {
         self.puppet_with(|spec| spec).await
     }
 
-    pub(crate) async fn puppet_with(&self, adjust: impl FnOnce(TaskSpec) -> TaskSpec) -> Puppet {
+    pub(crate) async fn puppet_with(
+        &self,
+        adjust: impl FnOnce(TaskSpec) -> TaskSpec,
+    ) -> Controlled {
         let (send_context, context) = oneshot::channel();
         let (end, ended) = oneshot::channel();
         let mut work =
@@ -129,7 +134,7 @@ impl Lab {
             });
         work.spec = adjust(work.spec);
         let id = self.tasks.adopt(work).await.unwrap().id().clone();
-        Puppet { id, cx: context.await.unwrap(), end, tasks: self.tasks.clone(), written: 0 }
+        Controlled { id, cx: context.await.unwrap(), end, tasks: self.tasks.clone(), written: 0 }
     }
 
     /// A finished task with this output, none of it read.
@@ -141,7 +146,7 @@ impl Lab {
 }
 
 /// A task that does what the test says, when it says.
-pub(crate) struct Puppet {
+pub(crate) struct Controlled {
     pub id: TaskId,
     pub cx: TaskContext,
     pub end: oneshot::Sender<Outcome>,
@@ -149,13 +154,13 @@ pub(crate) struct Puppet {
     written: u64,
 }
 
-impl Puppet {
+impl Controlled {
     /// Returns once the log has the bytes.
     pub(crate) async fn write(&mut self, bytes: impl Into<Vec<u8>>) {
         let bytes = bytes.into();
         self.written += bytes.len() as u64;
         self.cx.write(bytes).await;
-        let mut query = Observe::within(PATIENCE);
+        let mut query = Observe::within(HANG_TIMEOUT);
         query.until_output = self.written.checked_sub(1);
         if self.written > 0 {
             assert!(!self.tasks.observe(&self.id, query).await.unwrap().timed_out);
@@ -165,7 +170,7 @@ impl Puppet {
     /// Returns once the task is over.
     pub(crate) async fn exit(self, code: i32) -> TaskId {
         self.end.send(Outcome::exited(code)).unwrap();
-        let mut query = Observe::within(PATIENCE);
+        let mut query = Observe::within(HANG_TIMEOUT);
         query.until_settled = true;
         assert!(!self.tasks.observe(&self.id, query).await.unwrap().timed_out);
         self.id

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tasks_core::{Notify, Start, Status};
 
-use crate::lab::{GATE, Lab, PATIENCE, Reply, seq, statuses, still_waiting};
+use crate::lab::{GATE, HANG_TIMEOUT, Lab, Reply, seq, statuses, still_waiting};
 
 #[tokio::test]
 async fn an_unseen_outcome_is_announced_once_and_its_output_stays_unread() {
@@ -54,7 +54,7 @@ async fn a_dropped_result_uses_up_nothing() {
     let result = lab.tools.call("wait_for", json!({ "task_id": id })).await;
     assert!(result.text().contains("result") && result.notices().len() == 1);
     drop(result);
-    assert_eq!(lab.inbox.wake(PATIENCE).await.unwrap().unwrap().notices().len(), 2);
+    assert_eq!(lab.inbox.wake(HANG_TIMEOUT).await.unwrap().unwrap().notices().len(), 2);
     assert_eq!(lab.on("read_output", &id, json!({})).await.output, "result\n");
 }
 
@@ -64,7 +64,7 @@ async fn a_watch_stays_armed_and_fires_once() {
     let command = format!("{GATE}; echo started; echo started; echo last; sleep 60");
     let task = lab.start(&command, json!({ "wait_for": "started" })).await;
     lab.touch("go");
-    lab.tasks.handle(task.id().clone()).wait_for("last", PATIENCE).await.unwrap().unwrap();
+    lab.tasks.handle(task.id().clone()).wait_for("last", HANG_TIMEOUT).await.unwrap().unwrap();
     lab.has_news(task.id()).await;
     let notices = lab.notices().await;
     assert!(notices.len() == 1 && notices[0].details.contains("matched \"started\""));
