@@ -113,7 +113,8 @@ impl FromStr for TaskId {
 pub struct Owner(String);
 
 impl Owner {
-    /// A slash alone would not do: the last part of `repo/fix-parser` reads as a task's id.
+    /// Separates a parent's owner from its id. With a slash alone, an owner named `repo/fix-parser`
+    /// would seem to descend from a task.
     const BELOW: &str = "/task:";
 
     /// The owner of this name. The host chooses it; a model's arguments never should.

@@ -20,7 +20,8 @@ pub struct Limits {
     pub detached_deadline: Duration,
     /// The size of one log: 256 MiB, and at least 4 KiB. Past it, the head and a tail are kept.
     pub max_log_bytes: u64,
-    /// The size of all finished tasks' logs: 4 GiB. Past it, the oldest tasks are collected.
+    /// The size of all finished tasks' logs: 4 GiB. Past it, the oldest tasks are collected, but
+    /// never an undelivered notice.
     pub max_total_log_bytes: u64,
     /// The size of one input: 1 MiB.
     pub max_input_bytes: usize,

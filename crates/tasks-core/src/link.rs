@@ -50,7 +50,7 @@ impl fmt::Debug for Job {
     }
 }
 
-/// Both ends of the line between a runner and a producer.
+/// Both ends of the channels between a runner and a producer.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Link {

@@ -15,7 +15,7 @@ use crate::{
 ///
 /// `tasks_testkit::conformance!` checks each of these.
 ///
-/// 1. **The lookup is the fence.** Records are found by owner and id. Another owner's id gives the
+/// 1. **Owners are kept apart.** Records are found by owner and id. Another owner's id gives the
 ///    same error as an unknown one.
 /// 2. **Start is atomic.** A refusal starts nothing, and a dropped `start` leaves either a listed
 ///    task or none.
@@ -97,7 +97,8 @@ pub trait Operator: Send + Sync + 'static {
     /// Up to 20 tasks whose ids start with `prefix`.
     async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>>;
 
-    /// Marks dead runners' tasks `lost`, and removes what the limits no longer keep.
+    /// Marks dead runners' tasks `lost`, and removes what the limits no longer keep, with any old
+    /// log that has no record.
     async fn collect(&self, query: Collect) -> Result<Collected>;
 }
 

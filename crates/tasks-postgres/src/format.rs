@@ -26,6 +26,10 @@ pub(crate) async fn migrate(client: &mut Client) -> Result<(), Fault> {
     }
 
     let version: i32 = if tables.contains(&"format") {
+        if sql.query_opt("SELECT FROM tasks.format", &[]).await?.is_none() {
+            // Someone has emptied the tables. They have the only format that there is.
+            sql.batch_execute("INSERT INTO tasks.format VALUES (1)").await?;
+        }
         sql.query_one("SELECT version FROM tasks.format", &[]).await?.try_get(0)?
     } else if tables.is_empty() {
         0

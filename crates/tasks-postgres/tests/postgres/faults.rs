@@ -236,3 +236,23 @@ async fn a_running_task_outlives_emptied_tables_and_is_listed_beside_an_unreadab
     let statuses: Vec<_> = listed.tasks.iter().map(|task| task.status).collect();
     assert_eq!(statuses, [Status::Completed, Status::Failed]);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn once_every_table_is_emptied_waits_end_and_new_tasks_run() {
+    let (url, scripts) = (SHARED.database(), ScriptProducer::new());
+    let tasks = front_end(builder(&url, &scripts).lease(LEASE)).await;
+    worker(builder(&url, &scripts).lease(LEASE), 1).await;
+    let task = tasks.start(Script::new().write("up\n").idle()).await.unwrap();
+    until_printed(&task, "up").await;
+    let tables = "format, records, owners, events, output, runners, commits, commands";
+    sql(&url, &format!("SET search_path = tasks; TRUNCATE {tables}"));
+
+    task.wait(LONG).await.unwrap_err();
+    scripts.until_running(0).await;
+    let completes = async || match tasks.start(Script::new()).await {
+        Ok(task) => task.wait(LONG).await.is_ok_and(|end| end.status == Status::Completed),
+        Err(_) => false,
+    };
+    eventually("a new task", completes).await;
+}
