@@ -184,7 +184,7 @@ pub(super) fn correct_page(records: &mut Vec<Record>, window: &Window, local: &[
     for task in local {
         match records.iter_mut().find(|record| record.id == task.id) {
             Some(record) if !record.is_stand_in => *record = task.reconcile(record.clone()),
-            None if task.is_behind() && window.offset == 0 => records.push(task.record()),
+            None if window.offset == 0 => records.push(task.last_known()),
             _ => {}
         }
     }

@@ -143,6 +143,12 @@ impl LocalTask {
         }
     }
 
+    /// The record to report when the store gave none: it may have been written since.
+    pub(crate) fn last_known(&self) -> Record {
+        let stored = self.state.borrow().stored.clone();
+        self.reconcile(stored)
+    }
+
     /// Whether a stored record is still this process's. It is not once it has been parked, or
     /// others have taken this process for dead.
     pub(super) fn may_write(&self, stored: &Record, own: &Record) -> bool {
