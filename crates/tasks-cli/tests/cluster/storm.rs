@@ -60,8 +60,9 @@ fn every_task_ends_once_none_runs_twice_and_each_outcome_is_told() {
         cluster.stop("immediate");
         cluster.resume();
         let on_frozen = held.iter().find(|task| task["worker"] == "frozen").unwrap();
-        lab.cli(&["wait", on_frozen["id"].as_str().unwrap()]);
+        let waited = lab.cli(&["wait", on_frozen["id"].as_str().unwrap()]);
         frozen.signal(Signal::CONT);
+        assert!(waited.stderr.contains("lost"), "{waited:?}");
         talks.into_iter().flat_map(|talk| talk.join().unwrap()).collect()
     });
     lab.touch("end");
