@@ -60,9 +60,14 @@ fn every_task_ends_once_none_runs_twice_and_each_outcome_is_told() {
         cluster.stop("immediate");
         cluster.resume();
         let on_frozen = held.iter().find(|task| task["worker"] == "frozen").unwrap();
-        let waited = lab.cli(&["wait", on_frozen["id"].as_str().unwrap()]);
+        // A command tries its first contact with the database only once.
+        let mut said = String::new();
+        eventually("an answer from the restarted database", || {
+            said = lab.cli(&["wait", on_frozen["id"].as_str().unwrap()]).stderr;
+            !said.contains("cannot reach the database")
+        });
         frozen.signal(Signal::CONT);
-        assert!(waited.stderr.contains("lost"), "{waited:?}");
+        assert!(said.contains(" lost"), "{said}");
         talks.into_iter().flat_map(|talk| talk.join().unwrap()).collect()
     });
     lab.touch("end");
