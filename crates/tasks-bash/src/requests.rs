@@ -2,7 +2,8 @@
 //!
 //! A signal should be accepted before it is sent, because its acceptance marks where the response
 //! begins in the log. But accepting waits for the backend. So the signal is sent when it has been
-//! accepted or when [`ACCEPT_TIMEOUT`] has passed, whichever comes first.
+//! accepted or when [`ACCEPT_TIMEOUT`] has passed, whichever comes first. `STOP` is the exception:
+//! its acceptance makes the task `paused`, so it is sent first.
 
 use std::{sync::Arc, time::Duration};
 
@@ -46,7 +47,8 @@ impl PendingSignal {
         self.send(tree).await;
     }
 
-    async fn send(&self, tree: &TreeHandle) {
+    /// Returns once it has been sent, by this call or by another.
+    pub(crate) async fn send(&self, tree: &TreeHandle) {
         self.sent.get_or_init(|| tree.signal(self.signal)).await;
     }
 }
@@ -68,12 +70,11 @@ pub(crate) async fn receive(cx: &TaskContext, tree: &TreeHandle, queue: Sender) 
         }
         let pending =
             Arc::new(PendingSignal { signal, accepted: Notify::new(), sent: OnceCell::new() });
-        if signal == Signal::Stop {
-            // Its acceptance makes the task `paused`, which must not come before it stands still.
-            pending.send(tree).await;
-        }
+        // This future is dropped when the tree is gone, so it must hold no request while it waits.
         enqueue(&queue, QueuedRequest { request, signal: Some(Arc::clone(&pending)) });
-        let _ = timeout(ACCEPT_TIMEOUT, pending.accepted.notified()).await;
+        if signal != Signal::Stop {
+            let _ = timeout(ACCEPT_TIMEOUT, pending.accepted.notified()).await;
+        }
         pending.send(tree).await;
     }
 }

@@ -212,7 +212,10 @@ impl Running<'_> {
 
     async fn accept_signal(&mut self, pending: &PendingSignal, request: Request) {
         match pending.signal {
-            Signal::Stop => self.paused = true,
+            Signal::Stop => {
+                pending.send(&self.tree).await;
+                self.paused = true;
+            }
             Signal::Cont => self.paused = false,
             _ => {}
         }
