@@ -65,9 +65,15 @@ impl Engine {
             lock(&self.0.unstored_wakes).remove(owner);
         }
         let in_store = async {
-            let (engine, by, claim) = (self.clone(), owner.clone(), claim.clone());
+            let (engine, by, mut claim) = (self.clone(), owner.clone(), claim.clone());
             let select = Select::Noticed(claim.shown.iter().map(|it| it.task_id.clone()).collect());
             let lease = move |draft: &mut Draft| {
+                let is_outdated = |stored: &&Record| {
+                    engine.local(&by, &stored.id).is_some_and(|it| it.has_told_more_than(stored))
+                };
+                claim
+                    .except
+                    .extend(draft.records.iter().filter(is_outdated).map(|it| it.id.clone()));
                 Ok(Leased { delivery: engine.deliver(draft, &claim), engine, owner: by })
             };
             Ok(mem::take(&mut self.edit(owner, select, lease).await?.delivery))

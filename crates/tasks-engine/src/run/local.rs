@@ -120,6 +120,17 @@ impl LocalTask {
         self.state.borrow().is_released
     }
 
+    /// Whether `stored` offers a notice that was told or leased from this copy, in a change that
+    /// has yet to be written.
+    pub(crate) fn has_told_more_than(&self, stored: &Record) -> bool {
+        let (state, now) = (self.state.borrow(), self.now());
+        let is_free_here =
+            |number| state.own.notices.iter().any(|it| it.number == number && it.is_free(now));
+        state.version > state.stored_version
+            && self.may_write(stored, &state.own)
+            && stored.notices.iter().any(|it| it.is_free(now) && !is_free_here(it.number))
+    }
+
     /// Waits until the changes so far are stored, or the store is behind.
     pub(crate) async fn until_stored(&self) {
         let version = self.state.borrow().version;

@@ -1,13 +1,14 @@
 //! A database that is locked, failing, emptied or deleted.
 
-use std::{fs, sync::Mutex};
+use std::{fs, pin::pin, sync::Mutex};
 
 use rusqlite::Connection;
-use tasks_core::{Claim, ListQuery, Status};
+use tasks_core::{Claim, ListQuery, Observe, Status};
 use tasks_testkit::{
     Script,
     cases::store_faults::{self, Disturb, Fault},
 };
+use tokio::time::timeout;
 
 use super::*;
 
@@ -65,6 +66,35 @@ async fn another_process_learns_what_a_runner_cannot_store() {
         other.handle(endless.id().clone()).cancel().await.unwrap().status,
         Status::Cancelled
     );
+}
+
+#[tokio::test]
+async fn a_notice_told_from_memory_is_not_told_again_by_the_store() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+    let (runner, other) =
+        (tasks(folder.path(), &scripts).await, tasks(folder.path(), &scripts).await);
+    let ticking = runner.start(Script::new().gate("go").tick("once").idle()).await.unwrap();
+    let finished = other.start(Script::new()).await.unwrap();
+    finished.wait(LONG).await.unwrap();
+    let lock = connect(folder.path());
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    // The tick's write waits for the lock, and will store the tick as untold.
+    scripts.open("go");
+    let mut news = Observe::within(LONG);
+    news.until_news = true;
+    runner.observe(ticking.id(), news).await.unwrap();
+    let from_memory = runner.claim(Claim::default()).await.unwrap();
+    assert_eq!(from_memory.notices()[0].task.id, *ticking.id());
+    from_memory.commit().await.unwrap();
+
+    // This claim is still waiting for the store when the lock goes.
+    let mut from_store = pin!(runner.claim(Claim::default()));
+    assert!(timeout(Duration::from_millis(300), &mut from_store).await.is_err());
+    drop(lock);
+    let from_store = from_store.await.unwrap();
+    let told: Vec<_> = from_store.notices().iter().map(|it| &it.task.id).collect();
+    assert_eq!(told, [finished.id()]);
 }
 
 #[tokio::test]
