@@ -1,6 +1,6 @@
 //! A database that is locked, failing, emptied or deleted.
 
-use std::{fs, pin::pin, sync::Mutex};
+use std::{fs, pin::pin, sync::Mutex, time::Instant};
 
 use rusqlite::Connection;
 use tasks_core::{Claim, ListQuery, Observe, Status};
@@ -33,15 +33,27 @@ impl Disturb for Disturbed {
         let sql = held.insert(connect(self.0.0.path()));
         let trigger =
             |body| format!("CREATE TRIGGER fault BEFORE UPDATE ON tasks BEGIN {body}; END");
-        let count = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2e6)";
         let statement = match fault {
-            Some(Fault::Slow) => trigger(format!("SELECT ({count} SELECT count(*) FROM n)")),
+            Some(Fault::Slow) => trigger(format!("SELECT ({})", slow_query(sql))),
             Some(Fault::Locked) => "BEGIN IMMEDIATE".to_owned(),
             Some(Fault::Failing) => trigger("SELECT RAISE(FAIL, 'it is failing')".to_owned()),
             None => "DROP TRIGGER IF EXISTS fault".to_owned(),
         };
         sql.execute_batch(&statement).unwrap();
     }
+}
+
+/// A query that takes about 1.2 s. SQL cannot sleep, so it counts, as far as the machine's present
+/// load allows: with a fixed count, a busy machine's writes would run into the 30 s timeout.
+fn slow_query(sql: &Connection) -> String {
+    const SAMPLE: f64 = 3e5;
+    let count_to = |end: f64| {
+        let numbers = format!("SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {end}");
+        format!("WITH RECURSIVE n(i) AS ({numbers}) SELECT count(*) FROM n")
+    };
+    let began = Instant::now();
+    sql.query_row(&count_to(SAMPLE), [], |_| Ok(())).unwrap();
+    count_to(SAMPLE * 1.2 / began.elapsed().as_secs_f64())
 }
 
 #[test]
