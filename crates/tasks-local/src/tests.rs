@@ -2,14 +2,16 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
 use async_trait::async_trait;
-use tasks_core::{Claim, Error, Limits, Notify, Owner, Producers, Result, Start, TaskId, Tasks};
+use tasks_core::{
+    Claim, Error, ErrorKind, Limits, Notify, Owner, Producers, Result, Start, Status, TaskId, Tasks,
+};
 use tasks_engine::{
     Edit, Engine, FileLogs, OwnerState, Parts, Record, Scan, Select, Signals, Store, StoredEvent,
     Totals,
@@ -18,7 +20,7 @@ use tasks_testkit::{
     Backend, Script, ScriptProducer,
     cases::store_faults::{self, Disturb, Fault},
 };
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use crate::{folder::LogFolder, store::MemoryStore};
 
@@ -28,6 +30,8 @@ const LONG: Duration = Duration::from_secs(60);
 struct Controls {
     fault: watch::Sender<Option<Fault>>,
     reads: Arc<AtomicUsize>,
+    /// If set, the next read gives what is sent here.
+    next_read: Arc<Mutex<Option<oneshot::Receiver<OwnerState>>>>,
 }
 
 struct Disturbed(MemoryStore, Controls);
@@ -36,7 +40,11 @@ struct Disturbed(MemoryStore, Controls);
 impl Store for Disturbed {
     async fn read(&self, owner: &Owner, select: Select) -> Result<OwnerState> {
         self.1.reads.fetch_add(1, Ordering::Relaxed);
-        self.0.read(owner, select).await
+        let answer = self.1.next_read.lock().unwrap().take();
+        match answer {
+            Some(answer) => Ok(answer.await.unwrap()),
+            None => self.0.read(owner, select).await,
+        }
     }
 
     async fn write(&self, owner: &Owner, select: Select, edit: Edit) -> Result<bool> {
@@ -87,6 +95,40 @@ impl Disturb for Controls {
 #[test]
 fn nothing_waits_for_a_store_that_is_slow_locked_or_failing() {
     store_faults::check::<Controls>();
+}
+
+#[tokio::test]
+async fn a_lost_task_that_finishes_during_a_read_is_still_found() {
+    let (controls, scripts) = (Controls::default(), ScriptProducer::new());
+    let producers = Producers::new().with(scripts.clone()).unwrap();
+    let tasks = Tasks::new(Arc::new(controls.open(producers, Limits::default()).await), "me");
+    let task = tasks.start(Script::new().gate("go")).await.unwrap();
+    scripts.until_running(1).await;
+    let (answer, next_read) = oneshot::channel();
+    *controls.next_read.lock().unwrap() = Some(next_read);
+    let finish = async {
+        scripts.open("go");
+        task.wait(LONG).await.unwrap();
+        answer.send(OwnerState::default()).unwrap();
+    };
+    let (found, ()) = tokio::join!(biased; task.wait(LONG), finish);
+    assert_eq!(found.unwrap().status, Status::Completed);
+}
+
+#[tokio::test]
+async fn a_finished_task_takes_no_place_while_its_end_is_unstored() {
+    let (controls, scripts, mut limits) =
+        (Controls::default(), ScriptProducer::new(), Limits::default());
+    limits.max_tasks = 1;
+    let engine = controls.open(Producers::new().with(scripts.clone()).unwrap(), limits).await;
+    let tasks = Tasks::new(Arc::new(engine), "me");
+    let first = tasks.start(Script::new().gate("go")).await.unwrap();
+    controls.disturb(Some(Fault::Failing)).await;
+    scripts.open("go");
+    first.wait(LONG).await.unwrap();
+    controls.disturb(None).await;
+    tasks.start(Script::new().idle()).await.unwrap();
+    assert_eq!(tasks.start(Script::new()).await.unwrap_err().kind(), ErrorKind::Limit);
 }
 
 async fn counted() -> (Tasks, ScriptProducer, impl Fn() -> usize) {

@@ -57,13 +57,15 @@ impl Engine {
     /// Some of an owner's state, as it truly is: with the changes that this process has been unable
     /// to store, and with no task live whose runner has died.
     pub(crate) async fn read(&self, owner: &Owner, mut select: Select) -> Result<OwnerState> {
-        let local = match &select {
+        let mut local: Vec<_> = match &select {
             Select::Named { ids, .. } => ids.iter().flat_map(|id| self.local(owner, id)).collect(),
             _ => self.unstored_tasks(Some(owner)),
         };
         for task in &local {
             task.until_stored().await;
         }
+        // The store speaks for a task that is done by now: if it lacks that one, it was collected.
+        local.retain(|task| !task.is_released() && task.final_record().is_none());
         if let Select::Noticed(ids) = &mut select {
             ids.extend(local.iter().map(|task| task.id.clone()));
         }
@@ -87,8 +89,6 @@ impl Engine {
         for task in local {
             match records.iter_mut().find(|record| record.id == task.id) {
                 Some(record) if !record.is_stand_in => *record = task.reconcile(record.clone()),
-                // It has finished, and has been collected already.
-                None if task.is_released() || task.final_record().is_some() => {}
                 _ => {
                     self.store_again(task);
                     records.retain(|record| record.id != task.id);

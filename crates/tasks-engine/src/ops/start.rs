@@ -145,14 +145,16 @@ impl Engine {
             // The slot comes first, so that a stop or a shutdown finds every task that is listed.
             let Some(slot) = Slot::reserve(&self, &record.id) else { continue };
             self.check_open()?;
-            let select = Select::Named { ids: record.after.clone(), key: record.key.clone() };
+            let finished = self.finished_but_unstored(&record.owner);
+            let ids = [record.after.as_slice(), &finished].concat();
+            let select = Select::Named { ids, key: record.key.clone() };
             let (engine, new, here) = (self.clone(), record.clone(), job.is_some());
             let stored = self.insert(&record.owner, select, move |draft| {
                 let mut earlier = draft.records.iter().filter(|_| new.key.is_some());
                 if let Some(first) = earlier.find(|earlier| earlier.key == new.key) {
                     return Ok((first.clone(), false, draft.now));
                 }
-                let mut new = accept(draft, new, engine.limits())?;
+                let mut new = accept(draft, new, &finished, engine.limits())?;
                 if here {
                     engine.assign(&mut new, draft.now);
                 }
@@ -175,6 +177,12 @@ impl Engine {
             return Ok(snapshot);
         }
         Err(Error::unavailable("the id source gives only ids that are taken"))
+    }
+
+    /// An owner's tasks that have finished here, and that the store may still count as live.
+    fn finished_but_unstored(&self, owner: &Owner) -> Vec<TaskId> {
+        let records = self.unstored_tasks(Some(owner)).into_iter().map(|task| task.record());
+        records.filter(|record| !record.live).map(|record| record.id).collect()
     }
 
     /// Counts an owner's live tasks anew, and returns whether the ledger had too many. It does if
@@ -236,13 +244,20 @@ impl Engine {
     }
 }
 
-/// Checks a new record against its owner's state.
-fn accept(draft: &mut Draft, mut new: Record, limits: &Limits) -> Result<Record> {
+/// Checks a new record against its owner's state. The `finished` tasks take no place, whatever the
+/// store says of them.
+fn accept(
+    draft: &mut Draft,
+    mut new: Record,
+    finished: &[TaskId],
+    limits: &Limits,
+) -> Result<Record> {
     if draft.ledger.is_closing(draft.now) {
         let message = "this conversation's tasks are being closed; nothing can start meanwhile";
         return Err(Error::new(ErrorKind::Closed, message));
     }
-    if draft.ledger.live >= limits.max_tasks as u64 {
+    let freed = draft.records.iter().filter(|it| it.live && finished.contains(&it.id)).count();
+    if draft.ledger.live.saturating_sub(freed as u64) >= limits.max_tasks as u64 {
         return Err(Error::new(
             ErrorKind::Limit,
             format!(
