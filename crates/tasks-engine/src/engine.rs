@@ -5,7 +5,7 @@ use std::{
     fmt,
     sync::{
         Arc, Mutex, MutexGuard, Once, PoisonError, Weak,
-        atomic::{AtomicBool, AtomicU64},
+        atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering},
     },
     time::{Duration, Instant},
 };
@@ -15,7 +15,7 @@ use tasks_core::{Error, Kind, Limits, Owner, Producers, Result, Snapshot, TaskId
 use tokio::sync::{Notify, oneshot};
 
 use crate::{
-    Logs, Millis, Peers, Record, Select, Signals, Store,
+    Logs, Millis, OwnerState, Peers, Record, Select, Signals, Store, now,
     run::Running,
     signals::{Subscription, Topic},
     state::Draft,
@@ -102,6 +102,8 @@ pub(crate) struct Shared {
     pub(crate) unstored_wakes: Mutex<HashMap<Owner, Millis>>,
     /// Whether the last read of the store failed or took too long.
     pub(crate) reads_are_slow: AtomicBool,
+    /// The store's clock less this machine's, in milliseconds.
+    pub(crate) clock_offset: Arc<AtomicI64>,
     /// The owners that this process has served, and when it last did.
     pub(crate) present: DashMap<Owner, Instant>,
     pub(crate) leaving: AtomicBool,
@@ -127,6 +129,7 @@ impl Engine {
             unstored: Mutex::default(),
             unstored_wakes: Mutex::default(),
             reads_are_slow: AtomicBool::new(false),
+            clock_offset: Arc::default(),
             present: DashMap::new(),
             leaving: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
@@ -203,7 +206,13 @@ impl Engine {
     ) -> Result<Option<T>> {
         let (sender, mut receiver) = oneshot::channel();
         let max_events = self.limits().max_events;
-        let decide = move |state| {
+        let (offset, asked_at) = (Arc::clone(&self.0.clock_offset), now());
+        let decide = move |state: OwnerState| {
+            // The store read its clock between then and now. The offset moves no further than that
+            // demands, so that this process's tasks share one time however long their writes take.
+            let ahead_of = |local: Millis| state.now().cast_signed() - local.cast_signed();
+            offset.fetch_max(ahead_of(now()), Ordering::Relaxed);
+            offset.fetch_min(ahead_of(asked_at), Ordering::Relaxed);
             let mut draft = Draft::new(state);
             let result = edit(&mut draft);
             let changes = result.is_ok().then(|| draft.finish(max_events)).flatten();

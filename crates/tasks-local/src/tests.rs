@@ -30,6 +30,8 @@ const LONG: Duration = Duration::from_secs(60);
 struct Controls {
     fault: watch::Sender<Option<Fault>>,
     reads: Arc<AtomicUsize>,
+    /// How long a write takes after it has read the clock.
+    commit_time: watch::Sender<Duration>,
     /// If set, the next read gives what is sent here.
     next_read: Arc<Mutex<Option<oneshot::Receiver<OwnerState>>>>,
 }
@@ -55,7 +57,12 @@ impl Store for Disturbed {
             Some(_) => tokio::time::sleep(Duration::from_millis(1300)).await,
             None => {}
         }
-        self.0.write(owner, select, edit).await
+        let (written, commit_time) =
+            (self.0.write(owner, select, edit).await, *self.1.commit_time.borrow());
+        if !commit_time.is_zero() {
+            tokio::time::sleep(commit_time).await;
+        }
+        written
     }
 
     async fn events(&self, id: &TaskId, count: usize) -> Result<Vec<StoredEvent>> {
@@ -129,6 +136,22 @@ async fn a_finished_task_takes_no_place_while_its_end_is_unstored() {
     controls.disturb(None).await;
     tasks.start(Script::new().idle()).await.unwrap();
     assert_eq!(tasks.start(Script::new()).await.unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[tokio::test]
+async fn a_slow_start_does_not_set_a_tasks_clock_back() {
+    let (controls, scripts) = (Controls::default(), ScriptProducer::new());
+    let producers = Producers::new().with(scripts.clone()).unwrap();
+    let tasks = Tasks::new(Arc::new(controls.open(producers, Limits::default()).await), "me");
+    controls.commit_time.send_replace(Duration::from_millis(300));
+    let last = tasks.start(Script::new().gate("go")).await.unwrap();
+    controls.commit_time.send_replace(Duration::ZERO);
+    let first = tasks.start(Script::new()).await.unwrap();
+    first.wait(LONG).await.unwrap();
+    scripts.open("go");
+    last.wait(LONG).await.unwrap();
+    let claimed = tasks.claim(Claim::default()).await.unwrap();
+    assert!(claimed.notices().iter().map(|notice| &notice.task.id).eq([first.id(), last.id()]));
 }
 
 async fn counted() -> (Tasks, ScriptProducer, impl Fn() -> usize) {

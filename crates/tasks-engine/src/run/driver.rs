@@ -108,7 +108,9 @@ async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> 
     let children = Tasks::new(Arc::new(engine.clone()), task.owner.child(&task.id));
     let Link { cx, reports, controller, .. } =
         Link::new(engine.snapshot(&record, now), children, record.checkpoint.clone());
-    let deadline = watch::Sender::new(Deadline::of(&record, now));
+    // The time that the store took to commit the start does not count against the deadline.
+    let began = task.stored_at.max(record.started_at.unwrap_or(0));
+    let deadline = watch::Sender::new(Deadline::of(&record, began));
     drop(record);
     let work = tokio::spawn(job.run(cx));
     running.producing(Producer {

@@ -4,7 +4,7 @@
 //! normally wait for that write, so that what they report is durable. If the store is *behind*,
 //! because a write has failed or is taking long, they read this copy instead.
 
-use std::{collections::VecDeque, time::Instant};
+use std::{collections::VecDeque, sync::atomic::Ordering, time::Instant};
 
 use tasks_core::{Owner, TaskId};
 use tokio::sync::watch;
@@ -20,6 +20,8 @@ pub(crate) struct LocalTask {
     pub(crate) owner: Owner,
     pub(crate) log: LogBuffer,
     pub(crate) launched: Instant,
+    /// The store's time when it gave the task to this process.
+    pub(super) stored_at: Millis,
     state: watch::Sender<State>,
     /// This process, as the record names it.
     runner: Option<String>,
@@ -64,9 +66,10 @@ impl LocalTask {
             owner: record.owner.clone(),
             log: LogBuffer::new(engine.parts().logs.clone(), &record),
             launched: Instant::now(),
+            stored_at,
             runner: record.runner.clone(),
             engine: engine.downgrade(),
-            clock_offset: stored_at.cast_signed() - now().cast_signed(),
+            clock_offset: engine.0.clock_offset.load(Ordering::Relaxed),
             max_events: engine.limits().max_events,
             state: watch::Sender::new(State {
                 own,
