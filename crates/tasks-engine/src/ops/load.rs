@@ -144,8 +144,11 @@ impl Engine {
 
     /// Those of them that have changes to store.
     pub(crate) fn unstored_tasks(&self, owner: Option<&Owner>) -> Vec<Arc<LocalTask>> {
-        let mut unstored = lock(&self.0.unstored).clone();
-        unstored.retain(|_, its_owner| owner.is_none_or(|owner| its_owner == owner));
+        let unstored: Vec<_> = lock(&self.0.unstored)
+            .iter()
+            .filter(|(_, its_owner)| owner.is_none_or(|owner| *its_owner == owner))
+            .map(|(id, owner)| (id.clone(), owner.clone()))
+            .collect();
         unstored.iter().filter_map(|(id, owner)| self.local(owner, id)).collect()
     }
 
