@@ -99,6 +99,14 @@ impl Disturb for Controls {
     }
 }
 
+async fn controlled(max_tasks: usize) -> (Tasks, ScriptProducer, Controls) {
+    let (controls, scripts, mut limits) =
+        (Controls::default(), ScriptProducer::new(), Limits::default());
+    limits.max_tasks = max_tasks;
+    let engine = controls.open(Producers::new().with(scripts.clone()).unwrap(), limits).await;
+    (Tasks::new(Arc::new(engine), "me"), scripts, controls)
+}
+
 #[test]
 fn nothing_waits_for_a_store_that_is_slow_locked_or_failing() {
     store_faults::check::<Controls>();
@@ -106,9 +114,7 @@ fn nothing_waits_for_a_store_that_is_slow_locked_or_failing() {
 
 #[tokio::test]
 async fn a_lost_task_that_finishes_during_a_read_is_still_found() {
-    let (controls, scripts) = (Controls::default(), ScriptProducer::new());
-    let producers = Producers::new().with(scripts.clone()).unwrap();
-    let tasks = Tasks::new(Arc::new(controls.open(producers, Limits::default()).await), "me");
+    let (tasks, scripts, controls) = controlled(Limits::default().max_tasks).await;
     let task = tasks.start(Script::new().gate("go")).await.unwrap();
     scripts.until_running(1).await;
     let (answer, next_read) = oneshot::channel();
@@ -124,11 +130,7 @@ async fn a_lost_task_that_finishes_during_a_read_is_still_found() {
 
 #[tokio::test]
 async fn a_finished_task_takes_no_place_while_its_end_is_unstored() {
-    let (controls, scripts, mut limits) =
-        (Controls::default(), ScriptProducer::new(), Limits::default());
-    limits.max_tasks = 1;
-    let engine = controls.open(Producers::new().with(scripts.clone()).unwrap(), limits).await;
-    let tasks = Tasks::new(Arc::new(engine), "me");
+    let (tasks, scripts, controls) = controlled(1).await;
     let first = tasks.start(Script::new().gate("go")).await.unwrap();
     controls.disturb(Some(Fault::Failing)).await;
     scripts.open("go");
@@ -140,9 +142,7 @@ async fn a_finished_task_takes_no_place_while_its_end_is_unstored() {
 
 #[tokio::test]
 async fn a_slow_start_does_not_set_a_tasks_clock_back() {
-    let (controls, scripts) = (Controls::default(), ScriptProducer::new());
-    let producers = Producers::new().with(scripts.clone()).unwrap();
-    let tasks = Tasks::new(Arc::new(controls.open(producers, Limits::default()).await), "me");
+    let (tasks, scripts, controls) = controlled(Limits::default().max_tasks).await;
     controls.commit_time.send_replace(Duration::from_millis(300));
     let last = tasks.start(Script::new().gate("go")).await.unwrap();
     controls.commit_time.send_replace(Duration::ZERO);
@@ -155,11 +155,8 @@ async fn a_slow_start_does_not_set_a_tasks_clock_back() {
 }
 
 async fn counted() -> (Tasks, ScriptProducer, impl Fn() -> usize) {
-    let (controls, scripts, mut limits) =
-        (Controls::default(), ScriptProducer::new(), Limits::default());
-    limits.max_tasks = 1000;
-    let engine = controls.open(Producers::new().with(scripts.clone()).unwrap(), limits).await;
-    (Tasks::new(Arc::new(engine), "me"), scripts, move || controls.reads.swap(0, Ordering::Relaxed))
+    let (tasks, scripts, controls) = controlled(1000).await;
+    (tasks, scripts, move || controls.reads.swap(0, Ordering::Relaxed))
 }
 
 #[tokio::test]
