@@ -8,21 +8,25 @@ use regex::Regex;
 use crate::process;
 
 /// The crates of ours that each crate may use, directly or not. Front ends may use any.
-const MAY_USE: [(&str, &[&str]); 14] = [
+const MAY_USE: [(&str, &[&str]); 15] = [
     ("tasks-core", &[]),
     ("tasks-os", &["tasks-core"]),
+    ("tasks-terminal", &["tasks-core"]),
     ("tasks-testkit", &["tasks-core"]),
-    ("tasks-engine", &["tasks-core", "tasks-os"]),
-    ("tasks-local", &["tasks-core", "tasks-os", "tasks-engine"]),
-    ("tasks-sqlite", &["tasks-core", "tasks-os", "tasks-engine"]),
-    ("tasks-postgres", &["tasks-core", "tasks-os", "tasks-engine"]),
-    ("tool-tasks", &["tasks-core"]),
-    ("tasks-bash", &["tasks-core", "tasks-os"]),
+    ("tasks-engine", &["tasks-core", "tasks-terminal", "tasks-os"]),
+    ("tasks-local", &["tasks-core", "tasks-terminal", "tasks-os", "tasks-engine"]),
+    ("tasks-sqlite", &["tasks-core", "tasks-terminal", "tasks-os", "tasks-engine"]),
+    ("tasks-postgres", &["tasks-core", "tasks-terminal", "tasks-os", "tasks-engine"]),
+    ("tool-tasks", &["tasks-core", "tasks-terminal"]),
+    ("tasks-bash", &["tasks-core", "tasks-terminal", "tasks-os"]),
     ("tasks-timer", &["tasks-core"]),
-    ("tasks-subagent", &["tasks-core", "tasks-os", "tasks-bash", "tool-tasks"]),
-    ("tasks-mcp-client", &["tasks-core", "tasks-os", "tasks-bash"]),
-    ("tasks-mcp-server", &["tasks-core", "tasks-os", "tool-tasks"]),
-    ("tasks-adapters", &["tasks-core", "tasks-os", "tool-tasks", "tasks-mcp-server"]),
+    ("tasks-subagent", &["tasks-core", "tasks-terminal", "tasks-os", "tasks-bash", "tool-tasks"]),
+    ("tasks-mcp-client", &["tasks-core", "tasks-terminal", "tasks-os", "tasks-bash"]),
+    ("tasks-mcp-server", &["tasks-core", "tasks-terminal", "tasks-os", "tool-tasks"]),
+    (
+        "tasks-adapters",
+        &["tasks-core", "tasks-terminal", "tasks-os", "tool-tasks", "tasks-mcp-server"],
+    ),
 ];
 const FRONT_ENDS: [&str; 3] = ["tasks-cli", "tasks-chat", "tasks-bench"];
 

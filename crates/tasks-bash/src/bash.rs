@@ -19,7 +19,7 @@ use tasks_core::{Error, Kind, Result, TaskSpec};
 #[serde(default)]
 pub struct Bash {
     pub(crate) command: String,
-    pub(crate) cwd: Option<String>,
+    cwd: Option<String>,
     env: Vec<String>,
     pub(crate) pty: bool,
     pub(crate) stdin: bool,
@@ -54,6 +54,10 @@ impl Bash {
     #[must_use]
     pub fn stdin(self) -> Self {
         Self { stdin: true, ..self }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        Path::new(self.cwd.as_deref().unwrap_or_default())
     }
 
     /// Its variables. An error names an entry by its place, since its text may be a secret.

@@ -47,9 +47,23 @@ pub(crate) struct Launcher {
     pub(crate) variables: Variables,
     pub(crate) folder: PathBuf,
     pub(crate) helper: Option<PathBuf>,
+    /// The host's working folder at first. A folder that is deleted and made again has the same path,
+    /// but the host is no longer in it.
+    first_folder: PathBuf,
 }
 
 impl Launcher {
+    pub(crate) fn new() -> Self {
+        Self { first_folder: env::current_dir().unwrap_or_default(), ..Self::default() }
+    }
+
+    /// The PATH that `program` gets from the host, unless it sets its own.
+    pub(crate) fn host_path(&self, program: &Program) -> Option<OsString> {
+        let name = OsStr::new("PATH");
+        let path = self.variables.0.get(name).cloned().unwrap_or_else(|| env::var_os(name));
+        (!program.variables.0.contains_key(name)).then(|| path.unwrap_or_default())
+    }
+
     pub(crate) fn supervisor(&self) -> Option<&Path> {
         supervisor_program(self.helper.as_deref())
     }
@@ -58,7 +72,10 @@ impl Launcher {
     pub(crate) fn resolve(&self, cwd: &Path) -> Result<PathBuf> {
         let path = match (cwd.strip_prefix("~"), env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
-            _ => Path::new(".").join(&self.folder).join(cwd),
+            _ => env::current_dir()
+                .unwrap_or_else(|_| self.first_folder.clone())
+                .join(&self.folder)
+                .join(cwd),
         };
         let fault = match path.canonicalize() {
             Ok(folder) if !folder.is_dir() => "is not a folder".into(),
@@ -69,7 +86,6 @@ impl Launcher {
             Err(error) if error.kind() == io::ErrorKind::NotFound => "does not exist".into(),
             Err(error) => format!("cannot be used: {error}"),
         };
-        let path = std::path::absolute(&path).unwrap_or(path);
         let shown = path.to_string_lossy();
         let shown = &shown[..shown.floor_char_boundary(300)];
         Err(Error::invalid(format!("cwd {shown:?} {fault}; give an existing folder")))

@@ -28,6 +28,7 @@
 mod bash;
 mod console;
 mod containment;
+mod filters;
 mod launch;
 mod open_files;
 mod process;
@@ -35,6 +36,7 @@ mod producer;
 mod question;
 mod requests;
 mod running;
+mod shell;
 
 pub use bash::Bash;
 pub use containment::{Containment, init};

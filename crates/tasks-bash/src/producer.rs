@@ -6,12 +6,15 @@ use std::{
 };
 
 use tasks_core::{
-    BoxError, Error, Field, FieldType, Kind, Label, Outcome, Producer, ProducerInfo, Result,
-    TaskContext, async_trait,
+    BoxError, Error, Field, FieldType, Kind, Label, Layout, Outcome, Producer, ProducerInfo,
+    Result, TaskContext, async_trait,
 };
 use tasks_os::tree::cannot_start;
 
-use crate::{Bash, Containment, Process, Program, console::Console, launch::Launcher, running};
+use crate::{
+    Bash, Containment, Process, Program, console::Console, filters, launch::Launcher, running,
+    shell::Shell,
+};
 
 /// A model cannot work a pager, and Python would hold its output back.
 const DEFAULTS: &[(&str, &str)] =
@@ -33,7 +36,7 @@ const ON_PIPES: &[(&str, &str)] = &[
 /// ```
 #[derive(Clone, Debug)]
 pub struct BashProducer {
-    shell: Vec<OsString>,
+    shell: Shell,
     max_command_bytes: usize,
     remote: bool,
     launcher: Launcher,
@@ -42,10 +45,10 @@ pub struct BashProducer {
 impl Default for BashProducer {
     fn default() -> Self {
         Self {
-            shell: vec!["bash".into(), "-c".into()],
+            shell: Shell::default(),
             max_command_bytes: 120 << 10,
             remote: false,
-            launcher: Launcher::default(),
+            launcher: Launcher::new(),
         }
     }
 }
@@ -59,7 +62,7 @@ impl BashProducer {
     /// Sets the shell and its arguments, which the command follows: `["bash", "-c"]`.
     #[must_use]
     pub fn shell(self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { shell: words.into_iter().map(Into::into).collect(), ..self }
+        Self { shell: Shell(words.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Wraps every command in this program and its arguments. A task's own variables are set
@@ -122,6 +125,20 @@ impl BashProducer {
         Process::spawn(&self.launcher, program).await
     }
 
+    fn label(&self, bash: &Bash, folder: &Path) -> Result<Label> {
+        self.check_command(&bash.command)?;
+        bash.variables()?;
+        let identity = [bash.command.as_bytes(), folder.as_os_str().as_encoded_bytes()].join(&0);
+        let mut label = Label::new(&bash.command).identity(identity);
+        label.terminal = bash.pty.then(Layout::default);
+        label.output_delay = filters::output_delay(&bash.command, bash.pty);
+        Ok(label)
+    }
+
+    fn folder(&self, bash: &Bash) -> Result<PathBuf> {
+        if self.remote { Ok(bash.folder().into()) } else { self.launcher.resolve(bash.folder()) }
+    }
+
     fn check_command(&self, command: &str) -> Result<()> {
         let (size, limit) = (command.len(), self.max_command_bytes);
         Err(Error::invalid(if command.trim().is_empty() {
@@ -152,17 +169,17 @@ impl Producer for BashProducer {
     }
 
     fn check(&self, bash: &Bash) -> Result<Label> {
-        self.check_command(&bash.command)?;
-        bash.variables()?;
-        let cwd = Path::new(bash.cwd.as_deref().unwrap_or_default());
-        let folder = if self.remote { cwd.into() } else { self.launcher.resolve(cwd)? };
-        let identity = [bash.command.as_bytes(), folder.as_os_str().as_encoded_bytes()].join(&0);
-        Ok(Label::new(&bash.command).identity(identity))
+        self.label(bash, &self.folder(bash)?)
+    }
+
+    fn check_early(&self, bash: &Bash) -> Result<Label> {
+        self.label(bash, &self.folder(bash).unwrap_or_else(|_| bash.folder().into()))
     }
 
     async fn run(&self, bash: Bash, cx: TaskContext) -> Result<Outcome, BoxError> {
-        let words = self.shell.iter().cloned().chain([bash.command.as_str().into()]).collect();
-        let mut program = Program::of(words).cwd(bash.cwd.as_deref().unwrap_or_default());
+        // A wrapper that the user chose may drop all variables.
+        let mut program =
+            self.shell.program(&bash.command, self.launcher.sandbox.is_empty()).cwd(bash.folder());
         for (name, value) in bash.variables()? {
             program = program.env(name, value);
         }
@@ -176,9 +193,11 @@ impl Producer for BashProducer {
         } else {
             Console::pipes(bash.stdin).map_err(|error| cannot_start("the command", &error))?
         };
+        let path_note =
+            self.launcher.host_path(&program).and_then(|path| self.shell.path_note(&path));
         let tree = self.launcher.launch(program, &defaults, streams).await?;
         // These would otherwise take memory for as long as the command runs.
         drop((bash, defaults));
-        Ok(running::run(tree, console, &cx).await)
+        Ok(running::run(tree, console, path_note.as_deref(), &cx).await)
     }
 }

@@ -15,10 +15,16 @@ use crate::{
     console::{Console, ConsoleEvent, Typed},
     question::{Detector, QuestionChange, Step},
     requests::{self, PendingSignal, QueuedRequest},
+    shell,
 };
 
-/// Serves a started command until nothing of it runs.
-pub(crate) async fn run(mut tree: ProcessTree, console: Console, cx: &TaskContext) -> Outcome {
+/// Serves a started command until nothing of it runs. `path_note` explains exit code 127.
+pub(crate) async fn run(
+    mut tree: ProcessTree,
+    console: Console,
+    path_note: Option<&str>,
+    cx: &TaskContext,
+) -> Outcome {
     let (handle, detector) = (tree.handle(), Detector::new(console.input.is_some()));
     let mut running = Running { tree: handle.clone(), console, detector, paused: false, cx };
     let (early_outcome, early_outcomes) = watch::channel(None);
@@ -30,7 +36,7 @@ pub(crate) async fn run(mut tree: ProcessTree, console: Console, cx: &TaskContex
         }
     };
     let ((was_stopped, mut survivors), ()) =
-        tokio::join!(follow_tree(&mut tree, early_outcome, cx), serve);
+        tokio::join!(follow_tree(&mut tree, early_outcome, path_note, cx), serve);
 
     // A signal that is still queued may be what ended the command, so it must not be refused.
     while let Some(QueuedRequest { request, signal }) = queued.recv().await.map(|it| *it) {
@@ -42,7 +48,7 @@ pub(crate) async fn run(mut tree: ProcessTree, console: Console, cx: &TaskContex
     if was_stopped && survivors.is_empty() {
         survivors = tree.escaped(&running.console.output).await;
     }
-    let mut outcome = outcome_of(&tree);
+    let mut outcome = outcome_of(&tree, path_note);
     outcome.survivors = survivors;
     outcome
 }
@@ -53,6 +59,7 @@ pub(crate) async fn run(mut tree: ProcessTree, console: Console, cx: &TaskContex
 async fn follow_tree(
     tree: &mut ProcessTree,
     early_outcome: watch::Sender<Option<Outcome>>,
+    path_note: Option<&str>,
     cx: &TaskContext,
 ) -> (bool, Vec<String>) {
     let (handle, mut was_stopped) = (tree.handle(), false);
@@ -63,7 +70,7 @@ async fn follow_tree(
     };
     let until_gone = async {
         while tree.changed().await {
-            early_outcome.send_replace(tree.has_exited().then(|| outcome_of(tree)));
+            early_outcome.send_replace(tree.has_exited().then(|| outcome_of(tree, path_note)));
         }
     };
     let survivors = tokio::select! {
@@ -73,8 +80,8 @@ async fn follow_tree(
     (was_stopped, survivors)
 }
 
-fn outcome_of(tree: &ProcessTree) -> Outcome {
-    let mut outcome = tree.outcome();
+fn outcome_of(tree: &ProcessTree, path_note: Option<&str>) -> Outcome {
+    let mut outcome = shell::explain(tree.outcome(), path_note);
     outcome.before_stop = tree.exited_before_stop();
     outcome
 }
@@ -97,9 +104,10 @@ impl Running<'_> {
         loop {
             tokio::select! {
                 // A request goes first, since new output may be the response to its signal.
-                event = self.console.next(), if requests.is_empty() => match event {
+                event = self.console.next(&self.tree), if requests.is_empty() => match event {
                     ConsoleEvent::Output(bytes) => self.log(bytes).await,
                     ConsoleEvent::InputWritten => self.detector.look_soon(),
+                    ConsoleEvent::KeyPressed => self.detector.input(),
                 },
                 Some(queued) = requests.recv() => self.serve(*queued).await,
                 step = self.detector.next(), if !self.paused && !finished => self.detect(step).await,
@@ -156,10 +164,10 @@ impl Running<'_> {
 
     async fn detect(&mut self, step: Step) {
         let activity = match step {
-            Step::Due if self.console.finish_drawing().await => {
+            Step::Due => {
+                self.console.finish_drawing().await;
                 return self.detector.look(&self.tree, &self.console);
             }
-            Step::Due => Activity::Busy,
             // A prompt must be in the log and on the screen before its question. Output that came
             // during the look may also be the program going on, so it calls for another look.
             Step::Seen(_) if self.catch_up().await || self.console.undrawn() > 0 => Activity::Busy,
@@ -191,7 +199,7 @@ impl Running<'_> {
                 Err(error) => request.refuse(error),
             },
             (&Action::Resize { rows, cols, .. }, Some(terminal)) => {
-                match terminal.resize(rows, cols) {
+                match terminal.resize(rows, cols).await {
                     Ok(()) => request.accept().await,
                     Err(error) => return request.refuse(error),
                 }
@@ -229,11 +237,11 @@ impl Running<'_> {
 
     fn prepare(&mut self, input: &Input) -> Result<Typed> {
         let mut typed = match &self.console.terminal {
-            Some(terminal) => Typed::for_terminal(input, terminal.application_cursor())?,
+            Some(terminal) => Typed::for_terminal(input, terminal.requested())?,
             None => Typed::for_pipe(input)?,
         };
         let Some(writer) = &mut self.console.input else {
-            let only_interrupts = typed.interrupts > 0 && typed.bytes.is_empty();
+            let only_interrupts = typed.interrupts > 0 && typed.len() == 0;
             return only_interrupts.then_some(typed).ok_or_else(|| {
                 Error::unsupported(
                     "this task's stdin is empty; start it with stdin or pty to send input",
@@ -243,11 +251,11 @@ impl Running<'_> {
         // The terminal's own SIGINT would wait behind unread input, and would kill a sandbox.
         if typed.has_ctrl_c()
             && self.console.terminal.as_ref().is_some_and(|it| it.modes().ctrl_c_interrupts)
-            && (writer.discard() || self.tree.is_sandboxed())
+            && (writer.discard() | self.console.keyboard.discard() || self.tree.is_sandboxed())
         {
             typed.extract_interrupts();
         }
-        writer.check_room(typed.bytes.len())?;
+        writer.check_room(self.console.keyboard.waiting_bytes(), typed.len())?;
         Ok(typed)
     }
 
@@ -261,10 +269,9 @@ impl Running<'_> {
             request.accept().await;
         }
         self.detector.input();
-        if let Some(writer) = &mut self.console.input {
-            writer.send(&typed.bytes, typed.eof);
-        }
-        if typed.interrupts > 0 {
+        let interrupts = typed.interrupts;
+        self.console.send(typed);
+        if interrupts > 0 {
             self.tree.signal(Signal::Int).await;
         }
     }

@@ -1,6 +1,6 @@
 //! Taking notices so that each is told once: claim, record, commit.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use crate::{Match, Notice, Notify, TaskId};
 
@@ -60,6 +60,8 @@ pub struct Shown {
     pub notices: Vec<u64>,
     /// The model's read position moves forward to here.
     pub read_to: u64,
+    /// The output before that which it leaves out, if any.
+    pub left_out: Option<Range<u64>>,
     /// A match that it reports. Later searches for the same pattern start after it.
     pub matched: Option<Match>,
 }
@@ -67,7 +69,7 @@ pub struct Shown {
 impl Shown {
     /// Nothing yet, about this task.
     pub fn new(task_id: TaskId) -> Self {
-        Self { task_id, notices: Vec::new(), read_to: 0, matched: None }
+        Self { task_id, notices: Vec::new(), read_to: 0, left_out: None, matched: None }
     }
 }
 

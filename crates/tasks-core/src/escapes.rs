@@ -5,20 +5,30 @@ const BEL: u8 = 0x07;
 /// "Shift in", which many terminals add to a colour reset.
 const SI: u8 = 0x0f;
 
-/// Appends `raw` to `plain` without its bells and escape sequences, even an unfinished last one.
+/// Appends `raw` to `plain` without its bells, NULs and escape sequences, even an unfinished last one.
 ///
 /// No sequence swallows a CR or LF, so both texts have the same lines.
 pub fn strip_escapes(mut raw: &[u8], plain: &mut Vec<u8>) {
+    let start = plain.len();
     while let Some(at) = first_escape(raw) {
         plain.extend_from_slice(&raw[..at]);
         raw = &raw[at..];
         raw = &raw[if raw[0] == ESC { escape_len(raw).unwrap_or(raw.len()) } else { 1 }..];
     }
     plain.extend_from_slice(raw);
+    if memchr::memchr(0, &plain[start..]).is_some() {
+        let mut added = plain.split_off(start);
+        added.retain(|&byte| byte != 0);
+        plain.append(&mut added);
+    }
 }
 
-/// The offset of the first byte that [`strip_escapes`] removes.
-pub(crate) fn first_escape(raw: &[u8]) -> Option<usize> {
+/// Whether [`strip_escapes`] would remove anything.
+pub(crate) fn has_escapes(raw: &[u8]) -> bool {
+    first_escape(raw).is_some() || memchr::memchr(0, raw).is_some()
+}
+
+fn first_escape(raw: &[u8]) -> Option<usize> {
     memchr::memchr3(ESC, BEL, SI, raw)
 }
 

@@ -40,7 +40,8 @@ impl TaskHandle {
         pattern: impl Into<Pattern>,
         limit: Duration,
     ) -> Result<Option<Match>> {
-        let query = Observe::within(limit).watch(Watch::Pattern(pattern.into()));
+        let mut query = Observe::within(limit).watch(Watch::Pattern(pattern.into()));
+        query.until_settled = true;
         Ok(self.tasks.observe(&self.id, query).await?.matched)
     }
 

@@ -6,7 +6,7 @@ use crate::{Event, Notice, Snapshot, Watch};
 
 /// What to wait for in one task, and what to bring back. The default is its snapshot, at once.
 ///
-/// A wait always ends when the task has its outcome.
+/// A wait ends when the task has its outcome, unless it is [`until_settled`](Self::until_settled).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Observe {
@@ -15,7 +15,8 @@ pub struct Observe {
     /// End the wait when one of these matches.
     ///
     /// A pattern is searched from the task's start, its last input or the last reported match of
-    /// that pattern, whichever is latest. The echo of the input is skipped.
+    /// that pattern, whichever is latest. The echo of the input is skipped. If several lines
+    /// match, the latest counts.
     pub watches: Vec<Watch>,
     /// End the wait at a question that the model has not been told or, if there are no watches,
     /// whose prompt it has not read.
@@ -117,12 +118,14 @@ pub struct Match {
     pub line: String,
     /// The cursor after that line.
     pub end: u64,
+    /// Whether the model has read that line already.
+    pub already_shown: bool,
 }
 
 impl Match {
     /// A match of `watch` in `line`, which ends at the cursor `end`.
     pub fn new(watch: Watch, line: String, end: u64) -> Self {
-        Self { watch, line, end }
+        Self { watch, line, end, already_shown: false }
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use regex::bytes::{Regex, RegexBuilder};
+use regex_syntax::ast::ErrorKind;
 use serde::{Deserialize, Serialize};
 
 /// Matches a line as a regex or as its literal text, so that prompts need no quoting.
@@ -51,6 +52,34 @@ impl Pattern {
     /// Whether the text is a valid regex. If not, it matches only literally.
     pub fn is_regex(&self) -> bool {
         self.compiled().is_regex
+    }
+
+    /// The feature of other regex dialects that the text plainly uses, such as `look-ahead`.
+    ///
+    /// ```
+    /// # use tasks_core::Pattern;
+    /// assert_eq!(Pattern::new("error(?!s: 0)").missing_feature(), Some("look-ahead"));
+    /// assert_eq!(Pattern::new(r"C:\1 (copy").missing_feature(), None);
+    /// ```
+    pub fn missing_feature(&self) -> Option<&'static str> {
+        let text = self.as_str();
+        let error = regex_syntax::ast::parse::Parser::new().parse(text).err()?;
+        let (before, rest) = text.split_at(error.span().start.offset);
+        // The parser points into a group or an escape that it does not know, or at its start.
+        let opened = before.rfind('(').map_or(rest, |at| &text[at..]);
+        let group = if rest.starts_with('(') { rest } else { opened };
+        let is_group = |starts: &[&str]| starts.iter().any(|it| group.starts_with(it));
+        Some(match error.kind() {
+            ErrorKind::UnsupportedLookAround if is_group(&["(?<"]) => "look-behind",
+            ErrorKind::UnsupportedLookAround => "look-ahead",
+            ErrorKind::UnsupportedBackreference if before.contains(')') => "back-references",
+            ErrorKind::EscapeUnrecognized if rest.starts_with(r"\k<") => "back-references",
+            ErrorKind::EscapeUnrecognized if rest == r"\Z" => r"\Z (use $)",
+            ErrorKind::FlagUnrecognized if is_group(&["(?P="]) => "back-references",
+            ErrorKind::FlagUnrecognized if is_group(&["(?>"]) => "atomic groups",
+            ErrorKind::FlagUnrecognized if is_group(&["(?("]) => "conditionals",
+            _ => return None,
+        })
     }
 
     /// Whether it matches in this line, which has no escapes and no line end.
@@ -156,6 +185,25 @@ mod tests {
         assert!(Pattern::new(r"\berror\b").is_match("✗ error: é"));
         assert!(!Pattern::new(r"\berror\b").is_match("0 errors ✓"));
         assert_eq!(ascii_boundaries(r"\b{start}a\\b\d\>"), r"(?-u:\b{start})a\\b\d(?-u:\>)");
+    }
+
+    #[test]
+    fn features_of_other_dialects_are_named_and_plain_text_is_not_taken_for_them() {
+        for (text, feature) in [
+            (r"(\d+) errors(?=\.)", Some("look-ahead")),
+            ("(a)(?<!0) errors", Some("look-behind")),
+            (r"(\w+) \1", Some("back-references")),
+            (r"(?<w>\w+) \k<w>", Some("back-references")),
+            (r"(?P<w>\w+) (?P=w)", Some("back-references")),
+            ("(?>a+)b", Some("atomic groups")),
+            (r"done\Z", Some(r"\Z (use $)")),
+            (r"\(?=help\)", None),
+            (r"C:\2024\Zip", None),
+            ("main(", None),
+            ("Sure (?)", None),
+        ] {
+            assert_eq!(Pattern::new(text).missing_feature(), feature, "{text}");
+        }
     }
 
     #[test]

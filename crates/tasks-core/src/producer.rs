@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-use crate::{BoxError, Field, Kind, Outcome, Result, TaskContext};
+use crate::{BoxError, Field, Kind, Layout, Outcome, Result, TaskContext};
 
 /// One kind of work. The [crate's front page](crate) has an example.
 #[async_trait]
@@ -16,6 +16,12 @@ pub trait Producer: Send + Sync + 'static {
 
     /// Refuses bad arguments before anything starts, or says what the task is. It must be quick.
     fn check(&self, args: &Self::Args) -> Result<Label>;
+
+    /// As [`check`](Self::check), for a task that runs only [`after`](crate::TaskSpec::after) others.
+    /// Implement it to leave out checks of what those may make, such as a folder.
+    fn check_early(&self, args: &Self::Args) -> Result<Label> {
+        self.check(args)
+    }
 
     /// Does the work. An error or a panic fails this task alone.
     ///
@@ -110,6 +116,10 @@ pub struct Label {
     pub detail: Option<String>,
     /// Its [`Snapshot::fingerprint`](crate::Snapshot::fingerprint).
     pub fingerprint: Option<u64>,
+    /// The terminal that its output is written to, if any. Its text is then what that shows.
+    pub terminal: Option<Layout>,
+    /// Its [`Snapshot::output_delay`](crate::Snapshot::output_delay).
+    pub output_delay: Option<String>,
 }
 
 impl Label {

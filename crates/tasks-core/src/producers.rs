@@ -92,6 +92,14 @@ impl Producers {
         Ok(Prepared { label, job: Arc::clone(producer).job(args)? })
     }
 
+    /// As [`prepare`](Self::prepare), for a task that first waits for others. See
+    /// [`Producer::check_early`].
+    pub fn prepare_early(&self, kind: &Kind, args: &Value) -> Result<Prepared> {
+        let producer = &self.entry(kind)?.1;
+        let label = producer.check_early(args)?;
+        Ok(Prepared { label, job: Arc::clone(producer).job(args)? })
+    }
+
     /// The work of a task that was accepted earlier. It is not checked again: a timer's moment,
     /// for one, may have passed since.
     pub fn resume(&self, kind: &Kind, args: &Value) -> Result<Job> {
@@ -137,12 +145,17 @@ impl fmt::Debug for Producers {
 
 trait Erased: Send + Sync {
     fn check(&self, args: &Value) -> Result<Label>;
+    fn check_early(&self, args: &Value) -> Result<Label>;
     fn job(self: Arc<Self>, args: &Value) -> Result<Job>;
 }
 
 impl<P: Producer> Erased for P {
     fn check(&self, args: &Value) -> Result<Label> {
         Producer::check(self, &read::<P>(args)?)
+    }
+
+    fn check_early(&self, args: &Value) -> Result<Label> {
+        Producer::check_early(self, &read::<P>(args)?)
     }
 
     fn job(self: Arc<Self>, args: &Value) -> Result<Job> {

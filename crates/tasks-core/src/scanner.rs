@@ -6,7 +6,7 @@ use memchr::{memchr2, memchr2_iter, memrchr2};
 
 use crate::{
     Pattern,
-    escapes::{first_escape, strip_escapes},
+    escapes::{has_escapes, strip_escapes},
 };
 
 /// How much is searched at once. It fits a core's cache, and a longer line is searched in
@@ -30,7 +30,7 @@ pub struct Line {
 
 /// Searches raw output line by line, with the same result however the bytes were split.
 ///
-/// Lines end at LF or CR, and are matched without escape sequences. Empty ones never match.
+/// Lines end at LF or CR, and are matched without escape sequences and NULs. Empty ones never match.
 ///
 /// ```
 /// use tasks_core::scan::Scanner;
@@ -75,7 +75,20 @@ impl Scanner {
     /// Takes bytes up to the end of the first finished line that matches, or all of them.
     /// To find more, feed the rest again from [`cursor`](Self::cursor).
     pub fn feed(&mut self, bytes: &[u8]) -> Option<Line> {
-        bytes.chunks(WINDOW).find_map(|window| self.feed_window(window))
+        bytes.chunks(WINDOW).find_map(|window| self.feed_window(window, false))
+    }
+
+    /// Takes all of the bytes, and returns the last finished line that matches.
+    pub fn feed_all(&mut self, bytes: &[u8]) -> Option<Line> {
+        let mut latest = None;
+        for window in bytes.chunks(WINDOW) {
+            let (start, end) = (self.cursor, self.cursor + window.len() as u64);
+            while self.cursor < end {
+                let rest = &window[(self.cursor - start) as usize..];
+                latest = self.feed_window(rest, true).or(latest);
+            }
+        }
+        latest
     }
 
     /// The unfinished last line, if it matches so far.
@@ -89,7 +102,8 @@ impl Scanner {
         })
     }
 
-    fn feed_window(&mut self, mut bytes: &[u8]) -> Option<Line> {
+    /// Stops after a line that matches: the `last` of several in a row of whole lines, or the first.
+    fn feed_window(&mut self, mut bytes: &[u8], last: bool) -> Option<Line> {
         if !self.partial.is_empty() {
             let Some(at) = memchr2(b'\n', b'\r', bytes) else { return self.extend(bytes) };
             self.partial.extend_from_slice(&bytes[..at]);
@@ -102,7 +116,7 @@ impl Scanner {
             bytes = &bytes[at + 1..];
         }
         let (lines, rest) = bytes.split_at(memrchr2(b'\n', b'\r', bytes).map_or(0, |at| at + 1));
-        self.search(lines).or_else(|| self.extend(rest))
+        self.search(lines, last).or_else(|| self.extend(rest))
     }
 
     fn extend(&mut self, bytes: &[u8]) -> Option<Line> {
@@ -118,8 +132,8 @@ impl Scanner {
     }
 
     /// Searches finished lines.
-    fn search(&mut self, raw: &[u8]) -> Option<Line> {
-        let plain = if first_escape(raw).is_some() {
+    fn search(&mut self, raw: &[u8], last: bool) -> Option<Line> {
+        let plain = if has_escapes(raw) {
             self.plain.clear();
             strip_escapes(raw, &mut self.plain);
             &self.plain
@@ -127,7 +141,7 @@ impl Scanner {
             raw
         };
         let base = self.cursor;
-        let Some(line) = first_matching_line(&self.pattern, plain) else {
+        let Some(line) = matching_line(&self.pattern, plain, last) else {
             self.cursor += raw.len() as u64;
             return None;
         };
@@ -140,14 +154,18 @@ impl Scanner {
     }
 }
 
-fn first_matching_line(pattern: &Pattern, plain: &[u8]) -> Option<Range<usize>> {
+fn matching_line(pattern: &Pattern, plain: &[u8], last: bool) -> Option<Range<usize>> {
     let mut from = 0;
     if pattern.compiled().searches_blocks && !pattern.needs_repair(plain) {
         // The candidate may span lines, so it only says where the line-by-line search can begin.
         let candidate = pattern.candidate(plain)?;
         from = memrchr2(b'\n', b'\r', &plain[..candidate]).map_or(0, |at| at + 1);
     }
-    lines(plain, from).find(|line| is_match(pattern, &plain[line.clone()]))
+    let matches = |line: &Range<usize>| is_match(pattern, &plain[line.clone()]);
+    match last {
+        true => Vec::from_iter(lines(plain, from)).into_iter().rfind(matches),
+        false => lines(plain, from).find(matches),
+    }
 }
 
 /// The finished lines of `text` from the offset `from` on, without their ends.
@@ -207,6 +225,11 @@ mod tests {
     }
 
     #[test]
+    fn ascii_in_utf16_matches() {
+        assert_eq!(texts("^ok$", "n\0o\0\r\0\n\0o\0k\0\r\0\n\0"), ["ok"]);
+    }
+
+    #[test]
     fn a_match_never_spans_lines() {
         assert_eq!(texts(r"a\s+b", "a\nb\na b\n"), ["a b"]);
     }
@@ -242,6 +265,9 @@ mod tests {
             let whole = scan(pattern, [&raw[..]].into_iter());
             prop_assert_eq!(&scan(pattern, raw.chunks(size)), &whole);
             prop_assert_eq!(&scan(pattern, raw.chunks(1)), &whole);
+            let mut scanner = Scanner::new(pattern.into(), 0);
+            let latest = raw.chunks(size).filter_map(|piece| scanner.feed_all(piece)).last();
+            prop_assert_eq!(scanner.unfinished().or(latest), whole.last().cloned());
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{Kind, Notify, Owner, Status, TaskId, Watch};
+use crate::{Kind, Layout, Notify, Owner, Status, TaskId, Watch};
 
 /// A task at one moment. It holds no environment values and no typed input.
 #[derive(Clone, derive_more::Debug, PartialEq, Eq)]
@@ -74,6 +74,10 @@ pub struct Snapshot {
     pub log_error: Option<String>,
     /// How many bytes it has logged, those dropped by the cap included.
     pub output_len: u64,
+    /// Why its output may come late, and the way out, such as a filter that holds lines back.
+    pub output_delay: Option<String>,
+    /// The layouts of its terminal, in the order of their cursors. Empty if it has no terminal.
+    pub layouts: Vec<Layout>,
     /// How far the model has read.
     pub read_position: u64,
     /// Whether the model has been told its outcome.
@@ -116,6 +120,8 @@ impl Snapshot {
             log_path: None,
             log_error: None,
             output_len: 0,
+            output_delay: None,
+            layouts: Vec::new(),
             read_position: 0,
             reported: false,
         }

@@ -85,6 +85,9 @@ impl Handler {
             && extension::gives_handles(server.task_handles, &client, context);
         let mut options =
             caller.sandbox.into_iter().fold(CallOptions::default(), CallOptions::sandbox);
+        if is_subagent {
+            options = options.by_subagent();
+        }
         if wants_handle {
             options = options.key(secret::random());
         } else if origin == OwnerSource::Process {

@@ -28,6 +28,8 @@ pub(crate) struct InFlight {
     /// How many of those have overrun their turn, and have yet to end.
     overdue: watch::Sender<usize>,
     pub(crate) twins: Twins,
+    /// The advice that the conversation has had.
+    pub(crate) advised: Mutex<Vec<&'static str>>,
     /// Changes are announced only when a hold ends, since only that can unblock a waiter.
     pub(crate) held: watch::Sender<Held>,
     /// Announces that blocking waits should end.

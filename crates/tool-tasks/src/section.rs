@@ -16,6 +16,8 @@ pub(crate) struct Section {
     /// The task's untold news. The section tells it, so it gets no notice.
     news: Vec<Notice>,
     pub(crate) timed_out: bool,
+    /// Whether the call has waited or read in vain.
+    pub(crate) ran_out: bool,
     pub(crate) labelled: bool,
     /// Whether it has a `log:` line even if nothing was cut.
     pub(crate) names_log: bool,
@@ -37,6 +39,7 @@ impl Section {
             matched: seen.matched,
             news: seen.notices,
             timed_out: false,
+            ran_out: false,
             labelled: false,
             names_log: false,
             details: unsearched.into_iter().collect(),
@@ -64,6 +67,9 @@ impl Section {
             });
         }
         lines.extend(excerpt.next_cursor.map(|cursor| format!("next cursor: {cursor}")));
+        if let Some(reason) = task.output_delay.as_ref().filter(|_| task.live && self.ran_out) {
+            lines.push(format!("note: {}", one_line(reason, 400)));
+        }
         lines.extend(self.lines.iter().cloned());
         lines.extend(excerpt.blocks());
         lines.join("\n")
@@ -74,6 +80,7 @@ impl Section {
         let mut shown = Shown::new(self.task.id.clone());
         shown.notices = self.news.iter().map(|notice| notice.number).collect();
         shown.read_to = self.excerpt.read_to;
+        shown.left_out.clone_from(&self.excerpt.left_out);
         shown.matched = self.matched.clone();
         let moves = shown.read_to > self.task.read_position;
         (moves || !shown.notices.is_empty() || shown.matched.is_some()).then_some(shown)
@@ -93,6 +100,9 @@ impl Section {
         let matches = self.matches().into_iter();
         let mut details: Vec<_> =
             matches.map(|found| format!("matched {}", text::watch(&found.watch))).collect();
+        if self.matched.as_ref().is_some_and(|found| found.already_shown) {
+            details.push("already shown, so wait again for a new match".to_owned());
+        }
         details.extend(self.ticks().map(|(_, count)| text::ticks(count)));
         details.extend(text::details(&self.task));
         details.extend(self.timed_out.then(|| "timed out".to_owned()));

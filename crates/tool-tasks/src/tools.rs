@@ -115,6 +115,7 @@ pub struct CallOptions {
     #[debug(skip)]
     pub(crate) key: Option<String>,
     pub(crate) transient: bool,
+    pub(crate) by_subagent: bool,
     pub(crate) sandbox: Option<Result<Sandbox>>,
 }
 
@@ -136,6 +137,13 @@ impl CallOptions {
     #[must_use]
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
+    }
+
+    /// Says that the caller is one of the host's own subagents, which has not read the advice in
+    /// earlier results and so gets it again.
+    #[must_use]
+    pub fn by_subagent(self) -> Self {
+        Self { by_subagent: true, ..self }
     }
 
     /// Runs the task's programs under this sandbox. Pass an error if one is due and cannot be had:

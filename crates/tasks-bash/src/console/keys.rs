@@ -1,49 +1,77 @@
 //! From text and named keys to the bytes that an xterm would send.
 
 use tasks_core::{Error, Input, Key, Result};
+use tasks_terminal::Modes;
 
 /// An [`Input`], ready to write.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Typed {
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) strokes: Vec<Stroke>,
     /// How many times Ctrl-C was pressed, where that is to be sent as a signal.
     pub(crate) interrupts: usize,
+}
+
+/// What a program should get in one read: a text or a key, and perhaps then the end of input.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Stroke {
+    pub(crate) bytes: Vec<u8>,
     pub(crate) eof: bool,
 }
 
 impl Typed {
-    /// On a pipe Enter is LF, Ctrl-C is a signal and Ctrl-D ends the input.
+    /// On a pipe Enter is LF, Ctrl-C is a signal and Ctrl-D ends the input. It is all one stroke.
     pub(crate) fn for_pipe(input: &Input) -> Result<Self> {
-        let mut typed = Self { bytes: input.text.clone().into(), interrupts: 0, eof: input.eof };
+        let (mut stroke, mut interrupts) =
+            (Stroke { bytes: input.text.clone().into(), eof: input.eof }, 0);
         for key in keys(input) {
             match key {
-                Key::Enter => typed.bytes.push(b'\n'),
-                Key::Ctrl('c') => typed.interrupts += 1,
-                Key::Ctrl('d') => typed.eof = true,
-                key => typed.bytes.extend(sequence(key, false)?.bytes()),
+                Key::Enter => stroke.bytes.push(b'\n'),
+                Key::Ctrl('c') => interrupts += 1,
+                Key::Ctrl('d') => stroke.eof = true,
+                key => stroke.bytes.extend(sequence(key, false)?.bytes()),
             }
         }
-        Ok(typed)
+        Ok(Self { strokes: vec![stroke], interrupts })
     }
 
-    /// On a terminal Enter is CR, and so is a newline that ends the text. A program that sets
-    /// `application_cursor` gets other bytes for the arrows.
-    pub(crate) fn for_terminal(input: &Input, application_cursor: bool) -> Result<Self> {
-        let line = input.text.strip_suffix("\r\n").or_else(|| input.text.strip_suffix('\n'));
-        let mut text = line.map_or_else(|| input.text.clone(), |line| format!("{line}\r"));
-        for key in keys(input) {
-            text += &sequence(key, application_cursor)?;
+    /// On a terminal Enter is CR, and so is a line end that ends the text.
+    pub(crate) fn for_terminal(input: &Input, modes: Modes) -> Result<Self> {
+        let line =
+            input.text.strip_suffix("\r\n").or_else(|| input.text.strip_suffix(['\n', '\r']));
+        let mut texts = vec![pasted_or_typed(line.unwrap_or(&input.text), modes)];
+        for key in line.map(|_| Key::Enter).into_iter().chain(keys(input)) {
+            texts.push(sequence(key, modes.application_cursor)?);
         }
-        Ok(Self { bytes: text.into(), interrupts: 0, eof: input.eof })
+        let strokes = texts.into_iter().filter(|text| !text.is_empty());
+        let strokes = strokes.map(|text| Stroke { bytes: text.into(), eof: false });
+        let eof = input.eof.then_some(Stroke { bytes: Vec::new(), eof: true });
+        Ok(Self { strokes: strokes.chain(eof).collect(), interrupts: 0 })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.strokes.iter().map(|stroke| stroke.bytes.len()).sum()
     }
 
     /// Turns each Ctrl-C among the bytes into a signal.
     pub(crate) fn extract_interrupts(&mut self) {
-        self.interrupts += self.bytes.extract_if(.., |byte| *byte == CTRL_C).count();
+        for stroke in &mut self.strokes {
+            self.interrupts += stroke.bytes.extract_if(.., |byte| *byte == CTRL_C).count();
+        }
     }
 
     pub(crate) fn has_ctrl_c(&self) -> bool {
-        self.bytes.contains(&CTRL_C)
+        self.strokes.iter().any(|stroke| stroke.bytes.contains(&CTRL_C))
+    }
+}
+
+/// A block of lines is pasted if the program has asked for that, so that it neither completes at a
+/// tab nor indents. Text with other control characters stands for keys, and is typed.
+fn pasted_or_typed(text: &str, modes: Modes) -> String {
+    let is_key = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r');
+    if modes.bracketed_paste && text.contains('\n') && !text.contains(is_key) {
+        format!("\x1b[200~{}\x1b[201~", text.replace("\r\n", "\r").replace('\n', "\r"))
+    } else {
+        text.to_owned()
     }
 }
 
@@ -85,35 +113,49 @@ fn sequence(key: Key, application_cursor: bool) -> Result<String> {
 mod tests {
     use super::*;
 
-    fn on_terminal(input: &Input, application_cursor: bool) -> String {
-        String::from_utf8(Typed::for_terminal(input, application_cursor).unwrap().bytes).unwrap()
+    /// The strokes for a program that has sent these escapes, with `|` between them.
+    fn on_terminal(input: &Input, escapes: &str) -> String {
+        let mut terminal = tasks_terminal::Terminal::new(Default::default(), 0);
+        terminal.feed(escapes.as_bytes(), &mut drop);
+        let strokes = Typed::for_terminal(input, terminal.modes()).unwrap().strokes;
+        String::from_utf8(Vec::from_iter(strokes.into_iter().map(|it| it.bytes)).join(&b'|'))
+            .unwrap()
     }
 
     #[test]
-    fn enter_is_cr_on_a_terminal_and_lf_on_a_pipe() {
+    fn enter_is_a_cr_of_its_own_on_a_terminal_and_lf_on_a_pipe() {
         for input in [Input::line("a\nb"), Input::text("a\nb\n"), Input::text("a\nb\r\n")] {
-            assert_eq!(on_terminal(&input, false), "a\nb\r");
+            assert_eq!(on_terminal(&input, ""), "a\nb|\r");
         }
-        assert_eq!(Typed::for_pipe(&Input::line("a")).unwrap().bytes, b"a\n");
+        assert_eq!(Typed::for_pipe(&Input::line("a")).unwrap().strokes[0].bytes, b"a\n");
+    }
+
+    #[test]
+    fn only_a_block_of_plain_lines_is_pasted() {
+        let sent = |text| on_terminal(&Input::line(text), "\x1b[?2004h");
+        assert_eq!(sent("a\r\n\tb\nc"), "\x1b[200~a\r\tb\rc\x1b[201~|\r");
+        assert_eq!(sent("a\t"), "a\t|\r");
+        assert_eq!(sent("ia\nb\x1b:wq"), "ia\nb\x1b:wq|\r");
     }
 
     #[test]
     fn keys_follow_the_mode_of_the_terminal() {
         let input = Input::keys([Key::Up, Key::F(1), Key::F(12), Key::Ctrl('['), Key::Alt('b')]);
-        assert_eq!(on_terminal(&input, false), "\x1b[A\x1bOP\x1b[24~\x1b\x1bb");
-        assert!(on_terminal(&input, true).starts_with("\x1bOA"));
+        assert_eq!(on_terminal(&input, ""), "\x1b[A|\x1bOP|\x1b[24~|\x1b|\x1bb");
+        assert!(on_terminal(&input, "\x1b[?1h").starts_with("\x1bOA"));
     }
 
     #[test]
     fn a_pipe_takes_ctrl_c_as_a_signal_and_ctrl_d_as_its_end() {
         let typed = Typed::for_pipe(&Input::keys([Key::Ctrl('c'), Key::Ctrl('d')])).unwrap();
-        assert_eq!(typed, Typed { bytes: Vec::new(), interrupts: 1, eof: true });
+        let end = Stroke { bytes: Vec::new(), eof: true };
+        assert_eq!(typed, Typed { strokes: vec![end], interrupts: 1 });
     }
 
     #[test]
     fn a_key_that_no_keyboard_has_is_refused() {
         for key in [Key::F(0), Key::F(13), Key::Ctrl('é')] {
-            assert!(Typed::for_terminal(&Input::keys([key]), false).is_err());
+            assert!(Typed::for_terminal(&Input::keys([key]), Modes::default()).is_err());
         }
     }
 }

@@ -1,16 +1,19 @@
 //! The host's ends of a task's standard streams, and what they show.
 
-mod decoder;
+mod keyboard;
 mod keys;
 mod renderer;
-mod screen;
 mod terminal;
 
 use std::{future::pending, io};
 
-use tasks_core::scan::strip_escapes;
-use tasks_os::streams::{self, ChildStreams, InputWriter, OutputReader};
+use tasks_core::Layout;
+use tasks_os::{
+    streams::{self, ChildStreams, InputSource, InputWriter, OutputReader},
+    tree::TreeHandle,
+};
 
+use keyboard::Keyboard;
 pub(crate) use keys::Typed;
 use terminal::Terminal;
 
@@ -28,6 +31,7 @@ pub(crate) struct Console {
     /// Absent if the task takes no input.
     pub(crate) input: Option<InputWriter>,
     pub(crate) terminal: Option<Box<Terminal>>,
+    pub(crate) keyboard: Keyboard,
     tail: Vec<u8>,
 }
 
@@ -36,24 +40,41 @@ pub(crate) enum ConsoleEvent {
     Output(Vec<u8>),
     /// The program took some of the input that was queued for it.
     InputWritten,
+    /// The next stroke of an input was sent.
+    KeyPressed,
 }
 
 impl Console {
     pub(crate) fn pipes(stdin: bool) -> io::Result<(Self, ChildStreams)> {
         let (input, output, child) = streams::merged_pipes(stdin)?;
-        Ok((Self { output, input, terminal: None, tail: Vec::new() }, child))
+        Ok((
+            Self { output, input, terminal: None, keyboard: Keyboard::default(), tail: Vec::new() },
+            child,
+        ))
     }
 
     pub(crate) fn terminal() -> io::Result<(Self, ChildStreams)> {
-        let (rows, cols) = screen::Size::DEFAULT.get();
+        let Layout { rows, cols, .. } = Layout::default();
         let (pty, input, output, child) = streams::terminal(rows, cols)?;
         let terminal = Some(Box::new(Terminal::new(pty)));
-        Ok((Self { output, input: Some(input), terminal, tail: Vec::new() }, child))
+        Ok((
+            Self {
+                output,
+                input: Some(input),
+                terminal,
+                keyboard: Keyboard::default(),
+                tail: Vec::new(),
+            },
+            child,
+        ))
     }
 
     /// Reads output, writes queued input and draws the screen. Cancel-safe.
-    pub(crate) async fn next(&mut self) -> ConsoleEvent {
+    pub(crate) async fn next(&mut self, tree: &TreeHandle) -> ConsoleEvent {
         loop {
+            if let Some(writer) = &self.input {
+                self.keyboard.watch(writer, tree);
+            }
             let has_room = self.undrawn() < MAX_UNDRAWN;
             let draw = self.terminal.as_mut().map(|terminal| terminal.renderer.draw());
             let answers = tokio::select! {
@@ -62,9 +83,31 @@ impl Console {
                     return ConsoleEvent::InputWritten;
                 }
                 answers = or_never(draw) => answers,
+                is_ready = self.keyboard.looked() => match &mut self.input {
+                    Some(writer) if is_ready => {
+                        self.keyboard.press(writer);
+                        return ConsoleEvent::KeyPressed;
+                    }
+                    _ => continue,
+                },
             };
             self.answer_queries(&answers);
         }
+    }
+
+    /// Sends an input's first stroke now, unless earlier ones wait, and the rest when they are due.
+    pub(crate) fn send(&mut self, typed: Typed) {
+        let Some(writer) = &mut self.input else { return };
+        let was_idle = self.keyboard.is_idle();
+        self.keyboard.push(typed.strokes);
+        if was_idle {
+            self.keyboard.press(writer);
+        }
+    }
+
+    /// What the task reads from, if it may get more input and none waits to be sent.
+    pub(crate) fn source(&self) -> Option<InputSource> {
+        self.input.as_ref().filter(|_| self.keyboard.is_idle())?.source()
     }
 
     /// Takes note of the task's output.
@@ -82,13 +125,12 @@ impl Console {
         self.terminal.as_ref().map_or(0, |terminal| terminal.renderer.undrawn())
     }
 
-    /// Draws all recorded output unless that takes long, and says whether it is all drawn.
-    pub(crate) async fn finish_drawing(&mut self) -> bool {
-        if let Some(terminal) = &mut self.terminal {
-            let answers = terminal.renderer.catch_up().await;
+    /// Draws all recorded output.
+    pub(crate) async fn finish_drawing(&mut self) {
+        while let Some(terminal) = self.terminal.as_mut().filter(|it| it.renderer.undrawn() > 0) {
+            let answers = terminal.renderer.draw().await;
             self.answer_queries(&answers);
         }
-        self.undrawn() == 0
     }
 
     /// What the terminal shows, if there is one.
@@ -114,16 +156,7 @@ impl Console {
 
     /// What the task shows last.
     pub(crate) fn prompt(&self) -> Prompt {
-        if let Some(terminal) = &self.terminal {
-            return terminal.prompt();
-        }
-        let mut plain = Vec::new();
-        strip_escapes(&self.tail, &mut plain);
-        let text = String::from_utf8_lossy(&plain);
-        let mut lines = text.rsplit(['\n', '\r']).map(str::trim);
-        let unfinished = lines.clone().next().is_some_and(|line| !line.is_empty());
-        let text = lines.find(|line| !line.is_empty()).unwrap_or_default().into();
-        Prompt { text, unfinished, ..Prompt::default() }
+        self.terminal.as_ref().map_or_else(|| Prompt::after(&self.tail), |it| it.prompt())
     }
 }
 

@@ -1,55 +1,44 @@
-//! Keeping a [`Screen`] up to date, off the runtime.
+//! Keeping the model of a terminal up to date, off the runtime.
 //!
-//! The program decides what drawing costs: nine bytes can repeat a character 65,535 times, and two
-//! can reset a million cells. So the screen is drawn on a blocking thread, in slices of time, and
-//! nobody waits long for it to catch up.
+//! The program decides what drawing costs: a few bytes can blank a thousand rows. So the screen is
+//! drawn on a blocking thread, which hands back the little that input and questions need.
 
 use std::{
     future::pending,
     mem,
     pin::Pin,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
 };
 
-use tasks_core::Result;
+use tasks_core::Layout;
 use tasks_os::blocking;
-use tokio::time::timeout;
+use tasks_terminal::{Modes, Terminal};
 
-use super::screen::{Drawn, Screen, Size, View};
+use crate::question::Prompt;
 
-/// How long one call draws before it gives its thread back.
-const TIME_SLICE: Duration = Duration::from_millis(10);
-const CATCH_UP_TIMEOUT: Duration = Duration::from_millis(500);
+/// What input and questions need to know of the screen. It is small, whatever the screen's size.
+#[derive(Default)]
+pub(super) struct View {
+    pub(super) prompt: Prompt,
+    pub(super) modes: Modes,
+}
+
+/// Work that ends with the new view, and the answers to the queries that were drawn.
+type Drawing = Pin<Box<dyn Future<Output = Option<(View, Vec<u8>)>> + Send>>;
 
 pub(super) struct Renderer {
-    screen: Arc<Mutex<Screen>>,
-    /// The size that the next slice gives the screen, and whether that is a new one.
-    size: Size,
-    resized: bool,
-    /// Output that the screen has not been given yet.
+    terminal: Arc<Mutex<Terminal>>,
+    /// Output that the terminal has not been given yet.
     incoming: Vec<u8>,
-    /// How many bytes the screen was given and has not drawn.
-    backlog: usize,
-    slice: Option<Pin<Box<dyn Future<Output = Option<Drawn>> + Send>>>,
-    /// As of the last slice.
+    /// How many bytes are being drawn, and that work.
+    drawing: Option<(usize, Drawing)>,
     view: View,
-    /// Whether [`catch_up`](Self::catch_up) has timed out, and the screen has been behind since.
-    lagging: bool,
 }
 
 impl Renderer {
-    pub(super) fn new() -> Self {
-        Self {
-            screen: Arc::new(Mutex::new(Screen::new())),
-            size: Size::DEFAULT,
-            resized: false,
-            incoming: Vec::new(),
-            backlog: 0,
-            slice: None,
-            view: View::default(),
-            lagging: false,
-        }
+    pub(super) fn new(layout: Layout) -> Self {
+        let terminal = Arc::new(Mutex::new(Terminal::new(layout, 0)));
+        Self { terminal, incoming: Vec::new(), drawing: None, view: View::default() }
     }
 
     pub(super) fn push(&mut self, output: &[u8]) {
@@ -57,75 +46,59 @@ impl Renderer {
     }
 
     pub(super) fn undrawn(&self) -> usize {
-        self.incoming.len() + self.backlog
+        self.incoming.len() + self.drawing.as_ref().map_or(0, |(bytes, _)| *bytes)
     }
 
     pub(super) fn view(&self) -> &View {
         &self.view
     }
 
-    /// Returns the new size. A zero keeps that dimension.
-    pub(super) fn resize(&mut self, rows: u16, cols: u16) -> Result<Size> {
-        (self.size, self.resized) = (self.size.with(rows, cols)?, true);
-        Ok(self.size)
-    }
-
-    fn is_current(&self) -> bool {
-        self.undrawn() == 0 && !self.resized && self.slice.is_none()
-    }
-
-    /// Draws one slice, and returns the answers to the queries in it. With nothing to draw it never
-    /// returns. Cancel-safe.
+    /// Draws the output that waits, and returns the answers to the queries in it. With nothing to
+    /// draw it never returns. Cancel-safe.
     pub(super) async fn draw(&mut self) -> Vec<u8> {
-        if self.is_current() {
+        if self.undrawn() == 0 {
             return pending().await;
         }
-        let slice = self.slice.get_or_insert_with(|| {
-            let (output, size) = (mem::take(&mut self.incoming), self.size);
-            self.backlog += output.len();
-            self.resized = false;
-            Box::pin(with_screen(Arc::clone(&self.screen), move |screen| {
-                screen.resize(size);
-                screen.draw(&output, TIME_SLICE)
-            }))
+        let (_, work) = self.drawing.get_or_insert_with(|| {
+            let output = mem::take(&mut self.incoming);
+            let bytes = output.len();
+            let work = with(Arc::clone(&self.terminal), move |terminal| {
+                terminal.feed(&output, &mut drop);
+                (
+                    View { prompt: Prompt::on(terminal), modes: terminal.modes() },
+                    terminal.take_answers(),
+                )
+            });
+            (bytes, Box::pin(work))
         });
-        let Drawn { answers, backlog, view } = slice.await.unwrap_or_default();
-        (self.slice, self.backlog, self.view) = (None, backlog, view);
-        self.lagging &= !self.is_current();
+        let (view, answers) = work.await.unwrap_or_default();
+        (self.drawing, self.view) = (None, view);
         answers
     }
 
-    /// Draws everything, unless that takes long or already did last time. Returns the answers.
-    pub(super) async fn catch_up(&mut self) -> Vec<u8> {
-        let mut answers = Vec::new();
-        if !self.lagging {
-            let draw_all = async {
-                while !self.is_current() {
-                    answers.extend(self.draw().await);
-                }
-            };
-            self.lagging = timeout(CATCH_UP_TIMEOUT, draw_all).await.is_err();
-        }
-        answers
+    /// Returns the new layout. A zero keeps that dimension.
+    pub(super) async fn resize(&mut self, rows: u16, cols: u16) -> Option<Layout> {
+        let resize = move |terminal: &mut Terminal| {
+            terminal.set_layout(terminal.layout().resized(rows, cols));
+            terminal.layout()
+        };
+        with(Arc::clone(&self.terminal), resize).await
     }
 
-    /// What the screen shows. If it is behind the output, a last line says so.
+    /// One line for each row, down to the last that shows anything.
     pub(super) async fn text(&mut self) -> String {
-        let text = with_screen(Arc::clone(&self.screen), |screen| screen.text()).await;
-        let text = text.unwrap_or_default();
-        match self.undrawn() {
-            0 => text,
-            bytes => format!(
-                "{text}[this screen is out of date: up to {bytes} later bytes are slow to draw; \
-                 read the output for them]\n"
-            ),
-        }
+        let text = |terminal: &mut Terminal| {
+            let rows: Vec<_> = terminal.rows().collect();
+            let used = rows.iter().rposition(|row| !row.is_empty()).map_or(0, |last| last + 1);
+            rows[..used].iter().flat_map(|row| [row, "\n"]).collect()
+        };
+        with(Arc::clone(&self.terminal), text).await.unwrap_or_default()
     }
 }
 
-async fn with_screen<T: Send + 'static>(
-    screen: Arc<Mutex<Screen>>,
-    work: impl FnOnce(&mut Screen) -> T + Send + 'static,
+async fn with<T: Send + 'static>(
+    terminal: Arc<Mutex<Terminal>>,
+    work: impl FnOnce(&mut Terminal) -> T + Send + 'static,
 ) -> Option<T> {
-    blocking::run(move || work(&mut screen.lock().unwrap_or_else(PoisonError::into_inner))).await
+    blocking::run(move || work(&mut terminal.lock().unwrap_or_else(PoisonError::into_inner))).await
 }

@@ -1,7 +1,10 @@
 //! A task's terminal: what its modes and its screen say together.
 
-use tasks_core::{Error, Result};
+use std::io;
+
+use tasks_core::{Error, Layout, Result};
 use tasks_os::streams::{self, TerminalModes};
+use tasks_terminal::Modes;
 
 use super::renderer::Renderer;
 use crate::question::Prompt;
@@ -18,27 +21,38 @@ pub(crate) struct Terminal {
 
 impl Terminal {
     pub(super) fn new(pty: streams::Terminal) -> Self {
-        Self { pty, renderer: Renderer::new(), expected_echo: String::new() }
+        Self { pty, renderer: Renderer::new(Layout::default()), expected_echo: String::new() }
     }
 
     pub(crate) fn modes(&self) -> TerminalModes {
         self.pty.modes()
     }
 
-    pub(crate) fn application_cursor(&self) -> bool {
-        self.renderer.view().application_cursor
+    /// What the program has asked for with escapes.
+    pub(crate) fn requested(&self) -> Modes {
+        self.renderer.view().modes
     }
 
-    /// Whether typed text will show: by the terminal's own echo, or a line editor's at its prompt.
+    /// Whether typed text may show: by the terminal's own echo, or in a line editor or a text box.
     pub(crate) fn echoes(&self) -> bool {
-        let modes = self.modes();
-        modes.echo || !modes.whole_lines && self.renderer.view().prompt.unfinished
+        let (modes, prompt) = (self.modes(), &self.renderer.view().prompt);
+        modes.echo || !modes.whole_lines && (prompt.unfinished || prompt.hidden_cursor)
     }
 
     /// A zero keeps that dimension.
-    pub(crate) fn resize(&mut self, rows: u16, cols: u16) -> Result<()> {
-        let (rows, cols) = self.renderer.resize(rows, cols)?.get();
-        let resized = self.pty.resize(rows, cols);
+    pub(crate) async fn resize(&mut self, rows: u16, cols: u16) -> Result<()> {
+        for (name, side) in [("rows", rows), ("cols", cols)] {
+            if side != 0 && !Layout::SIDES.contains(&side) {
+                let (least, most) = Layout::SIDES.into_inner();
+                return Err(Error::invalid(format!("{name} is {side}; use {least} to {most}")));
+            }
+        }
+        let layout = self
+            .renderer
+            .resize(rows, cols)
+            .await
+            .ok_or_else(|| io::Error::other("no thread is free"));
+        let resized = layout.and_then(|layout| self.pty.resize(layout.rows, layout.cols));
         resized.map_err(|error| Error::unavailable(format!("cannot resize the terminal: {error}")))
     }
 

@@ -3,6 +3,8 @@
 //! The [`Detector`] decides when to look at the processes, and [`verdict`] says what their
 //! [`activity`] and the prompt mean.
 
+mod menu;
+mod prompt;
 mod verdict;
 
 use std::{future::pending, pin::Pin, time::Duration};
@@ -10,12 +12,11 @@ use std::{future::pending, pin::Pin, time::Duration};
 use tasks_os::{
     blocking,
     inspect::{Activity, activity},
-    streams::InputWriter,
     tree::TreeHandle,
 };
 use tokio::time::{Instant, sleep_until};
 
-pub(crate) use verdict::Prompt;
+pub(crate) use prompt::Prompt;
 use verdict::Verdict;
 
 use crate::console::Console;
@@ -120,7 +121,7 @@ impl Detector {
     }
 
     pub(crate) fn look(&mut self, tree: &TreeHandle, console: &Console) {
-        let Some(source) = console.input.as_ref().and_then(InputWriter::source) else {
+        let Some(source) = console.source() else {
             // The input has ended, or some is still queued and writing it will prompt a look.
             self.due = Some(Instant::now() + self.last_event.elapsed().max(QUIET_TIME));
             return;

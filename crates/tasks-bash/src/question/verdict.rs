@@ -2,45 +2,7 @@
 
 use tasks_os::inspect::Activity;
 
-/// The longest question that is passed on, in bytes. Its end is what matters.
-const MAX_QUESTION_BYTES: usize = 300;
-
-/// What a task shows last.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Prompt {
-    /// The last line that is not blank, or the last few of a menu.
-    pub(crate) text: String,
-    /// Whether the cursor is still on that line.
-    pub(crate) unfinished: bool,
-    /// Whether the terminal takes lines without echo, as for a password.
-    pub(crate) secret: bool,
-    pub(crate) full_screen: bool,
-    pub(crate) hidden_cursor: bool,
-}
-
-impl Prompt {
-    pub(super) fn ends_like_a_prompt(&self) -> bool {
-        self.unfinished && self.text.ends_with(['?', ':', '>', ']', ')', '$', '#', '›', '❯'])
-    }
-
-    /// Whether `later` is the same question: a countdown, say, or a display that refreshes.
-    /// If the output has `scrolled`, a prompt with other numbers is another question.
-    pub(super) fn is_redrawn_as(&self, later: &Self, scrolled: bool) -> bool {
-        let words = |it: &Self| it.text.replace(|c: char| !c.is_alphabetic(), "");
-        let painted = |it: &Self| it.full_screen || it.hidden_cursor;
-        let is_new = scrolled && later.unfinished && self.text != later.text;
-        words(self) == words(later) && !is_new || painted(self) && painted(later)
-    }
-
-    pub(super) fn question(&self) -> String {
-        match &self.text
-            [self.text.ceil_char_boundary(self.text.len().saturating_sub(MAX_QUESTION_BYTES))..]
-        {
-            "" => "(it reads its input, and shows no prompt)".into(),
-            text => text.replace(char::is_control, " "),
-        }
-    }
-}
+use super::Prompt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
@@ -105,11 +67,5 @@ mod tests {
         ] {
             assert_eq!(judge(activity, &prompt, true), verdict, "{activity:?} {prompt:?}");
         }
-    }
-
-    #[test]
-    fn a_long_question_keeps_its_end() {
-        let question = shown(&format!("{}\x07ok?", "é".repeat(400))).question();
-        assert!(question.len() <= MAX_QUESTION_BYTES && question.ends_with("é ok?"), "{question}");
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use crate::{
     Command, Engine, Millis, Record, Reply,
     run::{LocalTask, probe_delay},
-    search::{QUIET, Search, search_all},
+    search::{QUIET, Search, Wanted, search_all},
     signals::Topic,
     state::with_lifecycle,
 };
@@ -70,7 +70,7 @@ impl Engine {
             is_first = false;
             wait.grow(len);
             let search_ends = deadline.max(Instant::now()) + SEARCH_MARGIN;
-            match timeout_at(search_ends, self.search(&mut wait, is_last)).await {
+            match timeout_at(search_ends, self.search(&mut wait, &query, is_last)).await {
                 Ok(searched) => searched?,
                 Err(_) => is_cut_short = true,
             }
@@ -130,20 +130,19 @@ impl Engine {
         }
     }
 
-    /// Searches the log up to its known length.
-    async fn search(&self, wait: &mut Wait, last_look: bool) -> Result<()> {
+    /// Searches the log up to its known length, for the latest match.
+    async fn search(&self, wait: &mut Wait, query: &Observe, last_look: bool) -> Result<()> {
         let marks = wait.record.marks.clone();
         let end = wait.len.min(marks.hold.unwrap_or(u64::MAX));
         while let Some(cursor) = wait.searches.iter().map(Search::cursor).min() {
-            let cursor = cursor.max(marks.from);
             let chunk = self.read_from(&wait.record, end.max(cursor), cursor, SEARCH_READ).await?;
             let (caught_up, searched) = (chunk.end() >= end, chunk.end());
-            let output = vec![(chunk.start, Arc::from([chunk.bytes]))];
+            let output = (chunk.start, Arc::from([chunk.bytes]));
             search_all(&mut wait.searches, output, marks.clone()).await?;
             wait.searched = searched;
-            let still = last_look || wait.record.ending.is_some() || wait.grew.elapsed() >= QUIET;
+            let still = last_look || wait.has_ended(query) || wait.grew.elapsed() >= QUIET;
             wait.matched = wait.searches.iter().find_map(|it| it.result(caught_up && still));
-            if wait.matched.is_some() || caught_up {
+            if caught_up {
                 break;
             }
         }
@@ -192,7 +191,11 @@ impl Engine {
         }
         let untold = record.notices.iter().filter(|notice| notice.is_free(now));
         seen.notices = untold.map(|notice| notice.notice(seen.snapshot.clone())).collect();
-        seen.matched = matched;
+        seen.matched = matched.map(|mut found| {
+            found.already_shown =
+                matches!(found.watch, Watch::Pattern(_)) && record.was_shown(found.end);
+            found
+        });
         Ok(seen)
     }
 
@@ -226,7 +229,13 @@ impl Wait {
         for watch in &query.watches {
             match watch {
                 Watch::Pattern(pattern) => {
-                    searches.push(Search::new(pattern.clone(), record.told_to(pattern.as_str())));
+                    let told = record.told_to(pattern.as_str());
+                    searches.push(Search::new(
+                        pattern.clone(),
+                        Wanted::Latest,
+                        told,
+                        &record.marks,
+                    ));
                 }
                 Watch::Port(port) => ports.push(*port),
                 _ => {}
@@ -263,10 +272,14 @@ impl Wait {
         let is_unread = record.question.is_some() && record.read_position < record.output_len;
         self.matched.is_some()
             || (query.until_question && query.watches.is_empty() && is_unread)
-            || if query.until_settled { !record.live } else { record.ending.is_some() }
+            || self.has_ended(query)
             || query.until_output.is_some_and(|len| self.len > len)
             || untold
                 .any(|it| if it.is_question() { query.until_question } else { query.until_news })
+    }
+
+    fn has_ended(&self, query: &Observe) -> bool {
+        if query.until_settled { !self.record.live } else { self.record.ending.is_some() }
     }
 
     /// When to look again even if nothing has changed.

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use serde_json::Value;
 use tasks_core::{
-    Error, ErrorKind, Label, Limits, Owner, ProducerInfo, Result, Snapshot, Status, TaskId,
-    TaskSpec, Watch, backend::Job,
+    Error, ErrorKind, Label, Limits, Owner, ProducerInfo, Producers, Result, Snapshot, Status,
+    TaskId, TaskSpec, Watch, backend::Job,
 };
 
 use crate::{
@@ -37,7 +37,9 @@ impl Engine {
         if spec.detach && !self.parts().detach {
             return Err(cannot_detach("this registry cannot run a task that outlives its host"));
         }
-        let prepared = match self.parts().producers.prepare(&spec.kind, &spec.args) {
+        let prepare =
+            if spec.after.is_empty() { Producers::prepare } else { Producers::prepare_early };
+        let prepared = match prepare(&self.parts().producers, &spec.kind, &spec.args) {
             Ok(prepared) => prepared,
             // A retry must find its first task even if the arguments are no longer valid, as when
             // a timer's moment has passed.

@@ -1,234 +1,236 @@
 //! Telling a terminal's echo of typed input from the program's response.
 //!
-//! Line editors colour, wrap and redraw what is typed, so lines are compared without escapes and
-//! white space. The typed text stays in this struct: only cursors leave it.
+//! Line editors colour, wrap and repaint what is typed, so this compares the lines that the terminal
+//! shows, without white space. A line on the screen may yet change, so it is judged again at each
+//! look. The typed text stays in this struct.
 
-use std::collections::VecDeque;
+use std::{collections::HashMap, ops::Range};
 
-use memchr::{memmem, memrchr};
-use tasks_core::scan::strip_escapes;
-
-use crate::state::Marks;
+use tasks_terminal::Line;
 
 /// The most typed lines that are remembered.
-const MAX_LINES: usize = 1 << 16;
-/// How many of the oldest of them the next echo is compared with.
+const MAX_TYPED: usize = 1 << 16;
+/// How many typed lines a line is compared with. An editor may show only the end of a long paste,
+/// so it is more until the first echo.
 const LOOK_AHEAD: usize = 16;
-/// The most separate echoes that are marked.
-const MAX_ECHOES: usize = 256;
-/// How much output beyond the size of the input may pass before its echo is given up on.
-const MAX_WAIT_BYTES: usize = 64 << 10;
-/// How much of the unfinished line before an input is kept as its prompt.
+const FIRST_LOOK_AHEAD: usize = 1 << 10;
+/// How many other lines may leave the screen before an echo is no longer expected.
+const MAX_OTHER_LINES: usize = 1 << 10;
+/// How many bytes a prompt may have.
 const MAX_PROMPT: usize = 256;
+/// How the prompts of shells, REPLs and debuggers end.
+const PROMPT_ENDS: [&str; 7] = [">", "$", "#", "%", ")", "❯", "]:"];
 
 #[derive(Default)]
 pub(super) struct Echo {
-    marks: Marks,
-    /// Typed lines whose echo has not come, without escapes and white space.
-    expected: VecDeque<Vec<u8>>,
-    /// Lines that were typed with no prompt showing, and have been echoed. A line editor that starts
-    /// later shows them again, after its prompt.
-    typed_ahead: VecDeque<Vec<u8>>,
-    prompt: Vec<u8>,
-    /// Whether this input has been seen to echo.
+    /// The typed lines that are not blank, without white space.
+    typed: Vec<String>,
+    /// The index of the last input's first line, and the cursor of that input.
+    first: usize,
+    from: u64,
+    /// Whether that input ended with Enter.
+    is_submitted: bool,
+    /// The row of the line on which it was typed, if that was not blank.
+    prompt_row: Option<u64>,
+    /// Whether its echo must begin on that line. If the line just ends, the program hides its input.
+    begins_at_prompt: bool,
+    /// The letters that each line on the screen had then, by its row.
+    earlier: HashMap<u64, String>,
+    /// Lines that an editor may paint again as they were, with their rows.
+    repaints: Vec<(u64, String)>,
+    /// How far the lines that have left the screen account for the typed ones.
+    progress: Progress,
+    other_lines: usize,
+}
+
+#[derive(Clone, Default)]
+struct Progress {
+    /// The typed line whose echo is due, and how many of its bytes earlier lines have shown.
+    next: usize,
+    shown: usize,
+    /// Whether the last input has been seen to echo.
     confirmed: bool,
-    /// Whether it was typed at a prompt. If a bare line end follows, the program hides its input.
-    echo_comes_first: bool,
-    /// How much more output may pass before the echo is no longer expected.
-    bytes_left: usize,
-    /// The unfinished line, raw. While an echo is expected it is whole, back to the input.
-    line: Vec<u8>,
+    /// Lines that were echoed with no prompt. A line editor that starts later shows them again.
+    typed_ahead: Range<usize>,
 }
 
 impl Echo {
-    pub(super) fn marks(&self) -> &Marks {
-        &self.marks
+    pub(super) fn is_expected(&self) -> bool {
+        !self.typed.is_empty() || !self.repaints.is_empty()
     }
 
-    /// The bytes from [`Marks::hold`] on.
-    pub(super) fn held(&self) -> Option<(u64, Vec<u8>)> {
-        self.marks.hold.map(|start| (start, self.line.clone()))
+    /// Notes an input at `cursor`, made while `screen` shows. `typed` is what will be echoed, with a
+    /// line end for each Enter.
+    pub(super) fn input(&mut self, cursor: u64, typed: &str, screen: &[Line]) {
+        let mut progress = self.progress.clone();
+        let echoes: Vec<_> = screen.iter().filter(|it| self.judge(it, &mut progress)).collect();
+        let prompt = screen.iter().find(|line| line.caret.is_some());
+        let unsubmitted = echoes.into_iter().filter(|_| !self.is_submitted);
+        let repaints = unsubmitted.chain(prompt).filter(|_| typed.contains(['\r', '\n']));
+        self.repaints = repaints.map(|line| (line.row, squeezed(&line.text))).collect();
+
+        let Progress { next, typed_ahead: Range { start, end }, .. } = progress;
+        let typed_ahead = start.max(end.saturating_sub(LOOK_AHEAD))..end;
+        let due = next.max(self.typed.len().saturating_sub(MAX_TYPED))..;
+        self.typed = [&self.typed[typed_ahead.clone()], &self.typed[due]].concat();
+        let next = typed_ahead.len();
+        self.progress = Progress { next, typed_ahead: 0..next, ..Progress::default() };
+
+        let mut lines = typed.split(['\r', '\n']).map(squeezed).peekable();
+        self.prompt_row = prompt.map(|line| line.row);
+        self.begins_at_prompt = lines.peek().is_some_and(|first| !first.is_empty());
+        self.earlier = screen.iter().map(|line| (line.row, letters(&line.text))).collect();
+        (self.first, self.from, self.other_lines) = (self.typed.len(), cursor, 0);
+        self.is_submitted = typed.ends_with(['\r', '\n']);
+        self.typed.extend(lines.filter(|line| !line.is_empty()).take(MAX_TYPED));
     }
 
-    /// Notes an input at `cursor`. `echoed` is the text that a terminal will echo.
-    pub(super) fn input(&mut self, cursor: u64, echoed: &str) {
-        self.marks = Marks { from: cursor, ..Marks::default() };
-        self.prompt = visible_bytes(&std::mem::take(&mut self.line));
-        self.confirmed = false;
-        let first_line = echoed.split(['\r', '\n']).next().unwrap_or_default();
-        self.echo_comes_first = !self.prompt.is_empty() && !first_line.trim().is_empty();
-        self.typed_ahead.drain(..self.typed_ahead.len().saturating_sub(LOOK_AHEAD));
-        let lines = echoed.split(['\r', '\n']).map(|line| visible_bytes(line.as_bytes()));
-        self.expected.extend(lines.filter(|line| !line.is_empty()).take(MAX_LINES));
-        self.expected.drain(..self.expected.len().saturating_sub(MAX_LINES));
-        self.bytes_left = MAX_WAIT_BYTES + 4 * echoed.len();
-    }
-
-    /// Takes the output that begins at `cursor`.
-    pub(super) fn feed(&mut self, mut cursor: u64, mut bytes: &[u8]) {
-        while self.is_expecting() && !bytes.is_empty() {
-            let len = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
-            self.line.extend_from_slice(&bytes[..len]);
-            (cursor, bytes) = (cursor + len as u64, &bytes[len..]);
-            self.bytes_left = self.bytes_left.saturating_sub(len);
-            self.classify_line(cursor);
+    /// Whether the next line to leave the screen is echo.
+    pub(super) fn leaves_screen(&mut self, line: &Line) -> bool {
+        let mut progress = self.progress.clone();
+        let is_echo = self.judge(line, &mut progress);
+        self.progress = progress;
+        self.other_lines = if is_echo { 0 } else { self.other_lines + 1 };
+        if self.other_lines > MAX_OTHER_LINES {
+            *self = Self::default();
         }
-        if !self.is_expecting() {
-            if let Some(at) = memrchr(b'\n', bytes) {
-                self.line.clear();
-                bytes = &bytes[at + 1..];
+        is_echo
+    }
+
+    /// Whether each of the lines on the screen is echo.
+    pub(super) fn on_screen(&self, screen: &[Line]) -> Vec<bool> {
+        let mut progress = self.progress.clone();
+        screen.iter().map(|line| self.judge(line, &mut progress)).collect()
+    }
+
+    fn judge(&self, line: &Line, progress: &mut Progress) -> bool {
+        if line.changed <= self.from {
+            let has_just_ended = Some(line.row) == self.prompt_row && line.end > self.from;
+            if has_just_ended && self.begins_at_prompt {
+                progress.next = self.typed.len();
             }
-            self.line.extend_from_slice(&bytes[bytes.len().saturating_sub(MAX_PROMPT)..]);
-            self.line.drain(..self.line.len().saturating_sub(MAX_PROMPT));
+            return false;
         }
+        let seen = Squeezed::of(line);
+        self.shows_next(&seen, progress)
+            || self.shows_again(&seen, progress)
+            || self
+                .repaints
+                .iter()
+                .any(|(row, was)| *row == line.row && was.starts_with(&seen.text))
     }
 
-    /// Decides about the line that so far ends at `end`.
-    fn classify_line(&mut self, end: u64) {
-        let (start, text) = (end - self.line.len() as u64, visible_bytes(&self.line));
-        self.marks.hold = None;
-        let is_repeat = |typed: &Vec<u8>| after_prompts(&text).any(|rest| rest == typed);
-        let echoed = self.next().position(|typed| self.is_echo(&text, typed));
-        if let Some(index) = echoed {
-            let typed = self.expected.drain(..=index).next_back();
-            self.typed_ahead.extend(typed.filter(|typed| self.prompt.is_empty() && *typed == text));
-            self.confirmed = true;
-            self.mark(start, end);
-        } else if let Some(index) = self.typed_ahead.iter().take(LOOK_AHEAD).position(is_repeat) {
-            self.typed_ahead.drain(..=index);
-            self.mark(start, end);
-        } else if self.line.ends_with(b"\n") {
-            if text.is_empty() && self.marks.echoes.last().is_some_and(|echo| echo.1 == start) {
-                self.mark(start, end);
-            } else if text.is_empty() && self.echo_comes_first && start == self.marks.from {
-                self.expected.clear();
-            }
-            self.line.clear();
-        } else if self.may_become_echo(&text) {
-            self.marks.hold = Some(start);
-        }
-        if self.bytes_left == 0 || self.marks.echoes.len() >= MAX_ECHOES {
-            self.expected.clear();
-            self.typed_ahead.clear();
-            self.marks.hold = None;
-        }
-    }
-
-    fn is_expecting(&self) -> bool {
-        !self.expected.is_empty() || !self.typed_ahead.is_empty()
-    }
-
-    fn next(&self) -> impl Iterator<Item = &Vec<u8>> {
-        self.expected.iter().take(LOOK_AHEAD)
-    }
-
-    fn mark(&mut self, start: u64, end: u64) {
-        match self.marks.echoes.last_mut() {
-            Some(last) if last.1 == start => last.1 = end,
-            _ => self.marks.echoes.push((start, end)),
-        }
-        self.line.clear();
-    }
-
-    /// The typed text alone, after a redrawn prompt or, for a later line, after any prompt.
-    fn is_echo(&self, text: &[u8], typed: &[u8]) -> bool {
-        text.strip_suffix(typed).is_some_and(|before| {
-            before.is_empty()
-                || self.confirmed
-                || (!self.prompt.is_empty() && before.ends_with(&self.prompt))
-        })
-    }
-
-    fn may_become_echo(&self, text: &[u8]) -> bool {
-        let begins = |typed: &Vec<u8>, part: &[u8]| !part.is_empty() && typed.starts_with(part);
-        let redrawn =
-            memmem::rfind(text, &self.prompt).map_or(text, |at| &text[at + self.prompt.len()..]);
-        let mut typed_ahead = self.typed_ahead.iter().take(LOOK_AHEAD);
-        self.next().any(|typed| begins(typed, text) || begins(typed, redrawn))
-            || typed_ahead.any(|typed| after_prompts(text).any(|rest| begins(typed, rest)))
-    }
-}
-
-/// What follows each character with which a shell's, a REPL's or a debugger's prompt may end.
-fn after_prompts(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let ends = text.iter().take(MAX_PROMPT).enumerate().filter(|(_, byte)| b">$#%)".contains(byte));
-    ends.map(|(at, _)| &text[at + 1..])
-}
-
-fn visible_bytes(raw: &[u8]) -> Vec<u8> {
-    let mut plain = Vec::new();
-    strip_escapes(raw, &mut plain);
-    plain.retain(|&byte| byte > b' ');
-    plain
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// What patterns may see of `response`, which must be the same for every size of write.
-    fn visible(prompt: &str, typed: &str, response: &str) -> String {
-        let seen = [1, 3, usize::MAX].map(|size| {
-            let mut echo = Echo::default();
-            echo.feed(0, prompt.as_bytes());
-            let start = prompt.len() as u64;
-            echo.input(start, typed);
-            let mut cursor = start;
-            for piece in response.as_bytes().chunks(size) {
-                echo.feed(cursor, piece);
-                cursor += piece.len() as u64;
-            }
-            let Marks { echoes, hold, .. } = echo.marks;
-            let shows = |at: u64| {
-                hold.is_none_or(|hold| at < hold)
-                    && !echoes.iter().any(|it| (it.0..it.1).contains(&at))
-            };
-            let text: String =
-                response.chars().zip(start..).filter(|it| shows(it.1)).map(|it| it.0).collect();
-            text.split_whitespace().collect::<Vec<_>>().join(" ")
+    /// Whether the line is a prompt and a typed line that is due, or as much as it has room for.
+    fn shows_next(&self, seen: &Squeezed<'_>, progress: &mut Progress) -> bool {
+        let shown = std::mem::take(&mut progress.shown);
+        let starts = self.starts(seen, progress.confirmed);
+        let ahead = if progress.confirmed { LOOK_AHEAD } else { FIRST_LOOK_AHEAD };
+        let due = || (progress.next..self.typed.len()).take(ahead);
+        let rest =
+            |index: usize| &self.typed[index][if index == progress.next { shown } else { 0 }..];
+        let whole = due().find_map(|index| {
+            let start = starts.iter().find(|&&start| seen.has_all(start, rest(index)))?;
+            Some((index, *start))
         });
-        assert!(seen.iter().all(|text| *text == seen[0]), "{seen:?}");
-        seen[0].clone()
+        if let Some((index, start)) = whole {
+            let is_ahead = start == 0 && self.prompt_row.is_none();
+            let first_ahead = if is_ahead { progress.typed_ahead.start } else { index + 1 };
+            progress.typed_ahead = first_ahead..index + 1;
+            (progress.next, progress.confirmed) = (index + 1, true);
+            return true;
+        }
+        let part = due()
+            .take(1)
+            .find_map(|index| starts.iter().find_map(|&start| seen.has_start(start, rest(index))));
+        progress.shown = part.filter(|_| seen.line.is_full).map_or(0, |part| shown + part);
+        part.is_some()
     }
 
-    #[test]
-    fn only_the_first_copy_is_echo() {
-        assert_eq!(visible("", "hello", "hello\r\nhello\r\n"), "hello");
+    /// Whether the line is a prompt and a typed line that has been echoed before: one that was typed
+    /// ahead, or the first of a block that is taller than the screen and is painted again.
+    fn shows_again(&self, seen: &Squeezed<'_>, progress: &mut Progress) -> bool {
+        let prompts = seen.starts().filter(|&start| ends_like_a_prompt(&seen.text[..start]));
+        let prompts: Vec<_> = prompts.collect();
+        let shows = |index: &usize| prompts.iter().any(|&at| seen.has_all(at, &self.typed[*index]));
+        if let Some(index) = progress.typed_ahead.clone().take(LOOK_AHEAD).find(shows) {
+            progress.typed_ahead.start = index + 1;
+        } else if (self.first + 1..self.typed.len()).contains(&progress.next) && shows(&self.first)
+        {
+            progress.next = self.first + 1;
+            progress.typed_ahead = progress.next..progress.next;
+        } else {
+            return false;
+        }
+        true
     }
 
-    #[test]
-    fn a_response_that_quotes_the_input_is_no_echo() {
-        assert_eq!(visible("name? ", "ada", "hello ada\r\n"), "hello ada");
+    /// Where in the line typed text may begin: after words that were there already, or after a
+    /// prompt that we cannot have seen yet. Other words make it a response that quotes the input.
+    fn starts(&self, seen: &Squeezed<'_>, confirmed: bool) -> Vec<usize> {
+        let rows = [Some(seen.line.row), self.prompt_row];
+        let earlier = rows.map(|row| self.earlier.get(&row?));
+        let may_begin = |&start: &usize| {
+            let (before, words) = (&seen.text[..start], letters(&seen.text[..start]));
+            words.is_empty()
+                || earlier.iter().flatten().any(|was| was.contains(&words))
+                || (confirmed || self.prompt_row.is_none()) && ends_like_a_prompt(before)
+                || confirmed && before.ends_with([':', '?'])
+        };
+        seen.starts().filter(may_begin).collect()
+    }
+}
+
+/// A line without its white space.
+struct Squeezed<'a> {
+    line: &'a Line,
+    text: String,
+    /// Where the terminal's cursor is. An editor shows its suggestions after that.
+    caret: Option<usize>,
+    /// Where its wide gaps are. A shell shows its right-hand prompt after one.
+    gaps: Vec<usize>,
+}
+
+impl<'a> Squeezed<'a> {
+    fn of(line: &'a Line) -> Self {
+        let (mut text, mut gaps) = (String::new(), Vec::new());
+        for part in line.text.split("  ").filter(|part| !part.is_empty()) {
+            text += &squeezed(part);
+            gaps.push(text.len());
+        }
+        let caret = line.caret.map(|caret| squeezed(&line.text[..caret]).len());
+        Self { line, text, caret, gaps }
     }
 
-    #[test]
-    fn responses_between_the_lines_of_one_input_are_seen() {
-        assert_eq!(visible(">>> ", "1+1\n2+2", "1+1\r\n2\r\n>>> 2+2\r\n4\r\n>>> "), "2 4 >>>");
+    fn starts(&self) -> impl Iterator<Item = usize> {
+        self.text.char_indices().map(|(at, _)| at).take_while(|&at| at <= MAX_PROMPT)
     }
 
-    #[test]
-    fn a_line_typed_ahead_is_echoed_twice() {
-        assert_eq!(visible("", "f()", "f()\r\nbanner\r\n>>> f()\r\n7\r\n>>> "), "banner 7 >>>");
+    /// Whether `typed` is at `start`, with nothing after it but what an editor adds.
+    fn has_all(&self, start: usize, typed: &str) -> bool {
+        let end = start + typed.len();
+        self.text[start..].starts_with(typed)
+            && (self.caret == Some(end)
+                || self.gaps.contains(&end)
+                || !self.text[end..].contains(char::is_alphanumeric))
     }
 
-    #[test]
-    fn a_long_paste_is_all_echo() {
-        let paste: String = (0..400).map(|number| format!("line {number}\r\n")).collect();
-        assert_eq!(visible("", &paste, &format!("{paste}ok")), "ok");
+    /// How much of `typed` is at `start`, if the echo stops there for now or at the right edge.
+    fn has_start(&self, start: usize, typed: &str) -> Option<usize> {
+        let edge = [self.text.len(), self.text.trim_end_matches('\\').len()];
+        let ends = self.caret.into_iter().chain(edge.into_iter().filter(|_| self.line.is_full));
+        let mut parts = ends.filter_map(|end| self.text.get(start..end));
+        parts.find(|part| !part.is_empty() && typed.starts_with(part)).map(str::len)
     }
+}
 
-    #[test]
-    fn a_redrawn_line_is_echo() {
-        assert_eq!(visible("> ", "ab", "\r> a\r\x1b[K> \x1b[1mab\r\nok"), "ok");
-    }
+fn ends_like_a_prompt(text: &str) -> bool {
+    PROMPT_ENDS.iter().any(|end| text.ends_with(end))
+}
 
-    #[test]
-    fn a_key_that_the_program_hides_has_no_echo() {
-        assert_eq!(visible("Pick: ", "y", "\r\ny\r\n"), "y");
-    }
+fn squeezed(text: &str) -> String {
+    text.chars().filter(|c| !c.is_whitespace() && !c.is_control()).collect()
+}
 
-    #[test]
-    fn half_an_echo_is_held_back() {
-        assert_eq!(visible("$ ", "echo done", "echo do"), "");
-    }
+fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphabetic()).collect()
 }

@@ -14,6 +14,7 @@ mod driver;
 mod echo;
 mod local;
 mod log_buffer;
+mod marker;
 mod output;
 mod port;
 mod reports;

@@ -1,15 +1,15 @@
-//! The path of a task's output: past the echo filter, into the log's buffer and through its watches.
+//! The path of a task's output: past its marker, into the log's buffer and through its watches.
 
 use std::{collections::VecDeque, sync::Arc};
 
-use tasks_core::Watch;
+use tasks_core::{Watch, backend::offload};
 use tokio::time::{Instant, sleep};
 
-use super::{LocalTask, Running, STORE_TIMEOUT, echo::Echo};
+use super::{LocalTask, Running, STORE_TIMEOUT, marker::Marker};
 use crate::{
-    Batch,
+    Batch, Record,
     logs::batch_size,
-    search::{QUIET, Search, search_all},
+    search::{QUIET, Search, Wanted, search_all},
     state::{Change, Marks},
 };
 
@@ -26,7 +26,7 @@ struct Gap {
 pub(super) struct Output<'a> {
     task: &'a LocalTask,
     running: &'a Running,
-    echo: Echo,
+    marker: Marker,
     searches: Vec<Search>,
     gap: Option<Gap>,
     /// When an unfinished line that matches will have been quiet for long enough.
@@ -35,15 +35,19 @@ pub(super) struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub(super) fn new(task: &'a LocalTask, running: &'a Running) -> Self {
-        let searches = armed_searches(task);
-        Self { task, running, echo: Echo::default(), searches, gap: None, quiet_at: None }
+        let (searches, marker) = (armed_searches(task), fresh_marker(task));
+        Self { task, running, marker, searches, gap: None, quiet_at: None }
     }
 
     /// Notes that input is being sent, of which a terminal will echo this text.
-    pub(super) fn input(&mut self, echoed: &str) {
+    pub(super) async fn input(&mut self, echoed: String) {
         self.fire_watches(true);
-        self.echo.input(self.task.log.end(), echoed);
-        self.task.apply([Change::Marked(self.echo.marks().clone())]);
+        self.mark(move |marker, cursor| marker.input(cursor, &echoed)).await;
+    }
+
+    /// A zero keeps that dimension.
+    pub(super) async fn resize(&mut self, rows: u16, cols: u16) {
+        self.mark(move |marker, cursor| marker.resize(cursor, rows, cols)).await;
     }
 
     pub(super) async fn write(&mut self, batch: Batch) {
@@ -68,7 +72,8 @@ impl<'a> Output<'a> {
                 .for_each(|bytes| gap.tail.extend(&bytes[bytes.len().saturating_sub(GAP_TAIL)..]));
             gap.tail.drain(..gap.tail.len().saturating_sub(GAP_TAIL));
             // The watches still see what the log cannot take.
-            self.search(vec![(start, batch)], Marks::default()).await;
+            let marks = Marks { echoes: Vec::new(), ..self.marker.marks.clone() };
+            self.search((start, batch), marks).await;
         }
     }
 
@@ -91,24 +96,39 @@ impl<'a> Output<'a> {
     }
 
     async fn keep(&mut self, batch: Batch) {
-        let (start, held, before) =
-            (self.task.log.end(), self.echo.held(), self.echo.marks().clone());
-        batch.iter().fold(start, |cursor, bytes| {
-            self.echo.feed(cursor, bytes);
-            cursor + bytes.len() as u64
-        });
-        let marks = self.echo.marks().clone();
-        if marks != before {
-            // Before the bytes, so that no reader of the log takes the echo for a response.
-            self.task.apply([Change::Marked(marks.clone())]);
-            self.task.until_stored().await;
-        }
+        let (start, output) = (self.task.log.end(), Arc::clone(&batch));
+        let feed = move |marker: &mut Marker, mut cursor| {
+            for bytes in output.iter() {
+                marker.feed(cursor, bytes);
+                cursor += bytes.len() as u64;
+            }
+        };
+        self.mark(feed).await;
         self.task.log.push(&batch);
-        let held = held.map(|(start, bytes)| (start, Arc::from([bytes])));
-        self.search(held.into_iter().chain([(start, batch)]).collect(), marks).await;
+        self.search((start, batch), self.marker.marks.clone()).await;
     }
 
-    async fn search(&mut self, output: Vec<(u64, Batch)>, marks: Marks) {
+    /// Gives the marker what happens at the end of the log, and stores its marks. That comes before
+    /// later bytes are logged, so that no reader takes an echo for a response.
+    async fn mark(&mut self, event: impl FnOnce(&mut Marker, u64) + Send + 'static) {
+        let (cursor, before) = (self.task.log.end(), self.marker.marks.clone());
+        if self.marker.draws() {
+            let mut marker = std::mem::take(&mut self.marker);
+            let drawn = offload(move || {
+                event(&mut marker, cursor);
+                marker
+            });
+            self.marker = drawn.await.unwrap_or_else(|_| fresh_marker(self.task));
+        } else {
+            event(&mut self.marker, cursor);
+        }
+        if self.marker.marks != before {
+            self.task.apply([Change::Marked(self.marker.marks.clone())]);
+            self.task.until_stored().await;
+        }
+    }
+
+    async fn search(&mut self, output: (u64, Batch), marks: Marks) {
         if self.searches.is_empty() {
             return;
         }
@@ -145,11 +165,16 @@ impl<'a> Output<'a> {
     }
 }
 
+fn fresh_marker(task: &LocalTask) -> Marker {
+    Marker::new(task.record().marks, task.log.end())
+}
+
 /// A search from the end of the log for each pattern that has yet to match.
 fn armed_searches(task: &LocalTask) -> Vec<Search> {
+    let (Record { watches, marks, .. }, end) = (task.record(), task.log.end());
     let search = |watch| match watch {
-        Watch::Pattern(pattern) => Some(Search::new(pattern, task.log.end())),
+        Watch::Pattern(pattern) => Some(Search::new(pattern, Wanted::First, end, &marks)),
         _ => None,
     };
-    task.record().watches.into_iter().filter_map(search).collect()
+    watches.into_iter().filter_map(search).collect()
 }

@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use tasks_core::{
-    Action, Event, EventType, Signal,
+    Action, Event, EventType, Key, Signal,
     backend::{Accepted, Report},
 };
 use tokio::sync::{mpsc, watch};
@@ -71,7 +71,7 @@ impl<'a> Reports<'a> {
                     continue;
                 }
                 Report::Accepted(accepted) => {
-                    self.accepted(&accepted);
+                    self.accepted(&accepted).await;
                     accepted.confirm();
                     continue;
                 }
@@ -98,10 +98,12 @@ impl<'a> Reports<'a> {
         }
     }
 
-    fn accepted(&mut self, accepted: &Accepted) {
+    async fn accepted(&mut self, accepted: &Accepted) {
         match &accepted.action {
             Action::Input(input) => {
-                self.output.input(if accepted.echoed { &input.text } else { "" });
+                let has_enter = input.enter || input.keys.contains(&Key::Enter);
+                let typed = format!("{}{}", input.text, if has_enter { "\r" } else { "" });
+                self.output.input(if accepted.echoed { typed } else { String::new() }).await;
                 // An event for each key that a person types would give away a password's length.
                 let is_bare = !(input.enter || input.eof) && input.keys.is_empty();
                 let is_event = !is_bare || input.text.contains(['\r', '\n']);
@@ -110,11 +112,12 @@ impl<'a> Reports<'a> {
             }
             Action::Signal(signal) => {
                 if !matches!(signal, Signal::Stop | Signal::Cont | Signal::Winch) {
-                    self.output.input("");
+                    self.output.input(String::new()).await;
                 }
                 self.deadline.send_modify(|deadline| *deadline = deadline.signalled(*signal));
                 self.task.apply([Change::Signalled(*signal)]);
             }
+            &Action::Resize { rows, cols, .. } => self.output.resize(rows, cols).await,
             _ => {}
         }
     }

@@ -6,7 +6,7 @@
 
 use super::{
     Millis, Record,
-    notices::{Pending, Reason, join_ticks, remember_match},
+    notices::{Pending, Reason, join_ticks, remember_left_out, remember_match},
 };
 
 /// The runner's `own` copy, with the delivery that `stored` records.
@@ -15,6 +15,7 @@ pub(crate) fn merge(own: &Record, stored: &Record) -> Record {
     (merged.rank, merged.revision) = (stored.rank, stored.revision);
     merged.unknown.clone_from(&stored.unknown);
     merged.read_position = own.read_position.max(stored.read_position);
+    remember_left_out(&mut merged, stored.left_out.iter().copied());
     merged.matches_told.clone_from(&stored.matches_told);
     for (pattern, end) in own.matches_told.iter().rev() {
         if *end > stored.told_to(pattern) {

@@ -7,6 +7,8 @@ use super::{Millis, Record, Unknown, time};
 
 /// How many patterns' last reported matches a record remembers.
 const MATCHES_TOLD: usize = 32;
+/// How many spans that results have left out a record remembers.
+const LEFT_OUT: usize = 16;
 
 /// A notice that the model has not been told.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -141,6 +143,7 @@ pub(crate) fn first_expiry(records: &[Record], now: Millis) -> Option<Millis> {
 /// Records that the model has been told this.
 pub(crate) fn acknowledge(record: &mut Record, shown: &Shown) {
     record.read_position = record.read_position.max(shown.read_to);
+    remember_left_out(record, shown.left_out.iter().map(|span| (span.start, span.end)));
     let told: Vec<_> = record.notices.extract_if(.., |notice| tells(shown, notice)).collect();
     let noticed = told.iter().filter_map(|notice| match &notice.reason {
         Reason::Matched { watch, end, .. } => Some((watch, *end)),
@@ -180,6 +183,12 @@ impl Record {
         }
     }
 
+    /// Whether the model has read the output just before this cursor.
+    pub(crate) fn was_shown(&self, cursor: u64) -> bool {
+        cursor <= self.read_position
+            && !self.left_out.iter().any(|&(start, end)| start < cursor && cursor <= end)
+    }
+
     /// The cursor after the last reported match of this pattern.
     pub(crate) fn told_to(&self, pattern: &str) -> u64 {
         self.matches_told.iter().find(|(told, _)| told == pattern).map_or(0, |(_, end)| *end)
@@ -191,6 +200,14 @@ fn tells(shown: &Shown, notice: &Pending) -> bool {
     shown.notices.contains(&notice.number)
         || matches!((&notice.reason, &shown.matched),
             (Reason::Matched { watch, .. }, Some(found)) if *watch == found.watch)
+}
+
+pub(super) fn remember_left_out(record: &mut Record, spans: impl IntoIterator<Item = (u64, u64)>) {
+    let left_out = &mut record.left_out;
+    left_out.extend(spans);
+    left_out.sort_unstable();
+    left_out.dedup();
+    left_out.drain(..left_out.len().saturating_sub(LEFT_OUT));
 }
 
 /// Records that a pattern's matches up to the cursor `end` have been reported.

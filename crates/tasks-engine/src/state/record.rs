@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tasks_core::{Kind, Label, Notify, Owner, Snapshot, Status, TaskId, TaskSpec, Watch};
+use tasks_core::{Kind, Label, Layout, Notify, Owner, Snapshot, Status, TaskId, TaskSpec, Watch};
 
 use super::{Millis, Unknown, millis, notices::Pending, one_line, time};
 use crate::Log;
@@ -63,6 +63,9 @@ pub struct Record {
     pub(crate) halt: Option<Halt>,
     pub(crate) ending: Option<Ending>,
     pub(crate) leftovers: u32,
+    /// Whether its deadline passed while only leftovers ran.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) leftovers_overran: bool,
     pub(crate) survivors: Vec<String>,
     pub(crate) checkpoint: Option<Value>,
     pub(crate) screen: Option<String>,
@@ -74,7 +77,12 @@ pub struct Record {
     /// The length at the runner's last write. While the task runs, the log may be longer.
     pub(crate) output_len: u64,
     pub(crate) marks: Marks,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) output_delay: Option<String>,
     pub(crate) read_position: u64,
+    /// The starts and ends of the last spans before that position which results have left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) left_out: Vec<(u64, u64)>,
     /// For each pattern reported lately, the cursor after its last reported match.
     pub(crate) matches_told: Vec<(String, u64)>,
     pub(crate) notices: Vec<Pending>,
@@ -111,17 +119,27 @@ pub(crate) struct Ending {
     pub(crate) unknown: Unknown,
 }
 
-/// Which output patterns may see. These are cursors only: typed input is never stored.
+/// What a search must know of a log besides its bytes. Typed input is never stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Marks {
     /// Where the response to the last input begins.
     pub(crate) from: u64,
     /// The starts and ends of that input's echo, in order.
     pub(crate) echoes: Vec<(u64, u64)>,
-    /// The start of an unfinished line that may yet turn out to be echo.
+    /// The start of an unfinished line that may yet turn out to be echo. Only release 1 sets it.
     pub(crate) hold: Option<u64>,
+    /// The layouts of the task's terminal, if it has one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) layouts: Vec<Layout>,
     #[serde(flatten)]
     pub(crate) unknown: Unknown,
+}
+
+impl Marks {
+    /// Whether the output just before this cursor is echo.
+    pub(crate) fn is_echo(&self, cursor: u64) -> bool {
+        self.echoes.iter().any(|&(start, end)| start < cursor && cursor <= end)
+    }
 }
 
 impl Record {
@@ -160,6 +178,7 @@ impl Record {
             halt: None,
             ending: None,
             leftovers: 0,
+            leftovers_overran: false,
             survivors: Vec::new(),
             checkpoint: None,
             screen: None,
@@ -168,8 +187,10 @@ impl Record {
             log_cap: 0,
             log_error: None,
             output_len: 0,
-            marks: Marks::default(),
+            marks: Marks { layouts: label.terminal.into_iter().collect(), ..Marks::default() },
+            output_delay: label.output_delay.map(|reason| one_line(&reason, 400)),
             read_position: 0,
+            left_out: Vec::new(),
             matches_told: Vec::new(),
             notices: Vec::new(),
             notice_count: 0,
@@ -247,6 +268,8 @@ impl Record {
         task.paused = Duration::from_millis(self.paused_by(now));
         task.log_error.clone_from(&self.log_error);
         task.output_len = self.output_len;
+        task.output_delay.clone_from(&self.output_delay);
+        task.layouts.clone_from(&self.marks.layouts);
         task.read_position = self.read_position;
         task
     }

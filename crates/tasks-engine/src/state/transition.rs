@@ -90,6 +90,7 @@ impl Record {
             Change::Screen(screen) => self.screen = Some(clip(screen, MAX_SCREEN)),
             Change::Checkpoint(state) => self.checkpoint = Some(state),
             Change::Halted(halt) if self.halt.is_none() && halt != Halt::Park => {
+                self.leftovers_overran = halt == Halt::Deadline && !open && self.leftovers > 0;
                 self.halt = Some(halt);
                 self.withdraw_question();
                 self.unpause(now);
@@ -106,7 +107,7 @@ impl Record {
                 self.end(status, outcome, now);
             }
             Change::Leftovers(count) => self.leftovers = count,
-            Change::Settled(survivors) if !open => self.settle(survivors),
+            Change::Settled(survivors) if !open => self.settle(survivors, now),
             Change::Orphaned => self.orphaned(now),
             // The first stop and the first outcome win, and a finished task has no more to say.
             Change::Ticked(_)
@@ -142,7 +143,7 @@ impl Record {
             let cause = "the process that ran it died, so its outcome is unknown";
             self.end(Status::Lost, Outcome::failure(cause), now);
         }
-        self.settle(Vec::new());
+        self.settle(Vec::new(), now);
     }
 
     pub(super) fn end(&mut self, status: Status, outcome: Outcome, now: Millis) {
@@ -162,7 +163,10 @@ impl Record {
         post(self, Reason::Ended, now);
     }
 
-    fn settle(&mut self, mut survivors: Vec<String>) {
+    fn settle(&mut self, mut survivors: Vec<String>, now: Millis) {
+        if self.leftovers_overran {
+            self.tell_of_stopped_leftovers(now);
+        }
         survivors.truncate(64);
         self.live = false;
         self.leftovers = 0;
@@ -171,6 +175,16 @@ impl Record {
         self.watches.clear();
         self.after.clear();
         (self.args, self.checkpoint) = (None, None);
+    }
+
+    /// The outcome stands, and is told again: whoever heard it takes its daemon for running.
+    fn tell_of_stopped_leftovers(&mut self, now: Millis) {
+        let (Some(reason), Some(ending)) = (self.stop_reason(), &mut self.ending) else { return };
+        let stop = format!("{reason}, so what it left running was stopped");
+        ending.detail =
+            Some(Vec::from_iter(ending.detail.take().into_iter().chain([stop])).join("; "));
+        self.notices.retain(|notice| !notice.is_outcome());
+        post(self, Reason::Ended, now);
     }
 
     fn withdraw_question(&mut self) {
@@ -247,6 +261,20 @@ mod tests {
         outcome.before_stop = true;
         let task = after([(1, Change::Halted(Halt::Deadline)), (2, Change::Ended(outcome))]);
         assert_eq!((task.status(), task.snapshot(3).detail), (Status::Completed, None));
+    }
+
+    #[test]
+    fn a_deadline_that_stops_only_leftovers_keeps_the_outcome_and_tells_it_anew() {
+        let mut outcome = Outcome::exited(0);
+        outcome.leftovers = 1;
+        let stop = [Change::Halted(Halt::Deadline), Change::Leftovers(0), Change::Settled(vec![])];
+        let record = after([Change::Ended(outcome)].into_iter().chain(stop).map(|it| (1, it)));
+        let detail = "deadline of 100ms passed, so what it left running was stopped";
+        assert_eq!(
+            (record.status(), record.snapshot(2).detail),
+            (Status::Completed, Some(detail.into()))
+        );
+        assert_eq!(record.notices.iter().map(|it| it.number).collect::<Vec<_>>(), [2]);
     }
 
     #[test]

@@ -2,13 +2,11 @@
 
 use std::{fs, os::unix::fs::MetadataExt};
 
-use rustix::{io::ioctl_fionread, termios::isatty};
-
 use super::{
     HAS_PROCFS, State, procfs,
     syscall::{Blocked, blocked_on},
 };
-use crate::{poll::is_readable, ports::is_listening, streams::InputSource, tree::TreeHandle};
+use crate::{ports::is_listening, streams::InputSource, tree::TreeHandle};
 
 /// The device number of `/dev/tty` on Linux.
 const DEV_TTY: u64 = 5 << 8;
@@ -37,10 +35,7 @@ pub enum Activity {
 /// Looks once at a tree that takes its input from `source`. Listening sockets are slow to find, so
 /// they are sought only if `check_ports`.
 pub fn activity(tree: &TreeHandle, source: &InputSource, check_ports: bool) -> Activity {
-    let source = source.fd();
-    // Input reaches a terminal's reader a moment after it is written. A poll waits for that.
-    let unread =
-        if isatty(source) { is_readable(source) } else { ioctl_fionread(source).unwrap_or(0) > 0 };
+    let (unread, source) = (source.has_unread(), source.fd());
     let source = source.try_clone_to_owned().and_then(|fd| fs::File::from(fd).metadata());
     let (false, Ok(source)) = (unread, source) else { return Activity::Busy };
 

@@ -9,12 +9,13 @@ use std::{
 };
 
 use rustix::{
-    io::Errno,
+    io::{Errno, ioctl_fionread},
     termios::{LocalModes, SpecialCodeIndex, tcgetattr},
 };
 use tasks_core::{Error, ErrorKind, Result};
 
 use super::PipeWriter;
+use crate::poll::is_readable;
 
 /// The most input that may wait for a program to read it. One input alone may be larger.
 const MAX_QUEUED: usize = 2 << 20;
@@ -35,6 +36,15 @@ enum Source {
 }
 
 impl InputSource {
+    /// Whether it holds input that no process has taken yet.
+    pub fn has_unread(&self) -> bool {
+        match &self.0 {
+            Source::Pipe(pipe) => ioctl_fionread(pipe).unwrap_or(0) > 0,
+            // Input reaches a terminal's reader a moment after it is written. A poll waits for that.
+            Source::Terminal(device) => is_readable(device.as_fd()),
+        }
+    }
+
     pub(crate) fn fd(&self) -> BorrowedFd<'_> {
         match &self.0 {
             Source::Pipe(pipe) => pipe.as_fd(),
@@ -64,9 +74,9 @@ impl InputWriter {
         Self { fd: Some(fd.into()), terminal, queue: VecDeque::new(), closing: false, column: 0 }
     }
 
-    /// Refuses `size` more bytes if they cannot be delivered.
-    pub fn check_room(&self, size: usize) -> Result<()> {
-        let waiting = self.queue.len();
+    /// Refuses `size` more bytes if they cannot be delivered, after those that the caller still `holds`.
+    pub fn check_room(&self, holds: usize, size: usize) -> Result<()> {
+        let waiting = self.queue.len() + holds;
         if size > 0 && (self.closing || self.fd.is_none()) {
             Err(Error::invalid("this task's stdin is closed; start a new task to send more"))
         } else if size > 0 && waiting > 0 && waiting + size > MAX_QUEUED {
@@ -123,6 +133,11 @@ impl InputWriter {
     pub fn source(&self) -> Option<InputSource> {
         let pipe = self.fd.clone().filter(|_| self.queue.is_empty())?;
         Some(InputSource(self.terminal.clone().map_or(Source::Pipe(pipe), Source::Terminal)))
+    }
+
+    /// Whether it is a terminal that hands its reader one whole line at a time.
+    pub fn collects_lines(&self) -> bool {
+        self.line_mode().is_some()
     }
 
     /// Makes one write, and says whether another may work.

@@ -33,7 +33,7 @@ pub use handle::TreeHandle;
 use members::Scope;
 use protocol::{Exit, Report};
 pub use sandbox::SANDBOX_MARKER;
-pub use signal::can_send;
+pub use signal::{can_send, fatal_signal};
 
 use crate::{
     blocking,

@@ -13,6 +13,13 @@ pub(super) fn name(number: i32) -> String {
     known.map_or_else(|| number.to_string(), |&(_, name)| name.into())
 }
 
+/// The name of the signal with this number, if it ends a process that does not handle it.
+pub fn fatal_signal(number: i32) -> Option<&'static str> {
+    const HARMLESS: [&str; 8] = ["CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "WINCH"];
+    let &(_, name) = NAMES.iter().find(|(signal, _)| signal.as_raw() == number)?;
+    Some(name).filter(|name| !HARMLESS.contains(name))
+}
+
 /// Whether this system has the signal.
 pub fn can_send(signal: tasks_core::Signal) -> bool {
     native(signal).is_some()

@@ -199,6 +199,12 @@ impl<'a> Call<'a> {
         }
         let line = text.strip_suffix('\n').filter(|line| !line.is_empty()).unwrap_or(text);
         let pattern = Pattern::new(line);
+        if let Some(feature) = pattern.missing_feature() {
+            return Err(Error::invalid(format!(
+                "{name} uses {feature}, which patterns do not support. Nothing was done: write it \
+                 without that or, if you mean the text itself, put \\ before each special character"
+            )));
+        }
         if line.contains('\n') || line.ends_with(r"\n") {
             self.args.notes.push(format!("{name} sees one line at a time, without its line end"));
         }
@@ -231,7 +237,7 @@ impl<'a> Call<'a> {
         let mut section = Section::new(seen);
         let budget = self.budget_beside(&section, budget);
         let log = Log { tasks: &self.tools.tasks, task: &section.task };
-        section.excerpt = log.rest(first, budget).await?;
+        section.excerpt = log.unread(first, budget).await?;
         Ok(section)
     }
 }

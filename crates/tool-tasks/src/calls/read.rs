@@ -42,6 +42,7 @@ impl Call<'_> {
             _ => log.rest(chunk, budget).await?,
         };
         if section.excerpt.blocks().next().is_none() {
+            section.ran_out = true;
             let is_unread = cursor.is_none() && tail_lines.is_none();
             section.details.push(if is_unread { "no new output" } else { "no output" }.to_owned());
         }

@@ -15,7 +15,7 @@ impl Call<'_> {
         let mut query = Observe::within(self.yield_time());
         query.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));
         let is_watched = !query.watches.is_empty();
-        query.until_question = !is_watched;
+        (query.until_question, query.until_settled) = (!is_watched, is_watched);
 
         if controls.is_empty() {
             self.args.notes.push("nothing was sent; for Enter alone, set enter to true".into());

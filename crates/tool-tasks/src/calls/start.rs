@@ -38,27 +38,51 @@ impl Call<'_> {
         let (is_chained, is_watched) = (!spec.after.is_empty(), !spec.watches.is_empty());
         let (id, hold) = self.tools.in_flight.start(&self.tools.tasks, spec).await?;
         self.holds.push(hold);
+        let mut query = Observe::within(wait);
+        // What a finished command has left running may yet print the line or open the port.
+        (query.until_news, query.until_question, query.until_settled) = (true, true, is_watched);
 
-        let mut section = self.first_result(&id, wait, is_chained).await.map_err(|error| {
+        let mut section = self.first_result(&id, query, is_chained).await.map_err(|error| {
             Error::new(error.kind(), format!("{id} was started, but cannot be read: {error}"))
         })?;
         section.timed_out &= is_watched;
-        if !section.task.status.is_terminal() {
-            let watches = section.task.watches.iter();
-            section.details.extend(watches.map(|it| format!("watching for {}", text::watch(it))));
-            self.lines.push(next_step(&section.task, &self.tools.settings).to_owned());
+        let task = &section.task;
+        section
+            .details
+            .extend(task.watches.iter().map(|it| format!("watching for {}", text::watch(it))));
+        if task.status == Status::InputRequired {
+            self.lines.push("Answer it with send_input.".to_owned());
+        } else if !task.status.is_terminal() || !task.watches.is_empty() {
+            let advice = next_step(task, &self.tools.settings);
+            if options.by_subagent || self.is_news(advice).await {
+                self.lines.push(advice.to_owned());
+            }
         }
         self.sections.push(section);
         Ok(())
     }
 
-    async fn first_result(&self, id: &TaskId, wait: Duration, is_chained: bool) -> Result<Section> {
+    /// Whether the conversation has yet to get this advice. From now on it has had it.
+    async fn is_news(&self, advice: &'static str) -> bool {
+        let mut advised = self.tools.in_flight.advised.lock().await;
+        let is_news = !advised.contains(&advice);
+        advised.extend(is_news.then_some(advice));
+        is_news
+    }
+
+    async fn first_result(
+        &self,
+        id: &TaskId,
+        mut query: Observe,
+        is_chained: bool,
+    ) -> Result<Section> {
         let Tools { tasks, in_flight, .. } = self.tools;
         let watched = async {
             let is_queued =
                 is_chained && tasks.handle(id.clone()).snapshot().await?.status == Status::Pending;
-            let mut query = Observe::within(if is_queued { Duration::ZERO } else { wait });
-            (query.until_news, query.until_question) = (true, true);
+            if is_queued {
+                query.wait = Duration::ZERO;
+            }
             self.watch(id, query).await
         };
         // This runs while the task starts up, and before a twin has had time to end.
@@ -75,7 +99,6 @@ impl Call<'_> {
 /// What the model should know about a task that goes on.
 fn next_step(task: &Snapshot, settings: &Settings) -> &'static str {
     match task.notify {
-        _ if task.status == Status::InputRequired => "Answer it with send_input.",
         Notify::Never => "It sends no notices: use wait_for to learn how it ends.",
         Notify::Defer => "Its notices will not wake you: if you need the result, call wait_for.",
         _ => advice(settings),

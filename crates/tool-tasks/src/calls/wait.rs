@@ -32,6 +32,8 @@ impl Call<'_> {
         query.watches.extend(self.args.port("port")?.map(Watch::Port));
         let (ids, all) = (self.args.task_ids("task_ids", self.max_ids())?, self.args.is_on("all"));
         query.until_question = true;
+        // What a finished command has left running may yet print the line or open the port.
+        query.until_settled = !query.watches.is_empty();
         query.until_news = query.watches.is_empty() && !all;
 
         self.hold(&ids).await;
@@ -96,6 +98,7 @@ impl Call<'_> {
             let mut section = Section::new(seen);
             section.labelled = true;
             section.timed_out = is_unmet && interruption.is_none();
+            section.ran_out = section.timed_out;
             section.details.extend(interruption.filter(|_| is_unmet).map(str::to_owned));
             self.sections.push(section);
         }
@@ -158,7 +161,7 @@ impl Call<'_> {
             if index < SHOWN {
                 let log = Log { tasks, task: &section.task };
                 let first = log.read(Span::Unread(budget.window())).await?;
-                section.excerpt = log.rest(first, budget).await?;
+                section.excerpt = log.unread(first, budget).await?;
             } else {
                 section.details.push(format!("{} bytes unread", unread(section)));
             }

@@ -33,6 +33,7 @@ impl Call<'_> {
         let is_unmet = seen.timed_out;
         let mut section = self.section(seen, budget).await?;
         section.timed_out = is_unmet && !query.wait.is_zero();
+        section.ran_out = section.timed_out;
         section.details.extend(interruption.filter(|_| is_unmet).map(str::to_owned));
         Ok(section)
     }

@@ -1,10 +1,19 @@
 //! Choosing the start or the end of a window of output that fits a budget.
 
-use super::render::{Line, render, render_from};
+use tasks_core::{Result, backend::offload};
+use tasks_terminal::Replay;
+
+use super::{
+    render::{Line, Rendering, render_from},
+    terminal,
+};
 use crate::text::fence;
 
 /// A line shorter than this is shown whole or not at all, unless it is the first.
 const LONG_LINE: usize = 1 << 10;
+
+/// More of a pipe's output than this would stall the runtime while it is rendered.
+const MAX_INLINE: usize = 32 << 10;
 
 /// How much text may be shown. It counts the text as the model gets it, line ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,15 +38,22 @@ impl Budget {
         }
     }
 
-    /// The first of these lines that fit, as they are shown.
-    pub(super) fn take<'a>(self, lines: impl Iterator<Item = &'a Line>) -> Vec<String> {
+    /// How many of these lines fit.
+    pub(super) fn count<'a>(self, lines: impl Iterator<Item = &'a Line>) -> usize {
         let mut used = 0;
-        let fits = |line: &String| {
-            used += line.len();
+        let fits = |line: &&Line| {
+            used += shown(&line.text).len();
             used <= self.bytes
         };
-        lines.take(self.lines).map(|line| shown(&line.text)).take_while(fits).collect()
+        lines.take(self.lines).take_while(fits).count()
     }
+}
+
+/// These lines as the model gets them.
+pub(super) fn text_of(lines: &[Line]) -> String {
+    let mut lines: Vec<_> = lines.iter().collect();
+    lines.sort_by_key(|line| line.place);
+    lines.into_iter().map(|line| shown(&line.text)).collect()
 }
 
 /// A line as the model gets it.
@@ -51,6 +67,8 @@ pub(super) struct Window {
     pub(super) start: u64,
     pub(super) raw: Vec<u8>,
     pub(super) edge: Edge,
+    /// The task's terminal, if it has one, with all output before `start` drawn.
+    pub(super) terminal: Option<Replay>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,34 +96,57 @@ pub(super) struct Cut {
 }
 
 impl Window {
-    /// Drops what comes before `cursor`, and the rest of a character that began there.
+    /// Does `work` on it, off the runtime unless that is sure to be quick.
+    pub(super) async fn compute<T: Send + 'static>(
+        self,
+        work: impl FnOnce(Self) -> T + Send + 'static,
+    ) -> Result<T> {
+        if self.terminal.is_none() && self.raw.len() <= MAX_INLINE {
+            return Ok(work(self));
+        }
+        offload(move || work(self)).await
+    }
+
+    /// Drops what comes before `cursor`. On a pipe, so does the rest of a character that began there.
     pub(super) fn trim_to(&mut self, cursor: u64) {
-        let before = cursor.saturating_sub(self.start).min(self.raw.len() as u64) as usize;
-        let inside = self.raw[before..].iter().take(3).take_while(|&&byte| byte >> 6 == 2).count();
-        let count = if self.start + before as u64 == 0 { 0 } else { before + inside };
+        let mut count = cursor.saturating_sub(self.start).min(self.raw.len() as u64) as usize;
+        if let Some(terminal) = &mut self.terminal {
+            terminal.advance(self.start + count as u64);
+            terminal.feed(self.start, &self.raw[..count], &mut drop);
+        } else if self.start + count as u64 > 0 {
+            count += self.raw[count..].iter().take(3).take_while(|&&byte| byte >> 6 == 2).count();
+        }
         self.raw.drain(..count);
         self.start += count as u64;
     }
 
+    /// The text of its first `length` bytes.
+    fn render(&self, length: usize, complete: bool) -> Rendering {
+        match self.terminal.clone() {
+            Some(replay) => terminal::render(replay, self.start, &self.raw[..length]),
+            None => render_from(self.start, &self.raw[..length], complete),
+        }
+    }
+
     /// The first whole lines that fit, or the start of a first line that alone does not.
     pub(super) fn head(&self, budget: Budget) -> Cut {
-        let rendering = render_from(self.start, &self.raw, self.edge == Edge::End);
+        let rendering = self.render(self.raw.len(), self.edge == Edge::End);
         let lines = &rendering.lines;
-        let mut taken = budget.take(lines.iter());
-        let exhausted = taken.len() == lines.len();
-        if exhausted && rendering.unfinished && self.edge == Edge::More && taken.len() > 1 {
-            taken.pop();
+        let mut count = budget.count(lines.iter());
+        let exhausted = count == lines.len();
+        if exhausted && rendering.unfinished && self.edge == Edge::More && count > 1 {
+            count -= 1;
         }
         let is_partial =
-            if exhausted { rendering.unfinished && lines.len() == 1 } else { taken.is_empty() };
-        let (text, length) = match lines.get(taken.len()) {
-            Some(_) if taken.is_empty() && budget.lines > 0 => {
-                let line = &self.raw[..lines.get(1).map_or(rendering.length, |next| next.start)];
-                start_of_line(line, budget.bytes)
+            if exhausted { rendering.unfinished && lines.len() == 1 } else { count == 0 };
+        let (text, length) = match lines.get(count) {
+            Some(_) if count == 0 && budget.lines > 0 => {
+                let length = lines.get(1).map_or(rendering.length, |next| next.start);
+                self.start_of_line(length, budget.bytes)
             }
-            Some(next) => (taken.concat(), next.start),
-            None if self.edge == Edge::Gap => (taken.concat(), self.raw.len()),
-            None => (taken.concat(), rendering.length),
+            Some(next) => (text_of(&lines[..count]), next.start),
+            None if self.edge == Edge::Gap => (text_of(lines), self.raw.len()),
+            None => (text_of(lines), rendering.length),
         };
         Cut { text, start: self.start, end: self.start + length as u64, exhausted, is_partial }
     }
@@ -124,10 +165,9 @@ impl Window {
 
     /// The last whole lines that fit, or the end of a last line that alone does not.
     pub(super) fn tail(&self, budget: Budget) -> Cut {
-        let rendering = render_from(self.start, &self.raw, self.edge == Edge::End);
+        let rendering = self.render(self.raw.len(), self.edge == Edge::End);
         let lines = &rendering.lines;
-        let mut taken = budget.take(lines.iter().rev());
-        taken.reverse();
+        let taken = &lines[lines.len() - budget.count(lines.iter().rev())..];
         let exhausted = taken.len() == lines.len();
         let (text, from) = match lines.last() {
             Some(last) if taken.is_empty() => {
@@ -135,35 +175,38 @@ impl Window {
                 let from = rendering.length.saturating_sub(text.len()).max(last.start + 1);
                 (text, from)
             }
-            _ => (taken.concat(), lines.get(lines.len() - taken.len()).map_or(0, |it| it.start)),
+            _ => (text_of(taken), taken.first().map_or(0, |first| first.start)),
         };
         let (start, end) = (self.start + from as u64, self.start + rendering.length as u64);
         Cut { text, start, end, exhausted, is_partial: !exhausted && taken.is_empty() }
     }
-}
 
-/// The longest start of a raw line that fits, and its raw length. One character always fits, so
-/// that paging moves on.
-fn start_of_line(raw: &[u8], bytes: usize) -> (String, usize) {
-    let prefix = |length: usize| {
-        let rendering = render(&raw[..length], false);
-        let text: String = rendering.lines.iter().map(|line| shown(&line.text)).collect();
-        (text, rendering.length)
-    };
-    let (mut fits, mut over) = (0, raw.len() + 1);
-    while over - fits > 1 {
-        let middle = fits.midpoint(over);
-        let (text, _) = prefix(middle);
-        if text.len() <= bytes || text.chars().nth(2).is_none() {
-            fits = middle;
-        } else {
-            over = middle;
+    /// The longest start that fits of a first line of this raw length, and the raw length of that
+    /// start. One character always fits, so that paging moves on.
+    fn start_of_line(&self, length: usize, bytes: usize) -> (String, usize) {
+        let prefix = |length: usize| {
+            let rendering = self.render(length, false);
+            (text_of(&rendering.lines), rendering.length)
+        };
+        let (mut fits, mut over) = (0, length + 1);
+        while over - fits > 1 {
+            let middle = fits.midpoint(over);
+            let (text, _) = prefix(middle);
+            if text.len() <= bytes || text.chars().nth(2).is_none() {
+                fits = middle;
+            } else {
+                over = middle;
+            }
         }
-    }
-    match prefix(fits) {
-        // All that there is, is a character that the end of the log cuts short.
-        (_, 0) => (shown("\u{fffd}"), raw.len()),
-        prefix => prefix,
+        match prefix(fits) {
+            // One byte redraws a line that does not fit.
+            (_, 0) if self.terminal.is_some() => {
+                (end_of_line(prefix(length).0.trim_end(), bytes), length)
+            }
+            // All that there is, is a character that the end of the log cuts short.
+            (_, 0) => (shown("\u{fffd}"), length),
+            prefix => prefix,
+        }
     }
 }
 

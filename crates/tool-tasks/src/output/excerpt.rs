@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::{Budget, render};
+use super::{Budget, cut::text_of, render};
 
 #[derive(Debug, Default)]
 pub(crate) struct Excerpt {
     parts: Vec<Part>,
     /// The model's read position moves forward to here.
     pub(crate) read_to: u64,
+    /// The output before that which is not shown.
+    pub(crate) left_out: Option<Range<u64>>,
     /// Where to page on from.
     pub(crate) next_cursor: Option<u64>,
     /// Whether less is shown than was asked for.
@@ -26,9 +28,9 @@ impl Excerpt {
     /// A terminal's screen, from the top for as far as the budget goes.
     pub(crate) fn of_screen(screen: &str, budget: Budget) -> Self {
         let rows = render(screen.trim_end().as_bytes(), true).lines;
-        let (mut excerpt, taken) = (Self::default(), budget.take(rows.iter()));
-        excerpt.output(taken.concat());
-        if taken.len() < rows.len() {
+        let (mut excerpt, count) = (Self::default(), budget.count(rows.iter()));
+        excerpt.output(text_of(&rows[..count]));
+        if count < rows.len() {
             excerpt.remark("the screen goes on; raise max_bytes or max_lines to see it".into());
         }
         excerpt

@@ -1,12 +1,13 @@
 //! Searching a whole log for lines.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 
 use tasks_core::{
     Chunk, Pattern, Result, Span,
     backend::offload_steps,
     scan::{Line, Scanner},
 };
+use tasks_terminal::Replay;
 use tokio::time::Instant;
 
 use super::{Budget, Excerpt, Log, cut::shown};
@@ -27,28 +28,37 @@ impl Log<'_> {
         deadline: Instant,
     ) -> Result<Excerpt> {
         let mut excerpt = Excerpt::default();
-        let mut search = Search::new(Scanner::new(pattern, cursor), budget, last);
+        let found = Found { budget, last, lines: BTreeMap::new(), bytes: 0, stopped_at: None };
+        let (scanner, terminal) = (Scanner::new(pattern, cursor), self.terminal_at(cursor).await?);
+        let mut search = Search { scanner, terminal, found };
         let (len, deadline) = (self.task.output_len, deadline.into_std());
-        while search.scanner.cursor() < len && search.stopped_at.is_none() {
-            let cursor = search.scanner.cursor();
+        while search.cursor() < len && search.found.stopped_at.is_none() {
+            let cursor = search.cursor();
             let chunk = self.read(Span::at(cursor, Span::MAX)).await?;
             if chunk.end() <= cursor {
                 break;
             }
             excerpt.skipped(cursor..chunk.start);
             let work = move |is_dropped: &dyn Fn() -> bool| {
+                let is_late = || is_dropped() || std::time::Instant::now() >= deadline;
+                match &mut search.terminal {
+                    Some(replay) => {
+                        search.found.on_terminal(replay, &mut search.scanner, &chunk, len, is_late)
+                    }
+                    None => search.found.on_pipe(&mut search.scanner, &chunk, len, is_late),
+                }
                 search
-                    .through(&chunk, len, || is_dropped() || std::time::Instant::now() >= deadline)
             };
             search = offload_steps(work).await?;
         }
-        if search.found.is_empty() && search.stopped_at.is_none() {
+        let Found { lines, stopped_at, .. } = search.found;
+        if lines.is_empty() && stopped_at.is_none() {
             excerpt.remark("no such lines".into());
         }
-        excerpt.output(search.found.into_iter().collect());
-        if search.stopped_at.is_some() {
+        excerpt.output(lines.into_values().collect());
+        if stopped_at.is_some() {
             excerpt.remark("the search stopped here: repeat it with the next cursor".into());
-            excerpt.next_cursor = search.stopped_at;
+            excerpt.next_cursor = stopped_at;
         }
         Ok(excerpt)
     }
@@ -56,78 +66,129 @@ impl Log<'_> {
 
 struct Search {
     scanner: Scanner,
+    terminal: Option<Replay>,
+    found: Found,
+}
+
+impl Search {
+    fn cursor(&self) -> u64 {
+        self.terminal.as_ref().map_or(self.scanner.cursor(), Replay::cursor)
+    }
+}
+
+/// The lines that have matched, as many as fit.
+struct Found {
     budget: Budget,
     /// Whether later lines push out earlier ones.
     last: bool,
-    found: VecDeque<String>,
+    /// By the cursor after each.
+    lines: BTreeMap<u64, String>,
     bytes: usize,
     stopped_at: Option<u64>,
 }
 
-impl Search {
-    fn new(scanner: Scanner, budget: Budget, last: bool) -> Self {
-        Self { scanner, budget, last, found: VecDeque::new(), bytes: 0, stopped_at: None }
-    }
-
+impl Found {
     /// Searches a chunk of a log that is `len` long. It stops early once `is_late`.
-    fn through(mut self, chunk: &Chunk, len: u64, is_late: impl Fn() -> bool) -> Self {
-        if chunk.start != self.scanner.cursor() {
-            self.scanner.skip_to(chunk.start);
+    fn on_pipe(
+        &mut self,
+        scanner: &mut Scanner,
+        chunk: &Chunk,
+        len: u64,
+        is_late: impl Fn() -> bool,
+    ) {
+        if chunk.start != scanner.cursor() {
+            scanner.skip_to(chunk.start);
         }
-        while self.scanner.cursor() < chunk.end() && self.stopped_at.is_none() {
-            let rest = &chunk.bytes[(self.scanner.cursor() - chunk.start) as usize..];
-            let found = self.scanner.feed(&rest[..rest.len().min(PIECE)]);
-            if let Some(line) = found.and_then(|line| self.as_redrawn(line, chunk)) {
-                self.keep(&line);
+        while scanner.cursor() < chunk.end() && self.stopped_at.is_none() {
+            let rest = &chunk.bytes[(scanner.cursor() - chunk.start) as usize..];
+            let found = scanner.feed(&rest[..rest.len().min(PIECE)]);
+            if let Some(line) = found.and_then(|line| as_redrawn(scanner, line, chunk)) {
+                self.keep(&line.text, line.end, Some(line.start));
             }
-            if self.scanner.cursor() < len && is_late() {
+            if scanner.cursor() < len && is_late() {
                 // The next search starts with the line that this one has begun.
-                let searched = &chunk.bytes[..(self.scanner.cursor() - chunk.start) as usize];
+                let searched = &chunk.bytes[..(scanner.cursor() - chunk.start) as usize];
                 let line = searched.iter().rposition(|&byte| byte == b'\n');
                 let line = line.map_or(searched.len(), |lf| lf + 1);
                 self.stopped_at.get_or_insert(chunk.start + line as u64);
             }
         }
         if self.stopped_at.is_none()
-            && self.scanner.cursor() >= len
-            && let Some(line) = self.scanner.unfinished()
+            && scanner.cursor() >= len
+            && let Some(line) = scanner.unfinished()
         {
-            self.keep(&line);
+            self.keep(&line.text, line.end + 1, Some(line.start));
         }
-        self
     }
 
-    /// A scanner finds each frame of a progress bar. This gives the row as it was left, if that
-    /// still matches, and moves the scanner past it.
-    fn as_redrawn(&mut self, mut line: Line, chunk: &Chunk) -> Option<Line> {
-        let (bytes, is_lf) = (&chunk.bytes, |byte: &u8| *byte == b'\n');
-        let at = line.start.saturating_sub(chunk.start) as usize;
-        let start = bytes[..at].iter().rposition(is_lf).map_or(0, |lf| lf + 1);
-        let end = bytes[at..].iter().position(is_lf).map_or(bytes.len(), |lf| at + lf + 1);
-        if !bytes[start..end].trim_ascii_end().contains(&b'\r') {
-            return Some(line);
+    /// The same for a terminal, whose lines count once they leave the screen or the search ends.
+    fn on_terminal(
+        &mut self,
+        replay: &mut Replay,
+        scanner: &mut Scanner,
+        chunk: &Chunk,
+        len: u64,
+        is_late: impl Fn() -> bool,
+    ) {
+        let mut search = |found: &mut Self, line: tasks_terminal::Line| {
+            if let Some(text) = line.search(scanner) {
+                found.keep(&text, line.end, None);
+            }
+        };
+        for (piece, start) in chunk.bytes.chunks(PIECE).zip((chunk.start..).step_by(PIECE)) {
+            replay.feed(start, piece, &mut |line| search(self, line));
+            if replay.cursor() < len && (self.stopped_at.is_some() || is_late()) {
+                // The next search starts with the line that is being written.
+                let mut screen = replay.on_screen();
+                screen.retain(|line| line.caret.is_none());
+                let end = screen.iter().map(|line| line.end).max().unwrap_or(replay.cursor());
+                screen.into_iter().for_each(|line| search(self, line));
+                self.stopped_at.get_or_insert(end);
+                return;
+            }
         }
-        self.scanner.skip_to(chunk.start + end as u64);
-        line.start = chunk.start + start as u64;
-        line.text = clean(&bytes[start..end]).trim_end_matches('\n').to_owned();
-        self.scanner.pattern().is_match(&line.text).then_some(line)
+        replay.feed(chunk.end(), &[], &mut |line| search(self, line));
+        if replay.cursor() >= len {
+            replay.on_screen().into_iter().for_each(|line| search(self, line));
+        }
     }
 
-    fn keep(&mut self, line: &Line) {
-        let mut text = shown(&clean(line.text.as_bytes()));
+    /// Adds a line. If there is no room for it, the search stops at its `start`, or else at the end
+    /// of the line before.
+    fn keep(&mut self, line: &str, end: u64, start: Option<u64>) {
+        if self.stopped_at.is_some_and(|cursor| cursor < end) {
+            return;
+        }
+        let mut text = shown(&clean(line.as_bytes()));
         if text.len() > self.budget.bytes {
             text.truncate(text.floor_char_boundary(self.budget.bytes.saturating_sub(1)));
             text.push('\n');
         }
-        while self.bytes + text.len() > self.budget.bytes || self.found.len() >= self.budget.lines {
-            if !self.last {
-                self.stopped_at = Some(line.start);
-                return;
-            }
-            let Some(oldest) = self.found.pop_front() else { return };
-            self.bytes -= oldest.len();
-        }
         self.bytes += text.len();
-        self.found.push_back(text);
+        self.lines.insert(end, text);
+        while self.bytes > self.budget.bytes || self.lines.len() > self.budget.lines {
+            let dropped = if self.last { self.lines.pop_first() } else { self.lines.pop_last() };
+            let Some((end, text)) = dropped else { return };
+            self.bytes -= text.len();
+            if !self.last {
+                self.stopped_at = start.or(self.lines.keys().next_back().copied()).or(Some(end));
+            }
+        }
     }
+}
+
+/// A scanner finds each frame of a progress bar. This gives the row as it was left, if that still
+/// matches, and moves the scanner past it.
+fn as_redrawn(scanner: &mut Scanner, mut line: Line, chunk: &Chunk) -> Option<Line> {
+    let (bytes, is_lf) = (&chunk.bytes, |byte: &u8| *byte == b'\n');
+    let at = line.start.saturating_sub(chunk.start) as usize;
+    let start = bytes[..at].iter().rposition(is_lf).map_or(0, |lf| lf + 1);
+    let end = bytes[at..].iter().position(is_lf).map_or(bytes.len(), |lf| at + lf + 1);
+    if !bytes[start..end].trim_ascii_end().contains(&b'\r') {
+        return Some(line);
+    }
+    scanner.skip_to(chunk.start + end as u64);
+    line.start = chunk.start + start as u64;
+    line.text = clean(&bytes[start..end]).trim_end_matches('\n').to_owned();
+    scanner.pattern().is_match(&line.text).then_some(line)
 }

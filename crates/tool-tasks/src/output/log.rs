@@ -1,11 +1,15 @@
 //! Reading a task's log in windows, which grow only while redraws leave the budget unspent.
 
-use tasks_core::{Chunk, Observe, Result, Snapshot, Span, Tasks};
+use tasks_core::{Chunk, Observe, Result, Snapshot, Span, Status, Tasks, backend::offload};
+use tasks_terminal::Replay;
 
 use super::{
-    Budget, Excerpt, compute,
+    Budget, Excerpt,
     cut::{Cut, Edge, Window},
 };
+
+/// What is shown of more output than fits, where only its end matters.
+const SHORT_TAIL: Budget = Budget { bytes: 1 << 10, lines: 10 };
 
 /// A task's log, as long as the snapshot says or longer.
 #[derive(Clone, Copy)]
@@ -29,6 +33,16 @@ impl Budget {
 impl Log<'_> {
     /// Everything from the window `first` on or, if that is over budget, its head and its tail.
     pub(crate) async fn rest(self, first: Chunk, budget: Budget) -> Result<Excerpt> {
+        self.all_or_ends(first, budget, true).await
+    }
+
+    /// As [`rest`](Self::rest), for output that nobody asked for. Of a task that was given up, a
+    /// short tail will do.
+    pub(crate) async fn unread(self, first: Chunk, budget: Budget) -> Result<Excerpt> {
+        self.all_or_ends(first, budget, self.task.status != Status::Cancelled).await
+    }
+
+    async fn all_or_ends(self, first: Chunk, budget: Budget, with_head: bool) -> Result<Excerpt> {
         let mut excerpt = Excerpt::default();
         excerpt.skipped(first.start.saturating_sub(first.skipped)..first.start);
         let (window, all) = self.head(first, budget).await?;
@@ -37,13 +51,17 @@ impl Log<'_> {
             excerpt.output(all.text);
             return Ok(excerpt);
         }
-        let (edge, half) = (window.edge, budget.shared_by(2));
-        let mut head = compute(window.raw.len(), move || window.opening(half)).await?;
-        if head.exhausted && head.is_partial && edge == Edge::More {
-            // The largest window held one short line, still being redrawn. The tail has its end.
-            head = Cut { end: head.start, ..Cut::default() };
+        let mut head = Cut { end: window.start, ..Cut::default() };
+        if with_head {
+            let edge = window.edge;
+            let opening = window.compute(move |window| window.opening(budget.shared_by(2))).await?;
+            // If the largest window held one short line, still being redrawn, the tail has its end.
+            if !(opening.exhausted && opening.is_partial && edge == Edge::More) {
+                head = opening;
+            }
         }
-        let budget = budget.without(&head.text);
+        let budget =
+            if with_head { budget.without(&head.text) } else { budget.at_most(SHORT_TAIL) };
         let last = self.read(Span::Last(budget.tail_window())).await?;
         let tail = self.tail(last, head.end, budget).await?;
         excerpt.output(head.text);
@@ -54,7 +72,7 @@ impl Log<'_> {
             excerpt.remark(format!(
                 "gap of {bytes} bytes from cursor {cursor}: use read_output with cursor or grep{loss}"
             ));
-            excerpt.next_cursor = Some(cursor);
+            (excerpt.next_cursor, excerpt.left_out) = (Some(cursor), Some(cursor..tail.start));
         }
         excerpt.output(tail.text);
         excerpt.read_to = tail.end;
@@ -103,12 +121,8 @@ impl Log<'_> {
     async fn head(self, mut chunk: Chunk, budget: Budget) -> Result<(Window, Cut)> {
         let (cursor, mut size) = (chunk.start, budget.window());
         loop {
-            let window = self.window(chunk, size, cursor);
-            let (window, cut) = compute(window.raw.len(), move || {
-                let cut = window.head(budget);
-                (window, cut)
-            })
-            .await?;
+            let window = self.window(chunk, size, cursor).await?;
+            let (cut, window) = window.compute(move |it| (it.head(budget), it)).await?;
             if !cut.exhausted || window.edge != Edge::More || size == Span::MAX {
                 return Ok((window, cut));
             }
@@ -121,8 +135,8 @@ impl Log<'_> {
         let mut size = budget.tail_window();
         loop {
             let has_earlier = chunk.start > floor && chunk.bytes.len() >= size;
-            let window = self.window(chunk, size, floor);
-            let cut = compute(window.raw.len(), move || window.tail(budget)).await?;
+            let window = self.window(chunk, size, floor).await?;
+            let cut = window.compute(move |window| window.tail(budget)).await?;
             if !cut.exhausted || !has_earlier || size == Span::MAX {
                 return Ok(cut);
             }
@@ -132,16 +146,44 @@ impl Log<'_> {
     }
 
     /// What a read of `size` bytes gave, from the cursor `floor` on.
-    fn window(self, chunk: Chunk, size: usize, floor: u64) -> Window {
+    async fn window(self, chunk: Chunk, size: usize, floor: u64) -> Result<Window> {
         let edge = match chunk.end() >= self.task.output_len {
             true if self.task.live => Edge::Live,
             true => Edge::End,
             false if chunk.bytes.len() < size => Edge::Gap,
             false => Edge::More,
         };
-        let mut window = Window { start: chunk.start, raw: chunk.bytes, edge };
-        window.trim_to(floor);
+        let terminal =
+            if chunk.bytes.is_empty() { None } else { self.terminal_at(chunk.start).await? };
+        let window = Window { start: chunk.start, raw: chunk.bytes, edge, terminal };
         window
+            .compute(move |mut window| {
+                window.trim_to(floor);
+                window
+            })
+            .await
+    }
+
+    /// The task's terminal as it was at this cursor, if it has one.
+    pub(super) async fn terminal_at(self, cursor: u64) -> Result<Option<Replay>> {
+        if self.task.layouts.is_empty() {
+            return Ok(None);
+        }
+        let mut replay = Replay::new(&self.task.layouts, cursor);
+        while replay.cursor() < cursor {
+            let from = replay.cursor();
+            let mut chunk = self.read(Span::at(from, (cursor - from) as usize)).await?;
+            if chunk.bytes.is_empty() || chunk.start >= cursor {
+                chunk = Chunk::new(cursor, Vec::new(), 0);
+            }
+            chunk.bytes.truncate((cursor - chunk.start) as usize);
+            replay = offload(move || {
+                replay.feed(chunk.start, &chunk.bytes, &mut drop);
+                replay
+            })
+            .await?;
+        }
+        Ok(Some(replay))
     }
 }
 

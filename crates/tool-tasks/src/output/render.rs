@@ -1,6 +1,6 @@
-//! Playing raw output onto an endless page, to get the text that a person would have seen.
+//! Playing the raw output of a pipe onto an endless page, to get the text that a person would have seen.
 
-use super::token::{self, Token};
+use tasks_terminal::token::{self, Token};
 
 /// The longest unfinished sequence that is left for the next read.
 const HELD_BACK: usize = 4 << 10;
@@ -13,6 +13,7 @@ const PADDING: usize = 256 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Rendering {
+    /// In the order of their [`start`](Line::start)s.
     pub(crate) lines: Vec<Line>,
     /// Whether the last line has yet to end.
     pub(crate) unfinished: bool,
@@ -26,6 +27,8 @@ pub(crate) struct Line {
     pub(crate) text: String,
     /// The offset of the raw byte at which the line began.
     pub(crate) start: usize,
+    /// Lines are shown in the order of this number.
+    pub(crate) place: usize,
 }
 
 /// Renders `raw`. Unless it is `complete`, a character or sequence that it cuts short is left out.
@@ -43,7 +46,9 @@ pub(super) fn render_from(cursor: u64, raw: &[u8], complete: bool) -> Rendering 
             Token::Print(c) => page.print(c),
             Token::LineFeed => page.line_feed(),
             Token::Csi(action, first, second) => page.control(action, first, second),
-            Token::Invisible => {}
+            Token::Escape(b'M') => page.control(b'A', 1, 0),
+            Token::Unprintable(_) => page.print(char::REPLACEMENT_CHARACTER),
+            Token::Private(..) | Token::Escape(_) | Token::Invisible => {}
         }
     }
     let rest = &raw[page.offset..];
@@ -176,7 +181,7 @@ impl Row {
         if self.redrawn {
             text.truncate(text.trim_end_matches(' ').len());
         }
-        Line { text, start: self.start }
+        Line { text, start: self.start, place: self.start }
     }
 }
 
@@ -226,8 +231,8 @@ mod tests {
     }
 
     #[test]
-    fn bad_bytes_and_controls_are_replaced() {
-        assert_eq!(clean(b"a\0b\xffc\xc2\x85d\x7f\xe2\x82"), "a�b�c�d��");
+    fn bad_bytes_and_controls_are_replaced_and_nul_is_ignored() {
+        assert_eq!(clean(b"a\0b\xffc\xc2\x85d\x7f\xe2\x82"), "ab�c�d��");
     }
 
     #[test]
