@@ -237,7 +237,7 @@ impl Running<'_> {
 
     fn prepare(&mut self, input: &Input) -> Result<Typed> {
         let mut typed = match &self.console.terminal {
-            Some(terminal) => Typed::for_terminal(input, terminal.requested())?,
+            Some(terminal) => terminal.encode(input)?,
             None => Typed::for_pipe(input)?,
         };
         let Some(writer) = &mut self.console.input else {

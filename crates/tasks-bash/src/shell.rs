@@ -16,11 +16,10 @@ const CARRIER: &str = "TASKS_COMMAND";
 
 /// Bash reads an alias as if its text stood in the script, and so still replaces itself with the last
 /// command. That command then gets the task's signals, and its own death is the task's.
-const BY_ALIAS: &str = "shopt -s expand_aliases; \
-    alias __task=\"shopt -u expand_aliases; unalias __task; $TASKS_COMMAND\"; unset TASKS_COMMAND\n\
-    __task";
-/// Bash misreads these in an alias: here-documents, nested commands and anything after a line end.
-const UNFIT_FOR_ALIAS: [&str; 7] = ["\n", "<<", "$(", "<(", ">(", "`", "\\"];
+const BY_ALIAS: &str =
+    "shopt -s expand_aliases; alias __0=\"$TASKS_COMMAND\"; unset TASKS_COMMAND\n__0";
+/// Bash can misread these in an alias: here-documents, nested commands and further lines.
+const UNFIT_FOR_ALIAS: [&str; 6] = ["\n", "<<", "$(", "<(", ">(", "`"];
 const BY_EVAL: &str = r#"eval "unset TASKS_COMMAND; $TASKS_COMMAND""#;
 
 /// The folders of a PATH that no login has added to.
@@ -45,7 +44,7 @@ impl Shell {
         if *self != Self::default() || !sure_to_arrive {
             return with(command);
         }
-        let fits_alias = !UNFIT_FOR_ALIAS.iter().any(|it| command.contains(it));
+        let fits_alias = !command.ends_with('\\') && !UNFIT_FOR_ALIAS.iter().any(|it| command.contains(it));
         with(if fits_alias { BY_ALIAS } else { BY_EVAL }).env(CARRIER, command)
     }
 

@@ -7,6 +7,7 @@ mod diagnostics;
 mod exit;
 mod host_argument;
 mod json;
+mod login_path;
 mod output;
 #[cfg(all(test, feature = "http", feature = "postgres"))]
 mod reference;

@@ -118,14 +118,12 @@ pub struct Match {
     pub line: String,
     /// The cursor after that line.
     pub end: u64,
-    /// Whether the model has read that line already.
-    pub already_shown: bool,
 }
 
 impl Match {
     /// A match of `watch` in `line`, which ends at the cursor `end`.
     pub fn new(watch: Watch, line: String, end: u64) -> Self {
-        Self { watch, line, end, already_shown: false }
+        Self { watch, line, end }
     }
 }
 
@@ -137,6 +135,8 @@ pub struct Observation {
     pub snapshot: Snapshot,
     /// The first of [`Observe::watches`] to match.
     pub matched: Option<Match>,
+    /// Whether the model has read the line of that match already.
+    pub already_shown: bool,
     /// Whether nothing that was waited for had happened by the end of the wait.
     pub timed_out: bool,
     /// How far the search for its patterns got, if time ran out before the end of the output. A
@@ -158,6 +158,7 @@ impl Observation {
         Self {
             snapshot,
             matched: None,
+            already_shown: false,
             timed_out: false,
             searched_to: None,
             notices: Vec::new(),

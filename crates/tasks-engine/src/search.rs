@@ -168,6 +168,6 @@ impl Search {
 }
 
 fn matching(scanner: &mut Scanner, line: &Line, marks: &Marks) -> Option<Found> {
-    let text = line.search(scanner).filter(|_| !marks.is_echo(line.changed))?;
+    let text = line.search(scanner).filter(|_| !marks.is_echo(line.end))?;
     Some((line.end, text))
 }

@@ -59,7 +59,7 @@ impl Screen {
             line.push(row, self.cols, (index == self.row).then_some(self.column));
             if !row.wrapped || index + 1 == self.rows.len() {
                 let line = mem::take(&mut line);
-                if line.changed > 0 && (index < self.row || !line.text.is_empty()) {
+                if line.changed > 0 && (index < self.row || !line.text.trim().is_empty()) {
                     lines.push(line);
                 }
             }

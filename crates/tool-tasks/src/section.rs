@@ -13,6 +13,7 @@ pub(crate) struct Section {
     pub(crate) task: Snapshot,
     /// The match that the call itself waited for.
     matched: Option<Match>,
+    already_shown: bool,
     /// The task's untold news. The section tells it, so it gets no notice.
     news: Vec<Notice>,
     pub(crate) timed_out: bool,
@@ -37,6 +38,7 @@ impl Section {
         Self {
             task: seen.snapshot,
             matched: seen.matched,
+            already_shown: seen.already_shown,
             news: seen.notices,
             timed_out: false,
             ran_out: false,
@@ -100,8 +102,8 @@ impl Section {
         let matches = self.matches().into_iter();
         let mut details: Vec<_> =
             matches.map(|found| format!("matched {}", text::watch(&found.watch))).collect();
-        if self.matched.as_ref().is_some_and(|found| found.already_shown) {
-            details.push("already shown, so wait again for a new match".to_owned());
+        if self.already_shown {
+            details.push("already shown (the next wait is for a new match)".to_owned());
         }
         details.extend(self.ticks().map(|(_, count)| text::ticks(count)));
         details.extend(text::details(&self.task));

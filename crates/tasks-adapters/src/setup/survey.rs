@@ -1,7 +1,7 @@
 //! What is installed in a host, and so by which routes a notice can reach its model.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -27,6 +27,8 @@ pub struct Survey {
     pub servers: usize,
     /// How many of those promise their model a wake.
     pub waking_servers: usize,
+    /// The PATHs of those servers, each once.
+    pub server_paths: BTreeSet<String>,
 }
 
 /// One thing that setup has installed.
@@ -75,7 +77,14 @@ impl Survey {
         let mut records = Records::load(state_folder).servers;
         records.retain(|record| record.host_name() == Some(host.name()));
         let waking_servers = records.iter().filter(|record| record.wakes).count();
-        Ok(Self { parts: parts.collect(), routes, servers: records.len(), waking_servers })
+        let server_paths = records.iter().filter_map(|it| it.search_path.clone()).collect();
+        Ok(Self {
+            parts: parts.collect(),
+            routes,
+            servers: records.len(),
+            waking_servers,
+            server_paths,
+        })
     }
 }
 

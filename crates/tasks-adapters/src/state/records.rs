@@ -42,6 +42,8 @@ pub(crate) struct Record {
     pub(crate) alias: Option<String>,
     /// The latest owners that came from conversation ids.
     pub(crate) named: Vec<Owner>,
+    /// Its PATH, which its commands get.
+    pub(crate) search_path: Option<String>,
     #[serde(skip)]
     path: PathBuf,
 }
@@ -73,6 +75,7 @@ impl Record {
             owner: None,
             alias: None,
             named: Vec::new(),
+            search_path: std::env::var("PATH").ok(),
             path,
         }
     }

@@ -35,11 +35,14 @@ impl Typed {
     }
 
     /// On a terminal Enter is CR, and so is a line end that ends the text.
-    pub(crate) fn for_terminal(input: &Input, modes: Modes) -> Result<Self> {
+    pub(crate) fn for_terminal(input: &Input, modes: Modes, prompt: &str) -> Result<Self> {
         let line =
             input.text.strip_suffix("\r\n").or_else(|| input.text.strip_suffix(['\n', '\r']));
-        let mut texts = vec![pasted_or_typed(line.unwrap_or(&input.text), modes)];
-        for key in line.map(|_| Key::Enter).into_iter().chain(keys(input)) {
+        let keys: Vec<_> = line.map(|_| Key::Enter).into_iter().chain(keys(input)).collect();
+        let (text, is_submitted) = (line.unwrap_or(&input.text), keys.first() == Some(&Key::Enter));
+        let paste = modes.bracketed_paste.then(|| pasted(text, prompt, is_submitted)).flatten();
+        let mut texts = vec![paste.unwrap_or_else(|| text.to_owned())];
+        for key in keys {
             texts.push(sequence(key, modes.application_cursor)?);
         }
         let strokes = texts.into_iter().filter(|text| !text.is_empty());
@@ -64,15 +67,18 @@ impl Typed {
     }
 }
 
-/// A block of lines is pasted if the program has asked for that, so that it neither completes at a
-/// tab nor indents. Text with other control characters stands for keys, and is typed.
-fn pasted_or_typed(text: &str, modes: Modes) -> String {
+/// A block of lines as a paste, in which a program neither completes at a tab nor indents. Other
+/// text is typed: a single line, and text with control characters, which stand for keys.
+fn pasted(text: &str, prompt: &str, is_submitted: bool) -> Option<String> {
     let is_key = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r');
-    if modes.bracketed_paste && text.contains('\n') && !text.contains(is_key) {
-        format!("\x1b[200~{}\x1b[201~", text.replace("\r\n", "\r").replace('\n', "\r"))
-    } else {
-        text.to_owned()
-    }
+    // A debugger such as `(gdb)` asks for pastes, but takes all of one for a single command.
+    let is_debugger = prompt.starts_with('(') && prompt.ends_with(')') && !prompt.contains(' ');
+    let (_, last_line) =
+        text.rsplit_once('\n').filter(|_| !text.contains(is_key) && !is_debugger)?;
+    // Python runs a pasted block at the next Enter only if its last line has ended.
+    let is_whole = is_submitted && last_line.starts_with(|c: char| !c.is_whitespace());
+    let end = if prompt == ">>>" && is_whole { "\r" } else { "" };
+    Some(format!("\x1b[200~{}{end}\x1b[201~", text.replace("\r\n", "\r").replace('\n', "\r")))
 }
 
 const CTRL_C: u8 = 3;
@@ -112,12 +118,15 @@ fn sequence(key: Key, application_cursor: bool) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::question::Prompt;
 
-    /// The strokes for a program that has sent these escapes, with `|` between them.
-    fn on_terminal(input: &Input, escapes: &str) -> String {
+    /// The strokes for a program that has printed this, with `|` between them.
+    fn on_terminal(input: &Input, output: &str) -> String {
         let mut terminal = tasks_terminal::Terminal::new(Default::default(), 0);
-        terminal.feed(escapes.as_bytes(), &mut drop);
-        let strokes = Typed::for_terminal(input, terminal.modes()).unwrap().strokes;
+        terminal.feed(output.as_bytes(), &mut drop);
+        let strokes = Typed::for_terminal(input, terminal.modes(), &Prompt::on(&terminal).text)
+            .unwrap()
+            .strokes;
         String::from_utf8(Vec::from_iter(strokes.into_iter().map(|it| it.bytes)).join(&b'|'))
             .unwrap()
     }
@@ -139,6 +148,14 @@ mod tests {
     }
 
     #[test]
+    fn a_debugger_gets_a_block_typed_and_python_gets_it_with_its_line_end() {
+        let sent = |prompt, text| on_terminal(&Input::line(text), &format!("\x1b[?2004h{prompt} "));
+        assert_eq!(sent("(gdb)", "a\nb"), "a\nb|\r");
+        assert_eq!(sent(">>>", "a\nb"), "\x1b[200~a\rb\r\x1b[201~|\r");
+        assert_eq!(sent(">>>", "if a:\n b"), "\x1b[200~if a:\r b\x1b[201~|\r");
+    }
+
+    #[test]
     fn keys_follow_the_mode_of_the_terminal() {
         let input = Input::keys([Key::Up, Key::F(1), Key::F(12), Key::Ctrl('['), Key::Alt('b')]);
         assert_eq!(on_terminal(&input, ""), "\x1b[A|\x1bOP|\x1b[24~|\x1b|\x1bb");
@@ -155,7 +172,7 @@ mod tests {
     #[test]
     fn a_key_that_no_keyboard_has_is_refused() {
         for key in [Key::F(0), Key::F(13), Key::Ctrl('é')] {
-            assert!(Typed::for_terminal(&Input::keys([key]), Modes::default()).is_err());
+            assert!(Typed::for_terminal(&Input::keys([key]), Modes::default(), "").is_err());
         }
     }
 }

@@ -2,11 +2,10 @@
 
 use std::io;
 
-use tasks_core::{Error, Layout, Result};
+use tasks_core::{Error, Input, Layout, Result};
 use tasks_os::streams::{self, TerminalModes};
-use tasks_terminal::Modes;
 
-use super::renderer::Renderer;
+use super::{Typed, renderer::Renderer};
 use crate::question::Prompt;
 
 /// How many characters of a typed line are compared with the screen.
@@ -28,9 +27,10 @@ impl Terminal {
         self.pty.modes()
     }
 
-    /// What the program has asked for with escapes.
-    pub(crate) fn requested(&self) -> Modes {
-        self.renderer.view().modes
+    /// The strokes for an input, as the program wants them now.
+    pub(crate) fn encode(&self, input: &Input) -> Result<Typed> {
+        let view = self.renderer.view();
+        Typed::for_terminal(input, view.modes, &view.prompt.text)
     }
 
     /// Whether typed text may show: by the terminal's own echo, or in a line editor or a text box.

@@ -46,13 +46,13 @@ at_both_levels! {
         }
     }
 
-    async fn a_screen_that_is_behind_says_so_and_the_log_is_whole(fixture) {
+    async fn the_last_screen_is_current_after_escapes_that_are_slow_to_draw(fixture) {
         let task = fixture.ready(pty(r"stty -echo; echo ready; read; printf '\ec%.0s' {1..10000}; echo end")).await;
         fixture.tasks.control(task.id(), Control::resize(1000, 1000)).await.unwrap();
         answer(&task, "").await;
         let (done, output) = ended(&task).await;
         assert!(done.exit_code == Some(0) && output.ends_with("end\r\n"), "{done:?}");
-        assert!(fixture.screen(&task).await.unwrap().contains("out of date"));
+        assert_eq!(fixture.screen(&task).await.unwrap(), "end\n");
     }
 
     async fn the_screen_goes_on_after_a_very_long_escape(fixture) {

@@ -10,7 +10,7 @@ use tasks_os::files;
 use tokio::time::timeout;
 
 use crate::{
-    host_argument,
+    host_argument, login_path,
     output::print,
     settings::{self, Settings},
     wiring::{self, Role},
@@ -58,11 +58,27 @@ pub(crate) async fn run(args: Args, settings: &Settings, errors: Vec<Error>) -> 
         report.check("sandbox", command(&settings.sandbox));
     }
     report.check("PATH", env::var("PATH").context("it is not set"));
+    let login = login_path::read().await;
+    match &login {
+        Ok(login) => report.compare_path(
+            "a server started from here",
+            &env::var("PATH").unwrap_or_default(),
+            login,
+        ),
+        Err(error) => {
+            report.row("PATH", format_args!("not compared with the login shell's: {error:#}"))
+        }
+    }
 
     for &host in args.host.as_ref().map_or(Host::ALL, std::slice::from_ref) {
         report.heading(host);
         match Survey::of(host, &settings.home) {
-            Ok(survey) => report.host(host, &survey),
+            Ok(survey) => {
+                report.host(host, &survey);
+                for (path, login) in survey.server_paths.iter().zip(login.iter().cycle()) {
+                    report.compare_path("a running server", path, login);
+                }
+            }
             Err(error) => report.check("setup", Err(error.into())),
         }
     }
@@ -92,6 +108,18 @@ impl Report {
 
     fn warn(&mut self, name: &str, text: impl Display) {
         self.row(name, format_args!("WARNING: {text}"));
+    }
+
+    fn compare_path(&mut self, server: &str, path: &str, login: &str) {
+        let missing = login_path::missing_from(path, login);
+        if !missing.is_empty() {
+            let folders = Vec::from_iter(missing.iter().map(|it| it.to_string_lossy())).join(", ");
+            let advice = r#"shell = ["bash", "-lc"] in config.toml runs commands in a login shell"#;
+            self.warn(
+                "PATH",
+                format!("{server} lacks {folders}, which the login shell has; {advice}"),
+            );
+        }
     }
 
     fn host(&mut self, host: Host, survey: &Survey) {

@@ -184,7 +184,9 @@ fn a_claude_code_subagent_neither_takes_nor_gives_its_parents_notices() {
     assert!(shown(&hook(&lab, "claude", in_subagent("SubagentStop"))).contains(&started.id));
     server.meta = Some(json!({ "claudecode/toolUseId": "call-3" }));
     assert_eq!(listed(&mut server), [parents]);
-    assert!(server.start("sleep 600").text.contains("will be woken"));
+    assert!(!server.start("sleep 600").text.contains("Nothing wakes you"));
+    as_subagent(&mut server, "call-4");
+    assert!(server.start("sleep 600").text.contains("Nothing wakes you"), "each subagent is told");
 }
 
 #[test]

@@ -191,11 +191,9 @@ impl Engine {
         }
         let untold = record.notices.iter().filter(|notice| notice.is_free(now));
         seen.notices = untold.map(|notice| notice.notice(seen.snapshot.clone())).collect();
-        seen.matched = matched.map(|mut found| {
-            found.already_shown =
-                matches!(found.watch, Watch::Pattern(_)) && record.was_shown(found.end);
-            found
-        });
+        let in_line = matched.as_ref().filter(|found| matches!(found.watch, Watch::Pattern(_)));
+        seen.already_shown = in_line.is_some_and(|found| record.was_shown(found.end));
+        seen.matched = matched;
         Ok(seen)
     }
 

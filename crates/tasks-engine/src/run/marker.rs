@@ -1,5 +1,7 @@
 //! Keeping a running task's [`Marks`], by following its output on a model of its terminal.
 
+use std::ops::Range;
+
 use tasks_core::Layout;
 use tasks_terminal::{Line, Terminal};
 
@@ -16,13 +18,15 @@ pub(super) struct Marker {
     pub(super) marks: Marks,
     terminal: Option<Box<Terminal>>,
     echo: Echo,
+    /// The row of the line that changed last, and the output since a different line did.
+    latest: (u64, Range<u64>),
 }
 
 impl Marker {
     /// A marker for the output from `cursor` on.
     pub(super) fn new(marks: Marks, cursor: u64) -> Self {
         let terminal = marks.layouts.last().map(|&layout| Box::new(Terminal::new(layout, cursor)));
-        Self { marks, terminal, echo: Echo::default() }
+        Self { marks, terminal, ..Self::default() }
     }
 
     /// Whether it draws output. If so, its methods can be slow.
@@ -33,6 +37,7 @@ impl Marker {
     /// Notes an input at `cursor`. `echoed` is what a terminal will show of it.
     pub(super) fn input(&mut self, cursor: u64, echoed: &str) {
         (self.marks.from, self.marks.echoes) = (cursor, Vec::new());
+        self.latest = (0, cursor..cursor);
         if !echoed.is_empty() && !self.draws() {
             // Its producer has a terminal, but has not said of what size.
             self.terminal = Some(Box::new(Terminal::new(Layout::default(), cursor)));
@@ -57,10 +62,11 @@ impl Marker {
         if cursor > terminal.cursor() {
             terminal.skip_to(cursor);
         }
-        // Where each line that this output changes ends, and whether it is echo.
+        // The end and the row of each line that this output changes, and whether it is echo.
         let mut ends = Vec::new();
-        let mut note =
-            |line: &Line, is_echo| ends.extend((line.end > cursor).then_some((line.end, is_echo)));
+        let mut note = |line: &Line, is_echo| {
+            ends.extend((line.end > cursor).then_some((line.end, line.row, is_echo)))
+        };
         terminal.feed(output, &mut |line| {
             if echo.is_expected() {
                 note(&line, echo.leaves_screen(&line));
@@ -75,12 +81,14 @@ impl Marker {
         }
         let layout = terminal.layout();
         ends.sort_unstable();
-        ends.into_iter().fold(cursor, |start, (end, is_echo)| {
+        for (end, row, is_echo) in ends {
+            let (latest_row, latest) = &self.latest;
+            let start = if row == *latest_row { latest.start } else { latest.end };
+            self.latest = (row, start..end);
             if is_echo {
                 self.add_echo(start, end);
             }
-            end
-        });
+        }
         if self.marks.layouts.last().is_some_and(|last| is_due(layout, *last)) {
             self.add_layout(layout);
         }
@@ -88,7 +96,7 @@ impl Marker {
 
     fn add_echo(&mut self, start: u64, end: u64) {
         let echoes = &mut self.marks.echoes;
-        if let Some(last) = echoes.last_mut().filter(|last| last.1 == start) {
+        if let Some(last) = echoes.last_mut().filter(|last| last.1 >= start) {
             last.1 = end;
         } else if echoes.len() < MAX_ECHOES {
             echoes.push((start, end));
@@ -134,7 +142,7 @@ mod tests {
             let mut replay = Replay::new(&marks.layouts, marks.from);
             replay.feed(0, &log, &mut |line| lines.push(line));
             lines.extend(replay.on_screen());
-            lines.retain(|line| !marks.is_echo(line.changed) && !line.text.is_empty());
+            lines.retain(|line| !marks.is_echo(line.end) && !line.text.is_empty());
             lines.iter().map(|line| line.text.trim()).collect::<Vec<_>>().join("|")
         });
         assert!(seen.iter().all(|text| *text == seen[0]), "{seen:?}");

@@ -67,7 +67,7 @@ pub async fn a_watch_fires_once<B: Backend>(backend: &B) -> Checked {
     task.wait(LONG).await?;
     let statuses: Vec<_> = told(&tasks, LONG).await?.iter().map(|notice| notice.status).collect();
     assert_eq!(statuses, [Status::Working, Status::Completed]);
-    assert_eq!(task.wait_for("ready", LONG).await?.ok_or("no match")?.line, "ready 2");
+    assert_eq!(task.wait_for("ready", LONG).await?.ok_or("no match")?.line, "ready 3");
     Ok(())
 }
 

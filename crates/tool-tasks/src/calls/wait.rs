@@ -94,7 +94,7 @@ impl Call<'_> {
         for mut seen in try_join_all(looks).await? {
             let earlier = met.remove(&seen.snapshot.id);
             let is_unmet = !is_over && earlier.is_none() && seen.timed_out;
-            seen.matched = earlier.flatten().or(seen.matched);
+            seen.matched = seen.matched.or(earlier.flatten());
             let mut section = Section::new(seen);
             section.labelled = true;
             section.timed_out = is_unmet && interruption.is_none();
