@@ -10,7 +10,7 @@ use std::{
 
 use tasks_core::{Error, Result};
 use tasks_os::{
-    files::check_can_enter,
+    files::{check_can_enter, working_folder},
     streams::ChildStreams,
     tree::{Command, ProcessTree, SANDBOX_MARKER, find_program, supervisor_program},
 };
@@ -47,14 +47,13 @@ pub(crate) struct Launcher {
     pub(crate) variables: Variables,
     pub(crate) folder: PathBuf,
     pub(crate) helper: Option<PathBuf>,
-    /// The host's working folder at first. A folder that is deleted and made again has the same path,
-    /// but the host is no longer in it.
-    first_folder: PathBuf,
 }
 
 impl Launcher {
     pub(crate) fn new() -> Self {
-        Self { first_folder: env::current_dir().unwrap_or_default(), ..Self::default() }
+        // This notes the folder's path while it still has one.
+        let _ = working_folder();
+        Self::default()
     }
 
     /// The PATH that `program` gets from the host, unless it sets its own.
@@ -72,10 +71,7 @@ impl Launcher {
     pub(crate) fn resolve(&self, cwd: &Path) -> Result<PathBuf> {
         let path = match (cwd.strip_prefix("~"), env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
-            _ => env::current_dir()
-                .unwrap_or_else(|_| self.first_folder.clone())
-                .join(&self.folder)
-                .join(cwd),
+            _ => working_folder().unwrap_or_else(|_| ".".into()).join(&self.folder).join(cwd),
         };
         let fault = match path.canonicalize() {
             Ok(folder) if !folder.is_dir() => "is not a folder".into(),

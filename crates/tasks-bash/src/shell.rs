@@ -44,7 +44,8 @@ impl Shell {
         if *self != Self::default() || !sure_to_arrive {
             return with(command);
         }
-        let fits_alias = !command.ends_with('\\') && !UNFIT_FOR_ALIAS.iter().any(|it| command.contains(it));
+        let fits_alias =
+            !command.ends_with('\\') && !UNFIT_FOR_ALIAS.iter().any(|it| command.contains(it));
         with(if fits_alias { BY_ALIAS } else { BY_EVAL }).env(CARRIER, command)
     }
 

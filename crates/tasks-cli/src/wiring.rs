@@ -143,7 +143,5 @@ pub(crate) fn bash(settings: &Settings) -> BashProducer {
         .max_command_bytes(settings.max_command_bytes)
         // So that `tasks`, run by a task, finds this store even if only a flag named it.
         .env("TASKS_HOME", &settings.home);
-    // By its path, so that a folder that is moved away and made again is the new one.
-    let bash = std::env::current_dir().into_iter().fold(bash, BashProducer::cwd);
     settings.remove_env.iter().fold(bash, BashProducer::remove_env)
 }

@@ -29,6 +29,9 @@ pub fn own_program() -> io::Result<PathBuf> {
 pub fn spawn(program: &OsStr, args: &[OsString]) -> io::Result<Pipes> {
     let mut command = Command::new(program);
     command.args(args).process_group(0);
+    if let Some(folder) = crate::files::working_folder().ok().filter(|it| it.is_dir()) {
+        command.current_dir(folder);
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     if own_program().is_ok_and(|own| own == program) {
         // Otherwise `ps` would show the link in `/proc`.

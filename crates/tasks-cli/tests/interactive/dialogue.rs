@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, Reply, Server};
+use crate::support::{Lab, Reply, Server, eventually};
 
 pub(crate) struct Dialogue {
     pub(crate) server: Server,
@@ -31,6 +31,14 @@ impl Dialogue {
 
     pub(crate) fn press(&mut self, key: &str) -> &mut Self {
         self.send(json!({ "keys": [key] }))
+    }
+
+    /// Waits for the next prompt, after a step that ended with a match.
+    pub(crate) fn until_it_asks(&mut self) {
+        let get = json!({ "task_id": self.reply.id });
+        eventually("a prompt", || {
+            self.server.call("get_task", get.clone()).status == "input_required"
+        });
     }
 
     /// Checks that the last step showed `text`, and ended with a question.

@@ -4,6 +4,8 @@
 mod support;
 
 mod dialogue;
+mod editors;
+mod menus;
 mod programs;
 mod prompts;
 mod servers;

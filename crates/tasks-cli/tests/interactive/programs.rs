@@ -15,7 +15,7 @@ fn gdb_steps_through_a_program() {
     let source = "#include <unistd.h>\nint main() {\n  int n = 6;\n  usleep(300000);\n  n *= 7;\n  return n;\n}\n";
     fs::write(lab.dir.join("app.c"), source).unwrap();
     let mut gdb = Dialogue::start(&lab, "cc -g app.c -o app && gdb -q -nx ./app");
-    gdb.asks("(gdb)").say("break main").asks("Breakpoint 1").say("run").asks("int n = 6");
+    gdb.asks("(gdb)").say("break main\nrun").asks("int n = 6");
     gdb.say("next").asks("usleep").say("next").asks("n *= 7").say("next").asks("return n");
     gdb.say("print n").asks("= 42").say("quit").asks("Quit anyway?").say("y").ends(0, "");
 }

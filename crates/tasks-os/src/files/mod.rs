@@ -1,6 +1,7 @@
 //! Files and folders: who may use them, which is which, and the disk that holds them.
 
 mod disk;
+mod working_folder;
 
 use std::{
     fs::{DirBuilder, File, Metadata, OpenOptions, Permissions},
@@ -13,6 +14,7 @@ use rustix::fs::{Access, access};
 use tempfile::{NamedTempFile, TempDir};
 
 pub use disk::{DiskSpace, bytes_on_disk, disk_space, network_file_system};
+pub use working_folder::working_folder;
 
 /// Creates a folder and its parents, for this user alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {

@@ -1,0 +1,8 @@
+//! Everyday commands and terminals, driven through `tasks mcp` as a model would drive them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod commands;
+mod matching;
+mod terminal;
