@@ -1,6 +1,7 @@
-//! `cargo xtask plugins`: the checks of the TypeScript and JavaScript that `tasks setup` installs.
+//! `cargo xtask plugins`: the checks of the TypeScript and JavaScript that `tasks setup` installs
+//! or that tests run.
 
-use std::{fs, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use anyhow::{Result, ensure};
 
@@ -8,6 +9,8 @@ use crate::{process, tools};
 
 const TOOLS: &str = "extra/plugins";
 const SOURCES: &str = "crates/tasks-adapters/src/hosts";
+/// These are linted, and not type-checked.
+const TEST_SCRIPTS: &str = "crates/tasks-cli/tests/interactive/scripts";
 
 pub(crate) fn run() -> Result<()> {
     let (folder, lists) = (tools::install(TOOLS)?, tools::lists().join(TOOLS));
@@ -16,14 +19,8 @@ pub(crate) fn run() -> Result<()> {
     if checked.exists() {
         fs::remove_dir_all(&checked)?;
     }
-    fs::create_dir(&checked)?;
-    for entry in fs::read_dir(process::root().join(SOURCES))? {
-        let entry = entry?;
-        if entry.path().extension().is_some_and(|it| it == "ts" || it == "mjs") {
-            fs::copy(entry.path(), checked.join(entry.file_name()))?;
-        }
-    }
-    ensure!(fs::read_dir(&checked)?.next().is_some(), "{SOURCES} has no plugin");
+    copy_scripts(SOURCES, &checked)?;
+    copy_scripts(TEST_SCRIPTS, &checked.join("tests"))?;
     for name in ["tsconfig.json", "eslint.config.mjs"] {
         fs::copy(lists.join(name), checked.join(name))?;
     }
@@ -35,4 +32,16 @@ pub(crate) fn run() -> Result<()> {
     };
     process::run(&mut node("tsc"))?;
     process::run(node("eslint").args(["--max-warnings", "0"]))
+}
+
+fn copy_scripts(from: &str, to: &Path) -> Result<()> {
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(process::root().join(from))? {
+        let entry = entry?;
+        if entry.path().extension().is_some_and(|it| it == "ts" || it == "mjs") {
+            fs::copy(entry.path(), to.join(entry.file_name()))?;
+        }
+    }
+    ensure!(fs::read_dir(to)?.next().is_some(), "{from} has no script");
+    Ok(())
 }

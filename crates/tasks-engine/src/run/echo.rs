@@ -139,10 +139,13 @@ impl Echo {
             (progress.next, progress.confirmed) = (index + 1, true);
             return true;
         }
-        let part = due()
-            .take(1)
-            .find_map(|index| starts.iter().find_map(|&start| seen.has_start(start, rest(index))));
-        progress.shown = part.filter(|_| seen.line.is_full).map_or(0, |part| shown + part);
+        // An editor may still be painting the line, or may have broken it at the right edge.
+        let Line { is_ended, is_full, row, .. } = *seen.line;
+        let may_be_part = !is_ended || is_full || Some(row) == self.prompt_row;
+        let next = due().next().filter(|_| may_be_part);
+        let part =
+            next.and_then(|index| starts.iter().find_map(|&at| seen.has_start(at, rest(index))));
+        progress.shown = part.filter(|_| is_full).map_or(0, |part| shown + part);
         part.is_some()
     }
 
@@ -214,10 +217,11 @@ impl<'a> Squeezed<'a> {
                 || !self.text[end..].contains(char::is_alphanumeric))
     }
 
-    /// How much of `typed` is at `start`, if the echo stops there for now or at the right edge.
+    /// How much of `typed` is at `start`, with nothing after it but what an editor adds. Python ends
+    /// a row that it breaks with a backslash.
     fn has_start(&self, start: usize, typed: &str) -> Option<usize> {
-        let edge = [self.text.len(), self.text.trim_end_matches('\\').len()];
-        let ends = self.caret.into_iter().chain(edge.into_iter().filter(|_| self.line.is_full));
+        let ends = self.gaps.iter().rev().copied().chain(self.caret);
+        let ends = ends.chain([self.text.trim_end_matches('\\').len()]);
         let mut parts = ends.filter_map(|end| self.text.get(start..end));
         parts.find(|part| !part.is_empty() && typed.starts_with(part)).map(str::len)
     }

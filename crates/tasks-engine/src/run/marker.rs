@@ -214,6 +214,8 @@ mod tests {
     #[test]
     fn half_an_echo_is_echo() {
         assert_eq!(response("$ ", &[("echo done now\r", "echo done")]), "");
+        assert_eq!(response("$ ", &[("echo done now\r", "echo done\r")]), "");
+        assert_eq!(response("$ ", &[("echo done now\r", "echo done\nhint")]), "hint");
     }
 
     #[test]
