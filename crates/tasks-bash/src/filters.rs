@@ -2,38 +2,76 @@
 
 /// Filters that collect kilobytes before they write to anything but a terminal, each with the
 /// options that stop that and the way out.
-const BUFFERING: [(&[&str], &[&str], &str); 7] = [
+const BUFFERING: [(&[&str], &[&str], &str); 6] = [
     (&["grep", "egrep", "fgrep", "rg"], &["--line-buffered", "-q"], "give it --line-buffered"),
     (&["sed"], &["-u", "--unbuffered"], "give it -u"),
-    (&["awk", "gawk", "mawk"], &["fflush", "interactive"], "call fflush() in it"),
     (&["jq"], &["--unbuffered"], "give it --unbuffered"),
-    (&["perl"], &["$|"], "set $|=1 in it"),
+    (&["perl"], &[], "set $|=1 in it"),
     (&["head"], &[], "leave it out"),
     (&["cut", "tr", "uniq", "nl", "fold"], &[], "put stdbuf -oL before it"),
 ];
 /// Filters that print nothing until their input ends.
 const COLLECTING: [&str; 5] = ["tail", "sort", "wc", "tac", "column"];
+/// Words that may stand before a filter's name.
+const WRAPPERS: [&str; 7] = ["{", "\\", "env", "timeout", "command", "nice", "time"];
 
-/// Names a filter in `command` that holds output back, and the way out.
+/// Names the last filter in `command` that holds output back, and the way out.
 pub(crate) fn output_delay(command: &str, on_terminal: bool) -> Option<String> {
-    let stages = stages_after_pipes(command);
-    let mut stages = stages.iter().filter_map(|&(text, is_last)| {
-        Some((text.split_whitespace().next()?.rsplit('/').next()?, text, is_last))
-    });
-    if let Some((name, ..)) = stages.clone().rfind(|(name, ..)| COLLECTING.contains(name)) {
-        return Some(format!(
-            "| {name} buffers all output until its input ends: leave it out, and use tail_lines or \
-             grep in read_output"
-        ));
-    }
-    stages.find_map(|(name, text, is_last)| {
-        let (_, cures, advice) = BUFFERING.iter().find(|(names, ..)| names.contains(&name))?;
-        let is_prompt = is_last && on_terminal || cures.iter().any(|cure| text.contains(cure));
-        let or_pty = if is_last { ", or use pty" } else { "" };
-        (!is_prompt).then(|| {
-            format!("| {name} buffers its output, so lines may come late: {advice}{or_pty}")
-        })
+    let command = without_here_documents(command);
+    stages_after_pipes(&command).into_iter().rev().find_map(|(text, is_last)| {
+        let is_before_name = |word: &&str| {
+            WRAPPERS.contains(word) || word.contains('=') || word.starts_with(char::is_numeric)
+        };
+        let mut words = text.split_whitespace().skip_while(is_before_name);
+        let name = words.next()?.trim_start_matches('(').rsplit('/').next()?;
+        let words: Vec<_> = words.collect();
+        if words.iter().any(|word| word.starts_with('>') && !word.starts_with(">&")) {
+            return None;
+        }
+        let advice = way_out(name, &words, is_last, on_terminal)?;
+        Some(format!("| {name} buffers its output, so lines may come late: {advice}"))
     })
+}
+
+/// `None` if this filter holds nothing back.
+fn way_out(name: &str, words: &[&str], is_last: bool, on_terminal: bool) -> Option<String> {
+    if COLLECTING.contains(&name) {
+        return Some("leave it out, and use tail_lines or grep in read_output".to_owned());
+    }
+    if name.ends_with("awk") {
+        // mawk collects its input too, even on a terminal.
+        let is_prompt = words.iter().any(|word| word.ends_with("interactive"));
+        let advice = "call fflush() in it, and give it -W interactive if it is mawk, as on Debian";
+        return (!is_prompt).then(|| advice.to_owned());
+    }
+    let (_, options, advice) = BUFFERING.iter().find(|(names, ..)| names.contains(&name))?;
+    let is_prompt =
+        is_last && on_terminal || options.iter().any(|option| has_option(words, option));
+    (!is_prompt).then(|| format!("{advice}{}", if is_last { ", or use pty" } else { "" }))
+}
+
+/// A short option may be one of several after a dash.
+fn has_option(words: &[&str], option: &str) -> bool {
+    let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
+    let has = |word: &&str| {
+        *word == option || is_short(option) && is_short(word) && word.contains(&option[1..])
+    };
+    words.iter().copied().take_while(|&word| word != "--").any(|word| has(&word))
+}
+
+fn without_here_documents(command: &str) -> String {
+    let mut end = None;
+    let is_code = |line: &&str| {
+        if end.is_some() {
+            end.take_if(|end| *end == line.trim());
+            return false;
+        }
+        let word = line.split_once("<<").and_then(|(_, rest)| rest.split_whitespace().next());
+        let name = word.map(|word| word.trim_matches(['-', '\'', '"']).to_owned());
+        end = name.filter(|name| name.starts_with(char::is_alphabetic));
+        true
+    };
+    command.split_inclusive('\n').filter(is_code).collect()
 }
 
 /// The text of each command that follows a `|`, and whether it is the last of its pipeline.
@@ -81,6 +119,13 @@ mod tests {
             ("make | grep x | tail -5", Some("tail"), Some("tail")),
             ("make | grep --line-buffered x || sort", None, None),
             ("x=\"$(ls | sort)\"; echo 'a | tail' \\| wc # | tail", None, None),
+            (
+                "ls | wc -l >count; make | \\\n LC_ALL=C timeout 9 sed s/end-user//",
+                Some("sed"),
+                None,
+            ),
+            ("cat <<'END'\nit's\nEND\nmake | { awk '{print}'; }", Some("awk"), Some("awk")),
+            ("make | sed -nu /a/p | stdbuf -oL cut -c1", None, None),
             ("make | tee log; tail -f log", None, None),
         ] {
             let named = |on_terminal| {

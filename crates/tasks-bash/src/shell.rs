@@ -18,8 +18,7 @@ const CARRIER: &str = "TASKS_COMMAND";
 /// command. That command then gets the task's signals, and its own death is the task's.
 const BY_ALIAS: &str =
     "shopt -s expand_aliases; alias __0=\"$TASKS_COMMAND\"; unset TASKS_COMMAND\n__0";
-/// Bash can misread these in an alias: here-documents, nested commands and further lines.
-const UNFIT_FOR_ALIAS: [&str; 6] = ["\n", "<<", "$(", "<(", ">(", "`"];
+/// For several lines, in which an alias would lose its here-documents.
 const BY_EVAL: &str = r#"eval "unset TASKS_COMMAND; $TASKS_COMMAND""#;
 
 /// The folders of a PATH that no login has added to.
@@ -44,8 +43,7 @@ impl Shell {
         if *self != Self::default() || !sure_to_arrive {
             return with(command);
         }
-        let fits_alias =
-            !command.ends_with('\\') && !UNFIT_FOR_ALIAS.iter().any(|it| command.contains(it));
+        let fits_alias = !command.contains('\n') && !command.ends_with('\\');
         with(if fits_alias { BY_ALIAS } else { BY_EVAL }).env(CARRIER, command)
     }
 

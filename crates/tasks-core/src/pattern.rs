@@ -74,7 +74,15 @@ impl Pattern {
             ErrorKind::UnsupportedLookAround => "look-ahead",
             ErrorKind::UnsupportedBackreference if before.contains(')') => "back-references",
             ErrorKind::EscapeUnrecognized if rest.starts_with(r"\k<") => "back-references",
-            ErrorKind::EscapeUnrecognized if rest == r"\Z" => r"\Z (use $)",
+            ErrorKind::EscapeUnrecognized if rest.starts_with(r"\Q") && rest.contains(r"\E") => {
+                r"\Q…\E"
+            }
+            // With a letter after it, it is more likely a Windows path.
+            ErrorKind::EscapeUnrecognized
+                if !rest.chars().nth(2).is_some_and(char::is_alphanumeric) =>
+            {
+                [r"\Z", r"\K", r"\R", r"\h"].into_iter().find(|it| rest.starts_with(it))?
+            }
             ErrorKind::FlagUnrecognized if is_group(&["(?P="]) => "back-references",
             ErrorKind::FlagUnrecognized if is_group(&["(?>"]) => "atomic groups",
             ErrorKind::FlagUnrecognized if is_group(&["(?("]) => "conditionals",
@@ -196,7 +204,10 @@ mod tests {
             (r"(?<w>\w+) \k<w>", Some("back-references")),
             (r"(?P<w>\w+) (?P=w)", Some("back-references")),
             ("(?>a+)b", Some("atomic groups")),
-            (r"done\Z", Some(r"\Z (use $)")),
+            (r"done\Z|x", Some(r"\Z")),
+            (r"a\h+b", Some(r"\h")),
+            (r"\Qa.b\E", Some(r"\Q…\E")),
+            (r"src\hello.c", None),
             (r"\(?=help\)", None),
             (r"C:\2024\Zip", None),
             ("main(", None),

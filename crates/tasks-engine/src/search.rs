@@ -115,8 +115,9 @@ impl Search {
         let Some(replay) = &mut self.replay else { return self.feed_raw(start, bytes, marks) };
         replay.update(&marks.layouts);
         replay.advance(marks.from);
+        let from = replay.new_after();
         replay.feed(start, bytes, &mut |line| {
-            let found = matching(&mut self.scanner, &line, marks);
+            let found = matching(&mut self.scanner, &line, from, marks);
             self.found = self.wanted.of(self.found.take().into_iter().chain(found));
         });
     }
@@ -154,7 +155,9 @@ impl Search {
         };
         let mut scanner = Scanner::new(self.scanner.pattern().clone(), 0);
         let mut search = |lines: Vec<Line>| {
-            self.wanted.of(lines.iter().filter_map(|line| matching(&mut scanner, line, marks)))
+            self.wanted.of(lines
+                .iter()
+                .filter_map(|line| matching(&mut scanner, line, replay.new_after(), marks)))
         };
         let is_unfinished = |line: &Line| line.caret.is_some() && !line.is_ended;
         let (unfinished, others) = replay.on_screen().into_iter().partition(is_unfinished);
@@ -167,7 +170,8 @@ impl Search {
     }
 }
 
-fn matching(scanner: &mut Scanner, line: &Line, marks: &Marks) -> Option<Found> {
-    let text = line.search(scanner).filter(|_| !marks.is_echo(line.end))?;
-    Some((line.end, text))
+/// A line that has only been painted again since the cursor `from` is no new match.
+fn matching(scanner: &mut Scanner, line: &Line, from: u64, marks: &Marks) -> Option<Found> {
+    let text = line.search(scanner).filter(|_| line.written > from && !marks.is_echo(line.end))?;
+    Some((if line.written < line.changed { line.written } else { line.end }, text))
 }

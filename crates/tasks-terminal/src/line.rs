@@ -13,6 +13,8 @@ pub struct Line {
     pub row: u64,
     /// The cursor of the log after its last change. No two lines have the same.
     pub changed: u64,
+    /// The cursor at which it got its text. That is earlier if it was only painted again since.
+    pub written: u64,
     /// The cursor after its line end, or else [`changed`](Self::changed).
     pub end: u64,
     /// Whether a line feed has ended it.
@@ -49,6 +51,7 @@ impl Line {
         }
         row.write_to(&mut self.text, row.read..usize::MAX);
         self.changed = self.changed.max(row.changed);
+        self.written = self.written.max(row.written());
         self.redrawn = self.redrawn.max(row.redrawn);
         self.end = self.changed.max(row.ended);
         self.is_ended = row.ended > 0;

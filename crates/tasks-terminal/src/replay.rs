@@ -6,6 +6,8 @@ use crate::{Line, Terminal};
 
 /// How much of the log before a cursor is drawn to find what the screen showed there.
 const LOOK_BACK: u64 = 2 * Layout::INTERVAL;
+/// The same on the alternate screen, where a program may draw its labels once and then only numbers.
+const MAX_LOOK_BACK: u64 = 2 << 20;
 
 /// Gives each line that changes after a cursor, in its last form. Of a line that was being written
 /// at that cursor and has only grown since, it gives the new part.
@@ -20,7 +22,10 @@ pub struct Replay {
 impl Replay {
     /// A replay of what is new after `from`. `layouts` are a task's, and must not be empty.
     pub fn new(layouts: &[Layout], from: u64) -> Self {
-        let start = from.saturating_sub(LOOK_BACK);
+        let earlier = layouts.iter().rev().skip_while(|layout| layout.cursor > from);
+        let began =
+            earlier.take_while(|layout| layout.alternate).last().map_or(from, |it| it.cursor);
+        let start = began.saturating_sub(LOOK_BACK).max(from.saturating_sub(MAX_LOOK_BACK));
         let first = layouts.iter().rposition(|layout| layout.cursor <= start).unwrap_or(0);
         let terminal = Terminal::new(layouts[first], start);
         let mut replay = Self { terminal, ahead: Vec::new(), from };
@@ -31,6 +36,11 @@ impl Replay {
     /// The cursor of the next byte to feed. At first it lies before the one that was asked for.
     pub fn cursor(&self) -> u64 {
         self.terminal.cursor()
+    }
+
+    /// The cursor after which output is new.
+    pub fn new_after(&self) -> u64 {
+        self.from
     }
 
     /// Takes a newer list of the task's layouts.

@@ -1,6 +1,10 @@
 //! One row of a screen: its cells, and when they changed.
 
-use std::{iter::repeat_n, ops::Range};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    iter::repeat_n,
+    ops::Range,
+};
 
 use arrayvec::ArrayString;
 use unicode_width::UnicodeWidthStr;
@@ -25,6 +29,16 @@ pub(crate) struct Row {
     pub(crate) ended: u64,
     /// How many of its cells a reader has had.
     pub(crate) read: usize,
+    /// The last text that the cursor left on it. Erasing keeps this.
+    last_text: LastText,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct LastText {
+    hash: u64,
+    /// When the row first had that text, and when it had it last.
+    since: u64,
+    until: u64,
 }
 
 impl Row {
@@ -34,6 +48,35 @@ impl Row {
 
     pub(crate) fn width(&self) -> usize {
         self.cells.len()
+    }
+
+    pub(crate) fn clear(&mut self) {
+        *self = Self { id: self.id, last_text: self.last_text, ..Self::default() };
+    }
+
+    /// When it got the text that it has. Painting the same text again does not count.
+    pub(crate) fn written(&self) -> u64 {
+        if self.cells.is_empty() { self.changed } else { self.text_now().since }
+    }
+
+    /// Notes that the cursor leaves, and so that the text is whole.
+    pub(crate) fn leave(&mut self) {
+        if !self.cells.is_empty() {
+            self.last_text = self.text_now();
+        }
+    }
+
+    fn text_now(&self) -> LastText {
+        if self.changed <= self.last_text.until {
+            return self.last_text;
+        }
+        let (mut text, mut hasher) =
+            (String::with_capacity(self.cells.len()), DefaultHasher::new());
+        self.write_to(&mut text, 0..usize::MAX);
+        text.trim_end().hash(&mut hasher);
+        let hash = hasher.finish();
+        let since = if hash == self.last_text.hash { self.last_text.since } else { self.changed };
+        LastText { hash, since, until: self.changed }
     }
 
     /// Appends the text of these columns.
@@ -87,7 +130,7 @@ impl Row {
         if columns.end < self.cells.len() {
             self.blank(columns, now);
         } else if columns.start == 0 {
-            *self = Self::new(self.id);
+            self.clear();
         } else {
             self.blank(columns.clone(), now);
             self.cells.truncate(columns.start);

@@ -67,6 +67,11 @@ impl Screen {
         lines
     }
 
+    pub(crate) fn is_blank_after_cursor(&self) -> bool {
+        self.rows[self.row].width() <= self.column + 1
+            && self.rows.range(self.row + 1..).all(|row| row.width() == 0)
+    }
+
     /// Notes that a reader has had the line that changed last, as far as it goes.
     pub(crate) fn mark_read(&mut self) {
         let mut is_latest = false;
@@ -135,7 +140,7 @@ impl Screen {
     pub(crate) fn erase_rows(&mut self, rows: Range<usize>) {
         if !rows.is_empty() {
             self.end_line_above(rows.start);
-            self.rows.range_mut(rows).for_each(|row| *row = Row::new(row.id));
+            self.rows.range_mut(rows).for_each(Row::clear);
         }
     }
 
@@ -169,6 +174,7 @@ impl Screen {
     }
 
     pub(crate) fn move_to(&mut self, row: usize, column: usize) {
+        self.rows[self.row].leave();
         (self.row, self.column) = (row.min(self.rows.len() - 1), column.min(self.cols - 1));
     }
 
@@ -253,6 +259,7 @@ impl Screen {
     }
 
     fn down(&mut self) {
+        self.rows[self.row].leave();
         if self.row + 1 == self.region.end {
             self.scroll_up(1);
         } else {

@@ -43,8 +43,9 @@ pub struct Terminal {
     /// The saved row and column, of the main and of the alternate screen.
     saved: [(usize, usize); 2],
     last_printed: Option<char>,
-    /// Whether the cursor has just been sent to the top left corner.
-    sent_home: bool,
+    /// Whether the cursor has jumped to the top row, and nothing was printed since. A program that
+    /// steps there, or prints, redraws its own lines. One that erases from there clears the screen.
+    jumped_to_top: bool,
     answers: Vec<u8>,
 }
 
@@ -58,7 +59,7 @@ impl Terminal {
             unfinished: Vec::new(),
             saved: [(0, 0); 2],
             last_printed: None,
-            sent_home: false,
+            jumped_to_top: false,
             answers: Vec::new(),
         };
         terminal.set_layout(layout);
@@ -93,10 +94,18 @@ impl Terminal {
     pub fn set_layout(&mut self, layout: Layout) {
         let (least, most) = Layout::SIDES.into_inner();
         let [rows, cols] = [layout.rows, layout.cols].map(|side| side.clamp(least, most).into());
+        let old_region = self.screen.region.clone();
         self.screen.resize(rows, cols);
         self.screen.show_alternate(layout.alternate);
         let (above, below) = layout.fixed_rows;
         self.set_region(above.into(), rows.saturating_sub(below.into()));
+        if self.screen.region != old_region {
+            // The output that set this region was not drawn here, so the cursor may be where the true
+            // one never was. Below the region, it would stay on one row for good.
+            let last = self.screen.region.end - 1;
+            self.screen.row = self.screen.row.min(last);
+            self.saved.iter_mut().for_each(|(row, _)| *row = last.min(*row));
+        }
     }
 
     /// Draws output, and hands each line that leaves the screen to `history`.
@@ -181,10 +190,11 @@ impl Terminal {
             }
             Token::Escape(_) | Token::Unprintable(_) | Token::Invisible => {}
         }
-        self.sent_home = match token {
-            Token::Csi(b'H' | b'f', ..=1, ..=1) => true,
-            Token::Csi(b'm', ..) | Token::Private(..) | Token::Invisible => self.sent_home,
-            _ => false,
+        self.jumped_to_top = match token {
+            Token::Csi(b'H' | b'f' | b'd', row, _) => row <= 1,
+            Token::Csi(b'A' | b'F', count, _) => count >= self.screen.rows.len(),
+            Token::Print(_) | Token::LineFeed => false,
+            _ => self.jumped_to_top,
         };
     }
 
@@ -204,7 +214,8 @@ impl Terminal {
             (b'd', _) => self.jump(count - 1, column),
             (b'Z', _) => screen.tab_back(count),
             (b'J', 2) => screen.clear(),
-            (b'J', 0) if self.sent_home => screen.clear(),
+            (b'J', 0) if self.jumped_to_top && (row, column) == (0, 0) => screen.clear(),
+            (b'J', 1) if screen.is_blank_after_cursor() => screen.clear(),
             (b'J', 0) => {
                 screen.erase(rest);
                 screen.erase_rows(row + 1..rows);
@@ -305,7 +316,8 @@ impl Terminal {
     fn restore(&mut self) {
         let screen = &mut self.screen;
         let (row, column) = self.saved[usize::from(screen.hidden.is_some())];
-        (screen.row, screen.column) = (row.min(screen.rows.len() - 1), column.min(screen.cols));
+        screen.move_to(row, column);
+        screen.column = column.min(screen.cols);
     }
 
     fn reset(&mut self) {

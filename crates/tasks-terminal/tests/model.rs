@@ -58,7 +58,16 @@ fn a_status_bar_stays_out_of_the_lines() {
 
 #[test]
 fn clearing_and_the_alternate_screen_lose_nothing() {
-    for clear in ["\x1b[H\x1b[2J\x1b[3J", "\x1bc", "\x1b[1;1H\x1b[0J", "\n\n\n\x1b[H\x1b[J"] {
+    for clear in [
+        "\x1b[H\x1b[2J\x1b[3J",
+        "\x1bc",
+        "\x1b[1;1H\x1b[0J",
+        "\n\n\n\x1b[H\x1b[J",
+        "\x1b[1J\x1b[H",
+        "\x1b[H\r\x1b[J",
+        "\x1b[1d\x1b[J",
+        "\x1b[999A\x1b[J",
+    ] {
         assert_eq!(text(&format!("error\n{clear}after\n")), "error|after", "{clear:?}");
     }
     assert_eq!(text("one\n\x1b[?1049h\x1b[Htwo\x1b[?1049lthree\n"), "one|two|three");
@@ -87,6 +96,33 @@ fn a_replay_far_into_a_log_follows_its_layouts() {
     log += "spinner\r\x1b[K\x1b[A\x1b[K";
     let lines = replay(&[Layout::new(5, 20), barred, narrow], log.as_bytes(), from, 4096);
     assert_eq!(lines.iter().map(|line| &line.text).collect::<Vec<_>>(), ["ok"]);
+}
+
+#[test]
+fn a_replay_that_begins_before_a_late_layout_is_right_after_it() {
+    let log = "\x1b[1;4r".to_owned() + &"line\r\n\x1b7\x1b[5;1Hbar\x1b8".repeat(4000);
+    let mut barred = Layout::new(5, 20);
+    (barred.cursor, barred.fixed_rows) = (Layout::INTERVAL, (0, 1));
+    let all = format!("{log}one\r\ntwo\r\n");
+    let lines = replay(&[Layout::new(5, 20), barred], all.as_bytes(), log.len(), 4096);
+    assert_eq!(lines.iter().map(|line| &line.text).collect::<Vec<_>>(), ["one", "two"]);
+}
+
+#[test]
+fn a_label_on_the_alternate_screen_outlasts_many_updates() {
+    let log = "\x1b[?1049h\x1b[Hfailed: 10".to_owned() + &"\x1b[3;1Htick".repeat(50_000);
+    let mut alternate = Layout::new(5, 20);
+    (alternate.cursor, alternate.alternate) = (Layout::INTERVAL, true);
+    let all = format!("{log}\x1b[1;10H2");
+    let lines = replay(&[Layout::new(5, 20), alternate], all.as_bytes(), log.len(), 4096);
+    assert_eq!(lines[0].text, "failed: 12");
+}
+
+#[test]
+fn a_line_that_is_painted_again_keeps_the_cursor_at_which_it_was_written() {
+    let written = |raw: &str| drawn(5, 20, raw).lines()[0].written;
+    assert_eq!(written("done\r\n\x1b[A\x1b[2Kdone\r\n"), 4);
+    assert_eq!(written("done\rbusy\rdone"), 14);
 }
 
 #[test]

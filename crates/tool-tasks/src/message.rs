@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tasks_core::{Cause, Claimed, Notice, Result, Tasks};
+use tasks_core::{Cause, Claimed, Notice, Observe, Result, Tasks, Watch};
 
 use crate::{
     in_flight::InFlight,
     output::{Budget, Log},
-    text::{self, clean, defuse_tags},
+    text::{self, clean, defuse_tags, one_line},
 };
 
 const OPENING: &str = "<task-notices>\n\
@@ -76,11 +76,12 @@ pub(crate) async fn compose(tasks: &Tasks, claimed: &mut Claimed, bytes: usize) 
     };
     entries.truncate(entries.iter().take_while(fits).count().max(1));
 
-    // Last lines only get the room that is left, so that they never cost another turn.
+    // Quotes only get the room that is left, so that they never cost another turn.
     let spare = room.saturating_sub(entries.iter().map(String::len).sum());
-    let endings = notices[..entries.len()].iter().filter(|it| it.cause == Cause::Ended).count();
-    let share = (spare / endings.max(1)).saturating_sub(MARKUP).min(QUOTE.bytes);
-    let quotes = notices[..entries.len()].iter().map(|notice| last_lines(tasks, notice, share));
+    let may_quote = |it: &&Notice| matches!(it.cause, Cause::Ended | Cause::Matched(_));
+    let quoting = notices[..entries.len()].iter().filter(may_quote).count();
+    let share = (spare / quoting.max(1)).saturating_sub(MARKUP).min(QUOTE.bytes);
+    let quotes = notices[..entries.len()].iter().map(|notice| quote(tasks, notice, share));
     let quotes = join_all(quotes).await;
 
     claimed.truncate(entries.len());
@@ -117,17 +118,26 @@ fn entry(notice: &Notice, bytes: usize) -> String {
     format!("{}\n{carried}", text::line(&notice.task, notice.status, details, true))
 }
 
-/// The end of an ended task's unread output. A log that cannot be read does not stop the notice.
-async fn last_lines(tasks: &Tasks, notice: &Notice, bytes: usize) -> Option<String> {
+/// What the log adds to a notice: the end of an ended task's unread output, or the line that has
+/// made a match outdated. A log that cannot be read does not stop the notice.
+async fn quote(tasks: &Tasks, notice: &Notice, bytes: usize) -> Option<String> {
     const WORTH_QUOTING: usize = 40;
     let task = &notice.task;
-    if notice.cause != Cause::Ended
-        || task.output_len <= task.read_position
-        || bytes < WORTH_QUOTING
-    {
-        return None;
+    match &notice.cause {
+        _ if bytes < WORTH_QUOTING => None,
+        Cause::Ended if task.output_len > task.read_position => {
+            Log { tasks, task }.quote(Budget { bytes, ..QUOTE }).await.ok()
+        }
+        Cause::Matched(found)
+            if matches!(found.watch, Watch::Pattern(_)) && task.output_len > found.end =>
+        {
+            let query = Observe::default().watch(found.watch.clone());
+            let latest = tasks.observe(&task.id, query).await.ok()?.matched?;
+            let is_later = latest.end > found.end && latest.line != found.line;
+            is_later.then(|| one_line(&format!("[later match] {}", latest.line), bytes))
+        }
+        _ => None,
     }
-    Log { tasks, task }.quote(Budget { bytes, ..QUOTE }).await.ok()
 }
 
 fn indented(text: &str) -> String {

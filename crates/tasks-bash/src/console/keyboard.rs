@@ -55,13 +55,17 @@ impl Keyboard {
 
     /// Sends the next stroke. A terminal that collects lines keeps them apart itself, so it gets all.
     pub(crate) fn press(&mut self, writer: &mut InputWriter) {
-        while let Some(Stroke { bytes, eof }) = self.waiting.pop_front() {
-            writer.send(&bytes, eof);
-            self.last = Some((Instant::now(), if bytes == b"\x1b" { GAP_AFTER_ESC } else { GAP }));
-            if !writer.collects_lines() {
-                break;
+        let count = if writer.collects_lines() { self.waiting.len() } else { 1 };
+        let mut bytes = Vec::new();
+        for stroke in self.waiting.drain(..count.min(self.waiting.len())) {
+            let gap = if stroke.bytes == b"\x1b" { GAP_AFTER_ESC } else { GAP };
+            self.last = Some((Instant::now(), gap));
+            bytes.extend(stroke.bytes);
+            if stroke.eof {
+                writer.send(&std::mem::take(&mut bytes), true);
             }
         }
+        writer.send(&bytes, false);
         (self.taken, self.look) = (None, None);
     }
 

@@ -3,6 +3,8 @@
 use tasks_core::{Error, Input, Key, Result};
 use tasks_terminal::Modes;
 
+use crate::question::Prompt;
+
 /// An [`Input`], ready to write.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Typed {
@@ -35,7 +37,7 @@ impl Typed {
     }
 
     /// On a terminal Enter is CR, and so is a line end that ends the text.
-    pub(crate) fn for_terminal(input: &Input, modes: Modes, prompt: &str) -> Result<Self> {
+    pub(crate) fn for_terminal(input: &Input, modes: Modes, prompt: &Prompt) -> Result<Self> {
         let line =
             input.text.strip_suffix("\r\n").or_else(|| input.text.strip_suffix(['\n', '\r']));
         let keys: Vec<_> = line.map(|_| Key::Enter).into_iter().chain(keys(input)).collect();
@@ -69,12 +71,18 @@ impl Typed {
 
 /// A block of lines as a paste, in which a program neither completes at a tab nor indents. Other
 /// text is typed: a single line, and text with control characters, which stand for keys.
-fn pasted(text: &str, prompt: &str, is_submitted: bool) -> Option<String> {
+fn pasted(text: &str, prompt: &Prompt, is_submitted: bool) -> Option<String> {
     let is_key = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r');
-    // A debugger such as `(gdb)` asks for pastes, but takes all of one for a single command.
+    let (_, last_line) = text.rsplit_once('\n').filter(|_| !text.contains(is_key))?;
+    // Readline asks for pastes on behalf of programs that then take all of one for a single command
+    // or answer. They get lines one by one, unless that would spoil an indent.
+    let Prompt { text: prompt, full_screen, .. } = prompt;
     let is_debugger = prompt.starts_with('(') && prompt.ends_with(')') && !prompt.contains(' ');
-    let (_, last_line) =
-        text.rsplit_once('\n').filter(|_| !text.contains(is_key) && !is_debugger)?;
+    let is_named = prompt.contains(char::is_alphabetic) && prompt.ends_with(['>', ':', '?']);
+    let is_flat = !text.contains('\t') && !text.contains("\n ");
+    if is_debugger || is_flat && (is_named || prompt == ">>>" || *full_screen) {
+        return None;
+    }
     // Python runs a pasted block at the next Enter only if its last line has ended.
     let is_whole = is_submitted && last_line.starts_with(|c: char| !c.is_whitespace());
     let end = if prompt == ">>>" && is_whole { "\r" } else { "" };
@@ -118,15 +126,13 @@ fn sequence(key: Key, application_cursor: bool) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::question::Prompt;
 
     /// The strokes for a program that has printed this, with `|` between them.
     fn on_terminal(input: &Input, output: &str) -> String {
         let mut terminal = tasks_terminal::Terminal::new(Default::default(), 0);
         terminal.feed(output.as_bytes(), &mut drop);
-        let strokes = Typed::for_terminal(input, terminal.modes(), &Prompt::on(&terminal).text)
-            .unwrap()
-            .strokes;
+        let strokes =
+            Typed::for_terminal(input, terminal.modes(), &Prompt::on(&terminal)).unwrap().strokes;
         String::from_utf8(Vec::from_iter(strokes.into_iter().map(|it| it.bytes)).join(&b'|'))
             .unwrap()
     }
@@ -148,10 +154,12 @@ mod tests {
     }
 
     #[test]
-    fn a_debugger_gets_a_block_typed_and_python_gets_it_with_its_line_end() {
+    fn the_prompt_decides_how_a_block_is_sent() {
         let sent = |prompt, text| on_terminal(&Input::line(text), &format!("\x1b[?2004h{prompt} "));
         assert_eq!(sent("(gdb)", "a\nb"), "a\nb|\r");
-        assert_eq!(sent(">>>", "a\nb"), "\x1b[200~a\rb\r\x1b[201~|\r");
+        assert_eq!(sent("sqlite>", "a\nb"), "a\nb|\r");
+        assert_eq!(sent("me$", "a\nb"), "\x1b[200~a\rb\x1b[201~|\r");
+        assert_eq!(sent(">>>", "a\n b\nc"), "\x1b[200~a\r b\rc\r\x1b[201~|\r");
         assert_eq!(sent(">>>", "if a:\n b"), "\x1b[200~if a:\r b\x1b[201~|\r");
     }
 
@@ -172,7 +180,10 @@ mod tests {
     #[test]
     fn a_key_that_no_keyboard_has_is_refused() {
         for key in [Key::F(0), Key::F(13), Key::Ctrl('é')] {
-            assert!(Typed::for_terminal(&Input::keys([key]), Modes::default(), "").is_err());
+            assert!(
+                Typed::for_terminal(&Input::keys([key]), Modes::default(), &Prompt::default())
+                    .is_err()
+            );
         }
     }
 }

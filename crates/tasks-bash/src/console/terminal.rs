@@ -30,7 +30,7 @@ impl Terminal {
     /// The strokes for an input, as the program wants them now.
     pub(crate) fn encode(&self, input: &Input) -> Result<Typed> {
         let view = self.renderer.view();
-        Typed::for_terminal(input, view.modes, &view.prompt.text)
+        Typed::for_terminal(input, view.modes, &view.prompt)
     }
 
     /// Whether typed text may show: by the terminal's own echo, or in a line editor or a text box.

@@ -1,7 +1,8 @@
 //! Reading the question from a screen whose program hides the cursor, as menus and text boxes do.
 
-/// What may stand before the selected choice.
-const POINTERS: [char; 10] = ['❯', '>', '›', '●', '▸', '▶', '►', '→', '➜', '»'];
+/// What may stand before the selected choice. A dot counts only where no arrow does, since it also
+/// marks the choices that are switched on.
+const POINTERS: [&[char]; 2] = [&['❯', '>', '›', '▸', '▶', '►', '→', '➜', '»'], &['●']];
 /// What may stand before the question that is being asked.
 const QUESTION_SIGNS: [char; 2] = ['?', '◆'];
 /// How many rows are quoted when none is a selected choice.
@@ -24,8 +25,8 @@ impl<'a> Row<'a> {
         self.signs.chars().count()
     }
 
-    fn has_pointer(self) -> bool {
-        !self.words.is_empty() && self.signs.contains(POINTERS)
+    fn has(self, pointers: &[char]) -> bool {
+        !self.words.is_empty() && self.signs.contains(pointers)
     }
 
     /// A hint such as "? for help" is no question.
@@ -54,7 +55,8 @@ pub(super) fn question(rows: &[String]) -> String {
     let rows: Vec<_> = rows.iter().map(|row| Row::of(row)).collect();
     // Earlier questions have been answered, and their menus may still show.
     let rows = &rows[rows.iter().rposition(|row| row.has_question_sign()).unwrap_or(0)..];
-    let text = match (0..rows.len()).rfind(|&at| is_selected(rows, at)) {
+    let selected = |pointers| (0..rows.len()).rfind(|&at| is_selected(rows, at, pointers));
+    let text = match POINTERS.into_iter().find_map(selected) {
         Some(at) => {
             let mut above = rows[..at].iter().rev().filter(|row| !row.words.is_empty());
             let is_title = |row: &&Row<'_>| row.is_question() || row.indent() < rows[at].indent();
@@ -73,9 +75,9 @@ pub(super) fn question(rows: &[String]) -> String {
 }
 
 /// Whether the row has a pointer, and is next to a choice that has none.
-fn is_selected(rows: &[Row<'_>], at: usize) -> bool {
+fn is_selected(rows: &[Row<'_>], at: usize, pointers: &[char]) -> bool {
     let mut beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|other| rows.get(other));
-    rows[at].has_pointer() && beside.any(|row| row.is_choice_beside(rows[at]) && !row.has_pointer())
+    rows[at].has(pointers) && beside.any(|row| row.is_choice_beside(rows[at]) && !row.has(pointers))
 }
 
 /// White space, and the characters that draw boxes.
@@ -95,6 +97,7 @@ mod tests {
             (format!("? Framework\n{many}> last\n(? for help)"), "? Framework > last"),
             ("◇  Name:\n│  demo\n│\n◆  Variant:\n│  ○ TS\n│  ● JS\n└".into(), "◆ Variant: ● JS"),
             ("╭────╮\n│ Sure? │\n│ ❯ 1. Yes │\n│   2. No │\n╰────╯".into(), "Sure? ❯ 1. Yes"),
+            ("? Use\n  ● lint\n❯ ○ test\n  ● docs\n  ○ ci".into(), "? Use ❯ ○ test"),
             ("> npx\n> create\n\n│\n◆  Name:\n│  demo█\n└".into(), "◆ Name: demo█"),
             ("> npx\n> create\n\nName: demo".into(), "> npx > create Name: demo"),
         ] {

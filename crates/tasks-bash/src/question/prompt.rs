@@ -28,8 +28,12 @@ impl Prompt {
         let (cursor, hidden_cursor) = (terminal.caret().0, terminal.modes().hidden_cursor);
         let rows: Vec<_> = terminal.rows().collect();
         let last = rows[..=cursor].iter().rposition(|row| !row.is_empty());
+        // A program may leave the cursor hidden after its menu, and ask a plain question.
+        let asks = rows[cursor].starts_with(char::is_alphabetic)
+            && rows[cursor].ends_with(['?', ':', ']']);
+        let is_plain = asks && rows[cursor + 1..].iter().all(String::is_empty);
         let text = match last {
-            _ if hidden_cursor => menu::question(&rows),
+            _ if hidden_cursor && !is_plain => menu::question(&rows),
             Some(last) => terminal.line_at(last),
             None => String::new(),
         };
@@ -94,6 +98,13 @@ mod tests {
             let prompt = Prompt::on(&terminal);
             assert_eq!((&*prompt.text, prompt.unfinished), (question.trim(), unfinished));
         }
+    }
+
+    #[test]
+    fn a_plain_question_after_a_menu_is_the_prompt() {
+        let mut terminal = Terminal::new(Layout::default(), 0);
+        terminal.feed(b"\x1b[?25l? Where\r\n> prod\r\n  test\r\nSure? [y/N] ", &mut drop);
+        assert_eq!(Prompt::on(&terminal).text, "Sure? [y/N]");
     }
 
     #[test]

@@ -43,6 +43,7 @@ fn a_command_means_what_it_would_to_bash_c() {
         "case a in a) [[ b =~ ^(b|c)$ ]] && ((1)) && echo yes;; esac &",
         "set -e; trap 'echo bye' EXIT; false; echo no",
         "cat <<'END'\n$HOME `x`\nEND\necho $LINENO",
+        "echo $(echo a) `echo b` $((1 + 2)); cat <(echo c) - <<<d",
         "# only a comment",
         r"echo ends with \",
     ] {

@@ -73,3 +73,37 @@ fn a_pattern_sees_the_last_form_of_a_line_and_through_cleared_screens() {
         assert_eq!((wait.details.contains("matched"), !grep.output.is_empty()), (matches, matches));
     }
 }
+
+#[test]
+fn a_line_that_is_only_painted_again_is_no_new_match() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let frame = r"printf 'build finished\ntick %d\n' $((n++))";
+    let frames = format!(r"while :; do {frame}; sleep 0.02; printf '\033[2A'; done");
+    let id = server.run_with(&frames, json!({ "pty": true, "wait_for": "tick 3" })).id;
+    assert!(
+        server.wait_with(&id, json!({ "pattern": "finished" })).details.contains("already shown")
+    );
+    let again = server.wait_with(&id, json!({ "pattern": "finished", "timeout_ms": 200 }));
+    assert!(again.details.contains("timed out"), "{again:?}");
+}
+
+#[test]
+fn a_response_that_looks_like_a_prompt_and_the_input_matches() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let id = server.run_with(r#"read line; echo "> $line""#, json!({ "pty": true })).id;
+    let input = json!({ "task_id": id, "text": "ping", "wait_for": "> ping", "yield_ms": 50_000 });
+    assert!(server.call("send_input", input).details.contains("matched"));
+}
+
+#[test]
+fn the_notice_of_a_match_names_a_later_one() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    let builds = format!(r"{}; printf '0 errors\n1 errors\n'; sleep 600", gate("go"));
+    server.start_with(&builds, json!({ "wait_for": r"\d errors" }));
+    lab.touch("go");
+    let text = server.call("wait_for", json!({ "timeout_ms": 50_000 })).text;
+    assert!(text.contains("  0 errors\n  [later match] 1 errors\n"), "{text}");
+}

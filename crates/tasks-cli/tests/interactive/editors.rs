@@ -31,6 +31,10 @@ fn repaints_are_no_match(program: &str, line: &str, block: &str) {
     for text in [&wider_than_the_terminal, line, line, block] {
         waits_past_the_echo(&lab, &mut editor, json!({ "text": text }));
     }
+    let edited =
+        json!({ "text": format!("{line}x"), "enter": false, "keys": ["backspace", "enter"] });
+    waits_past_the_echo(&lab, &mut editor, edited);
+    waits_past_the_echo(&lab, &mut editor, json!({ "keys": ["up", "enter"] }));
     editor.send(json!({ "text": line, "enter": false }));
     waits_past_the_echo(&lab, &mut editor, json!({ "enter": true }));
 }

@@ -21,6 +21,17 @@ const MAX_PROMPT: usize = 256;
 /// How the prompts of shells, REPLs and debuggers end.
 const PROMPT_ENDS: [&str; 7] = [">", "$", "#", "%", ")", "❯", "]:"];
 
+/// An input, as far as a terminal will echo it.
+#[derive(Default)]
+pub(super) struct Typing {
+    /// With a line end for Enter.
+    pub(super) text: String,
+    /// Whether it has keys that change the line in ways that we cannot know, such as Up or Tab.
+    pub(super) edits: bool,
+    /// Whether the program was known to wait for it. If not, it may be typed ahead.
+    pub(super) is_awaited: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Echo {
     /// The typed lines that are not blank, without white space.
@@ -32,6 +43,10 @@ pub(super) struct Echo {
     is_submitted: bool,
     /// The row of the line on which it was typed, if that was not blank.
     prompt_row: Option<u64>,
+    /// The first word of that line.
+    prompt_start: String,
+    edits: bool,
+    may_be_ahead: bool,
     /// Whether its echo must begin on that line. If the line just ends, the program hides its input.
     begins_at_prompt: bool,
     /// The letters that each line on the screen had then, by its row.
@@ -50,6 +65,8 @@ struct Progress {
     shown: usize,
     /// Whether the last input has been seen to echo.
     confirmed: bool,
+    /// Whether the last line was an editor's, and may go on in the next with text that was not typed.
+    continues: bool,
     /// Lines that were echoed with no prompt. A line editor that starts later shows them again.
     typed_ahead: Range<usize>,
 }
@@ -59,9 +76,9 @@ impl Echo {
         !self.typed.is_empty() || !self.repaints.is_empty()
     }
 
-    /// Notes an input at `cursor`, made while `screen` shows. `typed` is what will be echoed, with a
-    /// line end for each Enter.
-    pub(super) fn input(&mut self, cursor: u64, typed: &str, screen: &[Line]) {
+    /// Notes an input at `cursor`, made while `screen` shows.
+    pub(super) fn input(&mut self, cursor: u64, typing: &Typing, screen: &[Line]) {
+        let typed = &typing.text;
         let mut progress = self.progress.clone();
         let echoes: Vec<_> = screen.iter().filter(|it| self.judge(it, &mut progress)).collect();
         let prompt = screen.iter().find(|line| line.caret.is_some());
@@ -78,6 +95,10 @@ impl Echo {
 
         let mut lines = typed.split(['\r', '\n']).map(squeezed).peekable();
         self.prompt_row = prompt.map(|line| line.row);
+        let prompt = prompt.map_or("", |line| line.text.trim());
+        self.prompt_start = prompt.split_whitespace().next().unwrap_or_default().to_owned();
+        self.edits = typing.edits;
+        self.may_be_ahead = !typing.is_awaited && !ends_like_a_prompt(prompt);
         self.begins_at_prompt = lines.peek().is_some_and(|first| !first.is_empty());
         self.earlier = screen.iter().map(|line| (line.row, letters(&line.text))).collect();
         (self.first, self.from, self.other_lines) = (self.typed.len(), cursor, 0);
@@ -112,7 +133,9 @@ impl Echo {
             return false;
         }
         let seen = Squeezed::of(line);
+        let continues = std::mem::take(&mut progress.continues);
         self.shows_next(&seen, progress)
+            || self.shows_more(&seen, continues, progress)
             || self.shows_again(&seen, progress)
             || self
                 .repaints
@@ -133,7 +156,8 @@ impl Echo {
             Some((index, *start))
         });
         if let Some((index, start)) = whole {
-            let is_ahead = start == 0 && self.prompt_row.is_none();
+            let is_ahead =
+                self.may_be_ahead && (start == 0 || Some(seen.line.row) == self.prompt_row);
             let first_ahead = if is_ahead { progress.typed_ahead.start } else { index + 1 };
             progress.typed_ahead = first_ahead..index + 1;
             (progress.next, progress.confirmed) = (index + 1, true);
@@ -147,6 +171,26 @@ impl Echo {
             next.and_then(|index| starts.iter().find_map(|&at| seen.has_start(at, rest(index))));
         progress.shown = part.filter(|_| is_full).map_or(0, |part| shown + part);
         part.is_some()
+    }
+
+    /// Whether the line is the one that an Enter submits, with more than the typed text: what keys
+    /// have recalled or completed, or what the editor suggests.
+    fn shows_more(&self, seen: &Squeezed<'_>, continues: bool, progress: &mut Progress) -> bool {
+        let first = self.typed.get(self.first);
+        let has_typed = |typed: &String| {
+            self.starts(seen, false).iter().any(|&at| at > 0 && seen.text[at..].starts_with(typed))
+        };
+        let is_first_row = self.is_submitted
+            && Some(seen.line.row) == self.prompt_row
+            && seen.text.starts_with(&self.prompt_start)
+            && (self.edits || first.is_some_and(has_typed));
+        if is_first_row {
+            (progress.next, progress.confirmed) = (self.first + usize::from(first.is_some()), true);
+        }
+        // A row with a gap is full only because of a right-hand prompt.
+        progress.continues =
+            (is_first_row || continues) && seen.line.is_full && seen.gaps.len() == 1;
+        is_first_row || continues
     }
 
     /// Whether the line is a prompt and a typed line that has been echoed before: one that was typed

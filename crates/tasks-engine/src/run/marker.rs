@@ -5,7 +5,7 @@ use std::ops::Range;
 use tasks_core::Layout;
 use tasks_terminal::{Line, Terminal};
 
-use super::echo::Echo;
+use super::echo::{Echo, Typing};
 use crate::state::Marks;
 
 /// The most separate echoes of one input that are marked.
@@ -34,16 +34,16 @@ impl Marker {
         self.terminal.is_some()
     }
 
-    /// Notes an input at `cursor`. `echoed` is what a terminal will show of it.
-    pub(super) fn input(&mut self, cursor: u64, echoed: &str) {
+    /// Notes an input at `cursor`.
+    pub(super) fn input(&mut self, cursor: u64, typing: &Typing) {
         (self.marks.from, self.marks.echoes) = (cursor, Vec::new());
         self.latest = (0, cursor..cursor);
-        if !echoed.is_empty() && !self.draws() {
+        if !typing.text.is_empty() && !self.draws() {
             // Its producer has a terminal, but has not said of what size.
             self.terminal = Some(Box::new(Terminal::new(Layout::default(), cursor)));
         }
         if let Some(terminal) = &self.terminal {
-            self.echo.input(cursor, echoed, &terminal.lines());
+            self.echo.input(cursor, typing, &terminal.lines());
         }
     }
 
@@ -132,7 +132,8 @@ mod tests {
             let marks = Marks { layouts: vec![Layout::new(6, 30)], ..Marks::default() };
             let (mut marker, mut log) = (Marker::new(marks, 0), Vec::new());
             for (typed, output) in [("", prompt)].iter().chain(steps) {
-                marker.input(log.len() as u64, typed);
+                let (text, edits) = (typed.to_string(), typed.contains('\t'));
+                marker.input(log.len() as u64, &Typing { text, edits, is_awaited: false });
                 for piece in output.replace('\n', "\r\n").as_bytes().chunks(size) {
                     marker.feed(log.len() as u64, piece);
                     log.extend_from_slice(piece);
@@ -170,13 +171,14 @@ mod tests {
     fn a_line_typed_ahead_is_echoed_twice() {
         let output = "f()\nbanner\nIn [1]: f()\n7\n";
         assert_eq!(response("", &[("f()\r", output)]), "banner|7");
+        assert_eq!(response("Working: ", &[("f()\r", output)]), "banner|7");
     }
 
     #[test]
     fn a_long_paste_is_all_echo_even_if_it_is_painted_twice() {
         let paste: String = (0..400).map(|number| format!("line {number}\n")).collect();
         assert_eq!(response("", &[(&paste, &format!("{paste}ok"))]), "ok");
-        let twice = format!("{paste}\x1b[400A\x1b[J$ {paste}ok");
+        let twice = format!("{paste}{}\x1b[J$ {paste}ok", "\x1b[A".repeat(400));
         assert_eq!(response("$ ", &[(&paste, &twice)]), "ok");
     }
 
@@ -204,6 +206,15 @@ mod tests {
     fn lines_that_a_later_enter_repaints_are_still_echo() {
         let steps = [("if a\nDONE", "if a\nDONE"), ("\r", "\x1b[A\r\x1b[J$ if a\nDONE\nok\n$ ")];
         assert_eq!(response("$ ", &steps), "ok|$");
+    }
+
+    #[test]
+    fn what_keys_complete_and_what_an_editor_suggests_is_echo() {
+        assert_eq!(response("me$ ", &[("ec\t DONE\r", "echo DONE\nDONE\n")]), "DONE");
+        let suggested = format!("ls{}\nDONE", "x".repeat(24));
+        assert_eq!(response("me$ ", &[("ls\r", &suggested)]), "");
+        let accepted = format!("{suggested}\x1b[A\x1b[7G\x1b[J\nfile\n");
+        assert_eq!(response("me$ ", &[("ls\r", &accepted)]), "file");
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use tasks_core::{Watch, backend::offload};
 use tokio::time::{Instant, sleep};
 
-use super::{LocalTask, Running, STORE_TIMEOUT, marker::Marker};
+use super::{LocalTask, Running, STORE_TIMEOUT, echo::Typing, marker::Marker};
 use crate::{
     Batch, Record,
     logs::batch_size,
@@ -39,10 +39,10 @@ impl<'a> Output<'a> {
         Self { task, running, marker, searches, gap: None, quiet_at: None }
     }
 
-    /// Notes that input is being sent, of which a terminal will echo this text.
-    pub(super) async fn input(&mut self, echoed: String) {
+    /// Notes that input is being sent.
+    pub(super) async fn input(&mut self, typing: Typing) {
         self.fire_watches(true);
-        self.mark(move |marker, cursor| marker.input(cursor, &echoed)).await;
+        self.mark(move |marker, cursor| marker.input(cursor, &typing)).await;
     }
 
     /// A zero keeps that dimension.

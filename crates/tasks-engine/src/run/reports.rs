@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use tasks_core::{
-    Action, Event, EventType, Key, Signal,
+    Action, Event, EventType, Input, Key, Signal,
     backend::{Accepted, Report},
 };
 use tokio::sync::{mpsc, watch};
@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, watch};
 use super::{
     LocalTask, Running,
     deadline::{Deadline, at},
+    echo::Typing,
     output::Output,
 };
 use crate::state::Change;
@@ -98,12 +99,21 @@ impl<'a> Reports<'a> {
         }
     }
 
+    fn typing(&self, input: &Input) -> Typing {
+        let has_enter = input.enter || input.keys.contains(&Key::Enter);
+        let is_key = |c: char| c.is_control() && !matches!(c, '\r' | '\n');
+        Typing {
+            text: format!("{}{}", input.text, if has_enter { "\r" } else { "" }),
+            edits: input.text.contains(is_key) || input.keys.iter().any(|&key| key != Key::Enter),
+            is_awaited: self.task.record().question.is_some(),
+        }
+    }
+
     async fn accepted(&mut self, accepted: &Accepted) {
         match &accepted.action {
             Action::Input(input) => {
-                let has_enter = input.enter || input.keys.contains(&Key::Enter);
-                let typed = format!("{}{}", input.text, if has_enter { "\r" } else { "" });
-                self.output.input(if accepted.echoed { typed } else { String::new() }).await;
+                let typing = accepted.echoed.then(|| self.typing(input));
+                self.output.input(typing.unwrap_or_default()).await;
                 // An event for each key that a person types would give away a password's length.
                 let is_bare = !(input.enter || input.eof) && input.keys.is_empty();
                 let is_event = !is_bare || input.text.contains(['\r', '\n']);
@@ -112,7 +122,7 @@ impl<'a> Reports<'a> {
             }
             Action::Signal(signal) => {
                 if !matches!(signal, Signal::Stop | Signal::Cont | Signal::Winch) {
-                    self.output.input(String::new()).await;
+                    self.output.input(Typing::default()).await;
                 }
                 self.deadline.send_modify(|deadline| *deadline = deadline.signalled(*signal));
                 self.task.apply([Change::Signalled(*signal)]);

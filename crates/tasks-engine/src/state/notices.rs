@@ -7,7 +7,7 @@ use super::{Millis, Record, Unknown, time};
 
 /// How many patterns' last reported matches a record remembers.
 const MATCHES_TOLD: usize = 32;
-/// How many spans that results have left out a record remembers.
+/// How many spans that results have left out a record keeps apart.
 const LEFT_OUT: usize = 16;
 
 /// A notice that the model has not been told.
@@ -207,7 +207,12 @@ pub(super) fn remember_left_out(record: &mut Record, spans: impl IntoIterator<It
     left_out.extend(spans);
     left_out.sort_unstable();
     left_out.dedup();
-    left_out.drain(..left_out.len().saturating_sub(LEFT_OUT));
+    // The oldest become one span, so that nothing counts as shown that was not.
+    if let Some(excess) = left_out.len().checked_sub(LEFT_OUT) {
+        let end = left_out[..=excess].iter().map(|&(_, end)| end).max().unwrap_or(0);
+        left_out.drain(1..=excess);
+        left_out[0].1 = end;
+    }
 }
 
 /// Records that a pattern's matches up to the cursor `end` have been reported.

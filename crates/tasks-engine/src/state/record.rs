@@ -80,7 +80,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output_delay: Option<String>,
     pub(crate) read_position: u64,
-    /// The starts and ends of the last spans before that position which results have left out.
+    /// The starts and ends of the spans before that position which results have left out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) left_out: Vec<(u64, u64)>,
     /// For each pattern reported lately, the cursor after its last reported match.
