@@ -244,4 +244,13 @@ proptest! {
         lines.sort_by_key(|line| line.changed);
         prop_assert!(lines.windows(2).all(|pair| pair[0].end < pair[1].changed), "{lines:?}");
     }
+
+    #[test]
+    fn no_bytes_put_a_control_character_in_the_text(
+        pieces in vec(prop_oneof![vec(any::<u8>(), 1..4), select(RARE).prop_map(Vec::from)], 0..200),
+    ) {
+        for line in replay(&[Layout::new(3, 7)], &pieces.concat(), 0, 5) {
+            prop_assert!(!line.text.contains(|c: char| c.is_control() && c != '\t'), "{line:?}");
+        }
+    }
 }
