@@ -29,11 +29,11 @@ pub(crate) struct Row {
     pub(crate) ended: u64,
     /// How many of its cells a reader has had.
     pub(crate) read: usize,
-    /// The last text that the cursor left on it. Erasing keeps this.
-    last_text: LastText,
+    /// The last text that the cursor left on it. It is kept from the first redraw on.
+    last_text: Option<LastText>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct LastText {
     hash: u64,
     /// When the row first had that text, and when it had it last.
@@ -51,37 +51,53 @@ impl Row {
     }
 
     pub(crate) fn clear(&mut self) {
+        self.before_redraw();
         *self = Self { id: self.id, last_text: self.last_text, ..Self::default() };
     }
 
     /// When it got the text that it has. Painting the same text again does not count.
     pub(crate) fn written(&self) -> u64 {
-        if self.cells.is_empty() { self.changed } else { self.text_now().since }
+        let was_redrawn = self.last_text.is_some() && !self.cells.is_empty();
+        if was_redrawn { self.text_now().since } else { self.changed }
     }
 
     /// Notes that the cursor leaves, and so that the text is whole.
     pub(crate) fn leave(&mut self) {
-        if !self.cells.is_empty() {
-            self.last_text = self.text_now();
+        if self.last_text.is_some() && !self.cells.is_empty() {
+            self.last_text = Some(self.text_now());
+        }
+    }
+
+    fn before_redraw(&mut self) {
+        if self.last_text.is_none() && !self.cells.is_empty() {
+            self.last_text = Some(self.text_now());
         }
     }
 
     fn text_now(&self) -> LastText {
-        if self.changed <= self.last_text.until {
-            return self.last_text;
+        if let Some(last) = self.last_text.filter(|last| self.changed <= last.until) {
+            return last;
         }
         let (mut text, mut hasher) =
             (String::with_capacity(self.cells.len()), DefaultHasher::new());
         self.write_to(&mut text, 0..usize::MAX);
         text.trim_end().hash(&mut hasher);
         let hash = hasher.finish();
-        let since = if hash == self.last_text.hash { self.last_text.since } else { self.changed };
+        let since =
+            self.last_text.filter(|last| last.hash == hash).map_or(self.changed, |it| it.since);
         LastText { hash, since, until: self.changed }
     }
 
     /// Appends the text of these columns.
     pub(crate) fn write_to(&self, text: &mut String, columns: Range<usize>) {
-        self.cells[self.clamp(columns)].iter().for_each(|cell| text.push_str(cell));
+        let cells = &self.cells[self.clamp(columns)];
+        text.reserve(cells.len());
+        for cell in cells {
+            match *cell.as_bytes() {
+                [ascii] => text.push(ascii.into()),
+                _ => text.push_str(cell),
+            }
+        }
     }
 
     /// Its first `cols` columns as a screen shows them, with spaces for tabs.
@@ -103,6 +119,12 @@ impl Row {
         self.cells.resize(self.cells.len().max(column + width), cell(' '));
         self.cells[column] = cell(c);
         self.cells[column + 1..column + width].fill(Cell::new());
+        self.touch(now);
+    }
+
+    /// Adds printable ASCII at its end.
+    pub(crate) fn append(&mut self, ascii: &[u8], now: u64) {
+        self.cells.extend(ascii.iter().map(|&byte| cell(byte.into())));
         self.touch(now);
     }
 
@@ -159,6 +181,7 @@ impl Row {
     fn blank(&mut self, columns: Range<usize>, now: u64) {
         let columns = self.clamp(columns);
         if !columns.is_empty() {
+            self.before_redraw();
             self.split_at(columns.start);
             self.split_at(columns.end);
             self.cells[columns].fill(cell(' '));

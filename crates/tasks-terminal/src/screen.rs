@@ -102,6 +102,20 @@ impl Screen {
         self.column = column + width;
     }
 
+    /// Prints as much of the plain ASCII at the start of `output` as fits at the end of the cursor's
+    /// row, and says how much. Most output is that, and this is many times quicker than `print`.
+    pub(crate) fn append(&mut self, output: &[u8]) -> usize {
+        let is_at_end = self.column == self.rows[self.row].width();
+        let room = if is_at_end { self.cols - self.column } else { 0 };
+        let count = output.iter().take(room).take_while(|it| matches!(it, b' '..=b'~')).count();
+        if count > 0 {
+            self.now += count as u64;
+            self.edit(|row, now| row.append(&output[..count], now));
+            self.column += count;
+        }
+        count
+    }
+
     /// A tab at the end of a row stays a tab in its text. Elsewhere it only moves the cursor.
     pub(crate) fn tab(&mut self) {
         let column = self.column;

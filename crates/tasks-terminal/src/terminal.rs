@@ -118,6 +118,12 @@ impl Terminal {
             if !self.screen.history.is_empty() {
                 self.screen.history.drain(..).for_each(&mut *history);
             }
+            self.screen.now = self.cursor - rest.len() as u64;
+            let appended;
+            (appended, rest) = rest.split_at(self.screen.append(rest));
+            if let Some(&last) = appended.last() {
+                (self.last_printed, self.jumped_to_top) = (Some(last.into()), false);
+            }
             let Some((token, length)) = token::next(rest) else { break };
             rest = &rest[length..];
             self.screen.now = self.cursor - rest.len() as u64;
