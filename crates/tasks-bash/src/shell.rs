@@ -11,15 +11,16 @@ use tasks_os::tree::fatal_signal;
 
 use crate::Program;
 
-/// The variable in which the default shell gets the command. It removes it before running that.
+/// The variable in which the default shell gets the command. It removes it before running that, and
+/// fails if it is missing.
 const CARRIER: &str = "TASKS_COMMAND";
 
 /// Bash reads an alias as if its text stood in the script, and so still replaces itself with the last
 /// command. That command then gets the task's signals, and its own death is the task's.
 const BY_ALIAS: &str =
-    "shopt -s expand_aliases; alias __0=\"$TASKS_COMMAND\"; unset TASKS_COMMAND\n__0";
+    "shopt -s expand_aliases; alias __0=\"${TASKS_COMMAND?}\"; unset TASKS_COMMAND\n__0";
 /// For several lines, in which an alias would lose its here-documents.
-const BY_EVAL: &str = r#"eval "unset TASKS_COMMAND; $TASKS_COMMAND""#;
+const BY_EVAL: &str = r#"eval "unset TASKS_COMMAND; ${TASKS_COMMAND?}""#;
 
 /// The folders of a PATH that no login has added to.
 const SYSTEM_FOLDERS: [&str; 6] =
