@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_postgres::Row;
 
 use crate::{
-    database::{Database, Params, column},
+    database::{Database, Params, column, unique_number},
     format::{decode, encode},
     hints::Hint,
     peers::Liveness,
@@ -41,7 +41,7 @@ pub(crate) async fn send(
     task: &TaskId,
     command: Command,
 ) -> Result<Reply> {
-    let id = fastrand::i64(..);
+    let id = unique_number().cast_signed();
     let mut replied = database.waiters.subscribe(Hint::Reply(id));
     let lifetime = (REPLY_TIMEOUT + database.lease.expires_after()).as_secs_f64();
     let params: &Params = &[&id, &runner, &task.as_str(), &encode(&command)?, &lifetime];

@@ -1,6 +1,10 @@
 //! The connections of one runner, and trying again until the database answers.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+    time::Duration,
+};
 
 use deadpool_postgres::{Client, Manager, Pool, PoolError};
 use futures_util::future::try_join;
@@ -65,7 +69,7 @@ impl Database {
             .wait_timeout(Some(ATTEMPT_TIMEOUT))
             .build()
             .map_err(|error| Error::invalid(error.to_string()))?;
-        let (runner, waiters) = (format!("{:016x}", fastrand::u64(..)), Waiters::default());
+        let (runner, waiters) = (format!("{:016x}", unique_number()), Waiters::default());
         Ok(Arc::new(Self {
             runner,
             lease,
@@ -187,4 +191,10 @@ impl Attempt for Query<'_> {
         let notify = client.prepare_cached(NOTIFY).await?;
         Ok(try_join(rows, client.execute(&notify, &[&self.hints])).await?.0)
     }
+}
+
+/// A random number that no other process has. `fastrand` is seeded by the clock, so two processes
+/// that start at the same moment can get the same numbers from it. These are seeded by the system.
+pub(crate) fn unique_number() -> u64 {
+    RandomState::new().hash_one(())
 }

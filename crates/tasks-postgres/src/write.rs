@@ -14,7 +14,7 @@ use tasks_engine::{Changed, Changes, Edit, Ledger, Record, Select};
 use tokio_postgres::error::SqlState;
 
 use crate::{
-    database::{ATTEMPT_TIMEOUT, Attempt, Database, Params},
+    database::{ATTEMPT_TIMEOUT, Attempt, Database, Params, unique_number},
     fault::Fault,
     format::encode,
     hints::{Hint, NOTIFY, hints_of},
@@ -69,7 +69,7 @@ pub(crate) async fn write(
         database: &database,
         selection: Selection::of_owner(&owner, select),
         owner: &owner,
-        token: fastrand::i64(..),
+        token: unique_number().cast_signed(),
         edit: Some(edit),
         decided: None,
         in_doubt: false,
