@@ -44,7 +44,8 @@ pub(super) struct Traffic {
     open: Vec<Vec<String>>,
     /// The owner and tool of each call in flight.
     in_flight: HashMap<u64, (usize, &'static str)>,
-    announced: HashSet<(usize, String)>,
+    /// The ends that were told: of a task or, with `true`, of its leftovers at its deadline.
+    announced: HashSet<(usize, String, bool)>,
     pub(super) calls: u64,
     pub(super) started: u64,
 }
@@ -178,8 +179,9 @@ impl Traffic {
             let Some((id, _)) = task_line(line).filter(|it| TERMINAL.contains(&it.1)) else {
                 continue;
             };
+            let of_leftovers = line.contains("what it left running was stopped");
             ensure!(
-                self.announced.insert((owner, id.to_owned())),
+                self.announced.insert((owner, id.to_owned(), of_leftovers)),
                 "the end of {id} was told twice"
             );
             self.open[owner].retain(|open| open != id || is_live(line));
