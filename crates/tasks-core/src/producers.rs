@@ -87,17 +87,15 @@ impl Producers {
 
     /// Reads and checks the arguments of a new task. Nothing runs yet.
     pub fn prepare(&self, kind: &Kind, args: &Value) -> Result<Prepared> {
-        let producer = &self.entry(kind)?.1;
-        let label = producer.check(args)?;
-        Ok(Prepared { label, job: Arc::clone(producer).job(args)? })
+        let label = self.entry(kind)?.1.check(args)?;
+        Ok(Prepared { label, job: self.resume(kind, args)? })
     }
 
     /// As [`prepare`](Self::prepare), for a task that first waits for others. See
     /// [`Producer::check_early`].
     pub fn prepare_early(&self, kind: &Kind, args: &Value) -> Result<Prepared> {
-        let producer = &self.entry(kind)?.1;
-        let label = producer.check_early(args)?;
-        Ok(Prepared { label, job: Arc::clone(producer).job(args)? })
+        let label = self.entry(kind)?.1.check_early(args)?;
+        Ok(Prepared { label, job: self.resume(kind, args)? })
     }
 
     /// The work of a task that was accepted earlier. It is not checked again: a timer's moment,

@@ -75,7 +75,8 @@ pub(crate) async fn run(args: Args, settings: &Settings, errors: Vec<Error>) -> 
         match Survey::of(host, &settings.home) {
             Ok(survey) => {
                 report.host(host, &survey);
-                for (path, login) in survey.server_paths.iter().zip(login.iter().cycle()) {
+                let Ok(login) = &login else { continue };
+                for path in &survey.server_paths {
                     report.compare_path("a running server", path, login);
                 }
             }

@@ -2,19 +2,20 @@
 
 use std::{
     env, fs, io,
-    os::unix::fs::MetadataExt,
     path::PathBuf,
     sync::{Mutex, PoisonError},
 };
+
+use super::FileId;
 
 /// The path at which this process entered its working folder, as of an earlier call.
 ///
 /// When a folder is deleted or moved away and then made again, as for a fresh checkout, the process
 /// stays in the old one. The path leads to the new one.
 pub fn working_folder() -> io::Result<PathBuf> {
-    static ENTERED: Mutex<Option<((u64, u64), PathBuf)>> = Mutex::new(None);
+    static ENTERED: Mutex<Option<(Option<FileId>, PathBuf)>> = Mutex::new(None);
     let mut entered = ENTERED.lock().unwrap_or_else(PoisonError::into_inner);
-    let folder = fs::metadata(".").map(|it| (it.dev(), it.ino())).unwrap_or_default();
+    let folder = fs::metadata(".").ok().map(|it| FileId::of(&it));
     match entered.as_ref().filter(|(known, _)| *known == folder) {
         Some((_, path)) if path.is_dir() => Ok(path.clone()),
         Some((_, path)) => Ok(env::current_dir().unwrap_or_else(|_| path.clone())),

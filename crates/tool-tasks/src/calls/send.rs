@@ -1,12 +1,9 @@
 //! `send_input`.
 
-use tasks_core::{Control, Error, ErrorKind, Input, Observe, Result, TaskId, Watch};
+use tasks_core::{Control, Error, ErrorKind, Input, Layout, Observe, Result, TaskId, Watch};
 
 use super::Call;
 use crate::{ApprovalRequest, text};
-
-/// The most rows or columns of a terminal. Its screen is kept in memory.
-const MAX_SIDE: usize = 1000;
 
 impl Call<'_> {
     pub(super) async fn send_input(&mut self) -> Result<()> {
@@ -33,7 +30,8 @@ impl Call<'_> {
     }
 
     fn controls(&mut self) -> Result<Vec<Control>> {
-        let mut side = |name| self.args.size(name, MAX_SIDE).unwrap_or(0) as u16;
+        let mut side =
+            |name| self.args.size(name, (*Layout::SIDES.end()).into()).unwrap_or(0) as u16;
         let (rows, cols) = (side("rows"), side("cols"));
         let mut input = Input::text(self.args.text("text").unwrap_or_default());
         input.enter = self.args.flag("enter").unwrap_or(!input.text.is_empty())
