@@ -1,9 +1,12 @@
 //! Where a host's files and programs are.
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    path::{self, Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
-use tasks_os::files::is_executable;
+use tasks_os::tree::program_in;
 
 /// The folders under which hosts keep their settings.
 #[derive(Clone, Debug)]
@@ -30,11 +33,11 @@ impl Places {
 
 /// The file that a host would run for the command `name`.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    if name.contains('/') {
-        return is_executable(name.as_ref()).then(|| name.into());
+    if name.contains(path::is_separator) {
+        return program_in(Path::new(""), name.as_ref());
     }
     let folders = env::var_os("PATH")?;
     env::split_paths(&folders)
-        .map(|it| it.join(name))
-        .find(|it| it.is_absolute() && is_executable(it))
+        .filter(|it| it.is_absolute())
+        .find_map(|it| program_in(&it, name.as_ref()))
 }

@@ -1,12 +1,12 @@
 //! Telling which process is which. Nothing here signals one.
 
-use std::{
-    iter,
-    path::{Path, PathBuf},
-};
+use std::{iter, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tasks_os::inspect::{self, State};
+use tasks_os::{
+    inspect::{self, State},
+    shell::program_name,
+};
 
 const MAX_ANCESTORS: usize = 64;
 
@@ -40,7 +40,7 @@ impl Process {
             .into_iter()
             .filter(|word| !word.starts_with('-'))
             .take(2);
-        words.any(|word| Path::new(&word).file_name() == Some(name.as_ref()))
+        words.any(|word| program_name(word.as_ref()) == name)
     }
 
     /// Its command line, without the program.

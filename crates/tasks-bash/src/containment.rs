@@ -14,6 +14,12 @@ pub enum Containment {
     /// Each task has a Unix session. A process that leaves the session and loses its parent
     /// escapes, and a host that is killed leaves its tasks running.
     Session,
+    /// Each task has a supervisor, which ends it however the host dies. It has to search for a
+    /// daemon, and may miss one that clears its environment. This is what [`init`] gives on macOS.
+    Search,
+    /// Each task has a job object. No descendant outlives a cancel or the host. This is the level on
+    /// Windows, where [`init`] adds that a cancel asks before it kills.
+    Job,
 }
 
 impl fmt::Display for Containment {
@@ -21,6 +27,8 @@ impl fmt::Display for Containment {
         f.write_str(match self {
             Self::Supervisor => "supervisor",
             Self::Session => "session",
+            Self::Search => "search",
+            Self::Job => "job",
         })
     }
 }
@@ -29,7 +37,7 @@ impl fmt::Display for Containment {
 ///
 /// The first task starts a second copy of the program, in which this call never returns. So
 /// whatever comes before it runs twice, and must start no thread: call it before building a tokio
-/// runtime, not inside `#[tokio::main]`. Off Linux it does nothing.
+/// runtime, not inside `#[tokio::main]`.
 pub fn init() {
     tasks_os::tree::init_supervisor();
 }

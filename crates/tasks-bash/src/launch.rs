@@ -10,14 +10,15 @@ use std::{
 
 use tasks_core::{Error, Result};
 use tasks_os::{
-    files::{check_can_enter, working_folder},
+    files::{check_can_enter, real_path, working_folder},
     streams::ChildStreams,
-    tree::{Command, ProcessTree, SANDBOX_MARKER, find_program, supervisor_program},
+    tree::{
+        Command, Environment, ProcessTree, SANDBOX_MARKER, find_program, sandbox_shell,
+        supervisor_program,
+    },
 };
 
 use crate::Program;
-
-type Environment = BTreeMap<OsString, OsString>;
 
 /// Variables to set, or with `None` to remove. The `Debug` form hides their values.
 #[derive(Clone, Default)]
@@ -33,9 +34,9 @@ impl Variables {
     fn apply(&self, environment: &mut Environment) {
         for (name, value) in &self.0 {
             match value {
-                Some(value) => environment.insert(name.clone(), value.clone()),
+                Some(value) => environment.set(name, value),
                 None => environment.remove(name),
-            };
+            }
         }
     }
 }
@@ -73,7 +74,7 @@ impl Launcher {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => working_folder().unwrap_or_else(|_| ".".into()).join(&self.folder).join(cwd),
         };
-        let fault = match path.canonicalize() {
+        let fault = match real_path(&path) {
             Ok(folder) if !folder.is_dir() => "is not a folder".into(),
             Ok(folder) => match check_can_enter(&folder) {
                 Ok(()) => return Ok(folder),
@@ -99,13 +100,13 @@ impl Launcher {
 
     fn command(&self, program: Program, defaults: &[(&str, &str)]) -> Result<Command> {
         let mut folder = self.resolve(&program.cwd)?;
-        let mut environment: Environment = env::vars_os().collect();
+        let mut environment = Environment::inherited();
         // These describe the host's terminal, and would override the size of the task's.
-        environment.retain(|name, _| name != "COLUMNS" && name != "LINES");
-        environment.extend(defaults.iter().map(|&(name, value)| (name.into(), value.into())));
-        environment.insert("PWD".into(), folder.clone().into());
+        ["COLUMNS", "LINES"].iter().for_each(|name| environment.remove(name));
+        defaults.iter().for_each(|(name, value)| environment.set(name, value));
+        environment.set("PWD", &folder);
         self.variables.apply(&mut environment);
-        let search = environment.get(OsStr::new("PATH")).cloned();
+        let search = environment.get("PATH").cloned();
 
         let mut words = self.sandbox.clone();
         if let Some(sandbox) = &program.sandbox {
@@ -114,19 +115,19 @@ impl Launcher {
             let exports = pass_into_sandbox(&program.variables, &mut environment);
             let script = format!(r#"cd "$1" || exit; shift; {exports}"#);
             words.extend(sandbox.words.iter().map(OsString::from));
-            words.extend(shell_prelude(script));
+            words.extend(shell_prelude(script)?);
             words.push(mem::replace(&mut folder, self.resolve(Path::new(""))?).into());
         } else if words.is_empty() {
             program.variables.apply(&mut environment);
         } else {
             let script = pass_into_sandbox(&program.variables, &mut environment);
-            words.extend(shell_prelude(script));
+            words.extend(shell_prelude(script)?);
         }
         let sandboxed = !words.is_empty();
         words.extend(program.words);
 
         // The host's PATH comes first, so that no task chooses the shell or the sandbox.
-        let search = [search.as_ref(), environment.get(OsStr::new("PATH"))];
+        let search = [search.as_ref(), environment.get("PATH")];
         let folders = search.into_iter().flatten().flat_map(env::split_paths);
         let file = find_program(&words[0], folders)?;
         Ok(Command { file, words, folder, variables: environment, sandboxed })
@@ -134,8 +135,13 @@ impl Launcher {
 }
 
 /// Words that run `script` in a shell inside the sandbox, which then runs the words after them.
-fn shell_prelude(script: String) -> [OsString; 4] {
-    ["/bin/sh".into(), "-c".into(), (script + r#"exec "$@""#).into(), SANDBOX_MARKER.into()]
+fn shell_prelude(script: String) -> Result<[OsString; 4]> {
+    Ok([
+        sandbox_shell()?.into(),
+        "-c".into(),
+        (script + r#"exec "$@""#).into(),
+        SANDBOX_MARKER.into(),
+    ])
 }
 
 /// Hides `variables` in `environment` under harmless names, and returns the script that sets them.
@@ -152,7 +158,7 @@ fn pass_into_sandbox(variables: &Variables, environment: &mut Environment) -> St
         }
         let carrier = format!("TASKS_CARRIED_{number}");
         script += &format!(r#"[ -z "${carrier}" ] || export "${carrier}"; unset {carrier}; "#);
-        environment.insert(carrier.into(), [&**name, value].join(OsStr::new("=")));
+        environment.set(carrier, [&**name, value].join(OsStr::new("=")));
     }
     script
 }

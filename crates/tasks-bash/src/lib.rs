@@ -21,8 +21,6 @@
 //! - [`Containment`] says what a cancel, or the death of the host, is sure to end.
 //! - [`BashProducer::spawn`] runs a program that is not a task, such as a stdio server, under the
 //!   same containment.
-//!
-//! Linux is tested. macOS compiles, with [`Containment::Session`], and is untested.
 #![forbid(unsafe_code)]
 
 mod bash;

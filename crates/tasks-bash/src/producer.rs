@@ -9,7 +9,10 @@ use tasks_core::{
     BoxError, Error, Field, FieldType, Kind, Label, Layout, Outcome, Producer, ProducerInfo,
     Result, TaskContext, async_trait,
 };
-use tasks_os::tree::cannot_start;
+use tasks_os::{
+    shell::UTF_8_VARIABLES,
+    tree::{Hold, cannot_start},
+};
 
 use crate::{
     Bash, Containment, Process, Program, console::Console, filters, launch::Launcher, running,
@@ -59,14 +62,16 @@ impl BashProducer {
         Self::default()
     }
 
-    /// Sets the shell and its arguments, which the command follows: `["bash", "-c"]`.
+    /// Sets the shell and its arguments, which the command follows: `["bash", "-c"]`. On Windows that
+    /// is Git Bash. Without it the default is PowerShell, and without that cmd.
     #[must_use]
     pub fn shell(self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self { shell: Shell(words.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Wraps every command in this program and its arguments. A task's own variables are set
-    /// inside the sandbox, by `/bin/sh`, so that none of them can steer the wrapper.
+    /// inside the sandbox, by `/bin/sh`, so that none of them can steer the wrapper. On Windows
+    /// every start is then refused.
     #[must_use]
     pub fn sandbox(mut self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.launcher.sandbox = words.into_iter().map(Into::into).collect();
@@ -117,7 +122,12 @@ impl BashProducer {
     /// The level in force. If a supervisor is due and cannot start, the task fails: it never runs
     /// at a lower level than this.
     pub fn containment(&self) -> Containment {
-        self.launcher.supervisor().map_or(Containment::Session, |_| Containment::Supervisor)
+        match Hold::of(self.launcher.supervisor().is_some()) {
+            Hold::Subreaper => Containment::Supervisor,
+            Hold::Search => Containment::Search,
+            Hold::Job => Containment::Job,
+            Hold::Session => Containment::Session,
+        }
     }
 
     /// Starts a program that is not a task, with the containment, sandbox and variables of one.
@@ -148,7 +158,7 @@ impl BashProducer {
         } else if size > limit {
             format!("command is {size} bytes, over the limit of {limit}; run it from a file")
         } else {
-            return Ok(());
+            return if self.remote { Ok(()) } else { self.shell.check(command) };
         }))
     }
 }
@@ -158,8 +168,9 @@ impl Producer for BashProducer {
     type Args = Bash;
 
     fn info(&self) -> ProducerInfo {
+        let shell = if self.remote { "Shell" } else { self.shell.name() };
         ProducerInfo::new(Kind::BASH, "a shell command")
-            .field(Field::text("command", "Shell text to run").alias("cmd").telltale())
+            .field(Field::text("command", format!("{shell} text to run")).alias("cmd").telltale())
             .field(Field::text("cwd", "Working folder").alias("workdir"))
             .field(Field::new(FieldType::Pairs, "env", "Variables, as KEY=value").secret())
             .field(Field::flag("pty", "Run on a terminal: prompts, REPLs, debuggers").alias("tty"))
@@ -184,7 +195,8 @@ impl Producer for BashProducer {
             program = program.env(name, value);
         }
         let program = program.env("TASKS_OWNER", cx.task().owner.as_str()).sandbox(cx.sandbox());
-        let defaults = [DEFAULTS, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
+        let defaults =
+            [DEFAULTS, UTF_8_VARIABLES, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
 
         let (console, streams) = if bash.pty {
             Console::terminal().map_err(|error| {

@@ -8,7 +8,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tasks_core::{Action, Error, ErrorKind, Request, Signal, TaskContext};
-use tasks_os::tree::{TreeHandle, can_send};
+use tasks_os::tree::TreeHandle;
 use tokio::{
     sync::{Notify, OnceCell, mpsc},
     time::timeout,
@@ -65,8 +65,9 @@ pub(crate) async fn receive(cx: &TaskContext, tree: &TreeHandle, queue: Sender) 
             enqueue(&queue, QueuedRequest { request, signal: None });
             continue;
         };
-        if !can_send(signal) {
-            continue; // Dropping a request refuses it as unsupported.
+        if let Err(error) = tree.check_signal(signal) {
+            request.refuse(error);
+            continue;
         }
         let pending =
             Arc::new(PendingSignal { signal, accepted: Notify::new(), sent: OnceCell::new() });

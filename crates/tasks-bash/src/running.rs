@@ -240,6 +240,9 @@ impl Running<'_> {
             Some(terminal) => terminal.encode(input)?,
             None => Typed::for_pipe(input)?,
         };
+        if typed.interrupts > 0 {
+            self.tree.check_signal(Signal::Int)?;
+        }
         let Some(writer) = &mut self.console.input else {
             let only_interrupts = typed.interrupts > 0 && typed.len() == 0;
             return only_interrupts.then_some(typed).ok_or_else(|| {

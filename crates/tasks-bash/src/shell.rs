@@ -6,12 +6,15 @@ use std::{
     path::Path,
 };
 
-use tasks_core::Outcome;
-use tasks_os::tree::fatal_signal;
+use tasks_core::{Error, Outcome, Result};
+use tasks_os::{
+    shell::{BASH_NAME, Dialect, default_shell, program_name},
+    tree::fatal_signal,
+};
 
 use crate::Program;
 
-/// The variable in which the default shell gets the command. It removes it before running that, and
+/// The variable in which `bash -c` gets the command. It removes it before running that, and
 /// fails if it is missing.
 const CARRIER: &str = "TASKS_COMMAND";
 
@@ -21,6 +24,9 @@ const BY_ALIAS: &str =
     "shopt -s expand_aliases; alias __0=\"${TASKS_COMMAND?}\"; unset TASKS_COMMAND\n__0";
 /// For several lines, in which an alias would lose its here-documents.
 const BY_EVAL: &str = r#"eval "unset TASKS_COMMAND; ${TASKS_COMMAND?}""#;
+
+/// PowerShell would exit with 1, whatever the code of the program that failed last.
+const PASS_EXIT_CODE: &str = "\n\nif (!$?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 }";
 
 /// The folders of a PATH that no login has added to.
 const SYSTEM_FOLDERS: [&str; 6] =
@@ -32,17 +38,53 @@ pub(crate) struct Shell(pub(crate) Vec<OsString>);
 
 impl Default for Shell {
     fn default() -> Self {
-        Self(vec!["bash".into(), "-c".into()])
+        Self(default_shell().into_iter().map(OsString::from).collect())
     }
 }
 
 impl Shell {
-    /// The program that runs `command`. If variables are `sure_to_arrive`, the default shell gets it
+    fn dialect(&self) -> Dialect {
+        self.0.first().map_or(Dialect::Posix, Dialect::of)
+    }
+
+    fn is_plain_bash(&self) -> bool {
+        self.0 == ["bash", "-c"]
+    }
+
+    /// What to call the shell, so that a model writes in its language.
+    pub(crate) fn name(&self) -> &'static str {
+        let program = self.0.first().map(|it| program_name(it.as_ref())).unwrap_or_default();
+        match self.dialect() {
+            Dialect::PowerShell if program.eq_ignore_ascii_case("powershell") => {
+                "Windows PowerShell 5"
+            }
+            Dialect::PowerShell => "PowerShell 7",
+            Dialect::Cmd => "One line of cmd.exe",
+            Dialect::Posix if program == "bash" => BASH_NAME,
+            Dialect::Posix => "Shell",
+        }
+    }
+
+    /// Refuses a command of which the shell would run only a part.
+    pub(crate) fn check(&self, command: &str) -> Result<()> {
+        if self.dialect() == Dialect::Cmd && command.trim().contains('\n') {
+            let advice = "join the lines with &&, or put them in a .cmd file";
+            return Err(Error::invalid(format!(
+                "the shell is cmd.exe, which takes one line; {advice}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// The program that runs `command`. If variables are `sure_to_arrive`, `bash -c` gets it
     /// in one, so that a search of command lines such as `pgrep -f` does not find the shell.
     pub(crate) fn program(&self, command: &str, sure_to_arrive: bool) -> Program {
         let with = |text: &str| Program::of(self.0.iter().cloned().chain([text.into()]).collect());
-        if *self != Self::default() || !sure_to_arrive {
-            return with(command);
+        match self.dialect() {
+            Dialect::PowerShell => return with(&format!("{command}{PASS_EXIT_CODE}")),
+            Dialect::Cmd => return with(command.trim()),
+            Dialect::Posix if !self.is_plain_bash() || !sure_to_arrive => return with(command),
+            Dialect::Posix => {}
         }
         let fits_alias = !command.contains('\n') && !command.ends_with('\\');
         with(if fits_alias { BY_ALIAS } else { BY_EVAL }).env(CARRIER, command)
@@ -53,7 +95,7 @@ impl Shell {
     pub(crate) fn path_note(&self, path: &OsStr) -> Option<String> {
         let is_system = |folder: &Path| SYSTEM_FOLDERS.iter().any(|it| folder == Path::new(it));
         let is_bare = path.is_empty() || env::split_paths(path).all(|folder| is_system(&folder));
-        (is_bare && *self == Self::default()).then(|| {
+        (is_bare && self.is_plain_bash()).then(|| {
             format!(
                 "a command was not found, and the host's PATH has only system folders ({}): give its \
                  full path, or have the user set shell = [\"bash\", \"-lc\"] for their login PATH",

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::settings;
+use crate::settings::{self, Settings};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct CommandArguments {
@@ -31,11 +31,11 @@ impl CommandArguments {
         self.deadline.filter(|deadline| !deadline.is_zero())
     }
 
-    pub(crate) fn command(&self) -> Result<String> {
+    pub(crate) fn command(&self, settings: &Settings) -> Result<String> {
         ensure!(!self.words[0].trim().is_empty(), "the command is empty; give one after --");
         match self.words.as_slice() {
             [text] => Ok(text.clone()),
-            words => Ok(shlex::try_join(words.iter().map(String::as_str))?),
+            words => Ok(settings.dialect().join(words)?),
         }
     }
 }

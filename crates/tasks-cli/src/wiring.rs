@@ -136,9 +136,9 @@ fn producers_with(bash: BashProducer, settings: &Settings) -> Result<Producers> 
 
 pub(crate) fn bash(settings: &Settings) -> BashProducer {
     // A shell that is named alone still needs to be told that a command follows.
-    let dash_c = (settings.shell.len() == 1).then_some("-c");
+    let flags = if settings.shell.len() == 1 { settings.dialect().flags() } else { &[] };
     let bash = BashProducer::new()
-        .shell(settings.shell.iter().map(String::as_str).chain(dash_c))
+        .shell(settings.shell.iter().map(String::as_str).chain(flags.iter().copied()))
         .sandbox(&settings.sandbox)
         .max_command_bytes(settings.max_command_bytes)
         // So that `tasks`, run by a task, finds this store even if only a flag named it.

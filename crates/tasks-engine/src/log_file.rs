@@ -16,7 +16,7 @@ use std::{
 };
 
 use tasks_core::Chunk;
-use tasks_os::files::{disk_space, is_deleted, open_private};
+use tasks_os::files::{disk_space, is_deleted, open_private, replace};
 
 use crate::Log;
 
@@ -162,7 +162,7 @@ impl LogFile {
         self.size = tail + self.end.saturating_sub(self.gap.start + self.gap.len);
         if found.len() < self.size {
             self.keep(found.len().saturating_sub(head).min(self.log.head()), 0)
-        } else if is_deleted(&found) {
+        } else if is_deleted(&self.file, &found) {
             // Writing on would fill the disk with what nobody can read.
             self.replace(|old, new| old.copy(0, old.size, new))
         } else if found.len() > self.size {
@@ -176,7 +176,7 @@ impl LogFile {
     /// it, or there would be no room to store its task's outcome.
     fn afford(&self, wanted: u64) -> io::Result<usize> {
         let always = SHORT_LOG.saturating_sub(self.size);
-        let disk = (wanted > always).then(|| disk_space(&self.file)).flatten();
+        let disk = (wanted > always).then(|| disk_space(&self.path)).flatten();
         let reserve = |total: u64| RESERVE.min(total / 3) / if self.uses_reserve { 4 } else { 1 };
         let spare = disk.map_or(wanted, |disk| disk.free.saturating_sub(reserve(disk.total)));
         match wanted.min(spare.max(always)) {
@@ -212,7 +212,7 @@ impl LogFile {
                 open_private(&draft, File::options().write(true).create(true).truncate(true))?;
             fill(self, &mut new)?;
             let replaced = (new.stream_position()?, open_to_append(&draft)?);
-            fs::rename(&draft, &self.path).map(|()| replaced)
+            replace(&draft, &self.path).map(|()| replaced)
         };
         (self.size, self.file) = write().inspect_err(|_| drop(fs::remove_file(&draft)))?;
         Ok(())

@@ -18,8 +18,9 @@ const PREFIX: &str = "tasks-logs-";
 const MIN_AGE: Duration = Duration::from_secs(60);
 
 pub(crate) struct LogFolder {
-    folder: TempDir,
+    // Dropped first, since Windows may keep a folder that has an open file.
     _lock: Option<FileLock>,
+    folder: TempDir,
 }
 
 impl LogFolder {
@@ -55,7 +56,8 @@ fn remove_abandoned(parent: &Path) {
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.metadata().is_ok_and(|meta| meta.is_dir() && is_own(&meta) && is_old(&meta))
+            && entry.metadata().is_ok_and(|meta| meta.is_dir() && is_old(&meta))
+            && is_own(&entry.path())
             && is_held(&entry.path()).is_ok_and(|is_held| !is_held)
         {
             let _ = fs::remove_dir_all(entry.path());

@@ -1,7 +1,6 @@
 //! The conformance suite, and what only this backend does.
 
 use std::{
-    os::unix::fs::PermissionsExt,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering},
@@ -11,6 +10,7 @@ use std::{
 
 use tasks_core::{ErrorKind, Limits, Producers, Registry, Span, Start, TaskId, Tasks};
 use tasks_local::{Builder, LocalRegistry};
+use tasks_os::files::is_open_to_others;
 use tasks_testkit::{Backend, Script, ScriptProducer};
 
 const LONG: Duration = Duration::from_secs(60);
@@ -47,8 +47,7 @@ async fn logs_are_private_and_go_with_the_registry() {
     let task = Tasks::new(registry.clone(), "me").start(Script::new().write("raw")).await.unwrap();
     let log = task.wait(LONG).await.unwrap().log_path.unwrap();
     let folder = log.parent().unwrap();
-    let modes = [&*log, folder].map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
-    assert_eq!(modes, [0o600, 0o700]);
+    assert_eq!([&*log, folder].map(|path| is_open_to_others(path).unwrap()), [false; 2]);
     assert_eq!(std::fs::read(&log).unwrap(), b"raw");
 
     registry.shutdown().await.unwrap();

@@ -11,6 +11,9 @@ use std::{
 
 use crate::files::open_private;
 
+/// Windows cannot lock a folder, so there this file in it is locked.
+const IN_FOLDER: &str = "lock";
+
 /// An exclusive lock on a file. Dropping it releases the lock, and leaves the file.
 #[derive(Debug)]
 pub struct FileLock {
@@ -27,15 +30,19 @@ impl FileLock {
 
     /// Locks a folder that exists, without waiting.
     pub fn of_folder(path: &Path) -> io::Result<Self> {
+        if cfg!(windows) {
+            return Self::acquire(&path.join(IN_FOLDER));
+        }
         let file = File::open(path)?;
         file.try_lock()?;
         Ok(Self { _file: file })
     }
 }
 
-/// Whether some process holds the lock on a file or folder. A missing file is an error, and says nothing about
-/// its holder.
+/// Whether some process holds the lock on a file or folder. A missing file is an error, and says
+/// nothing about its holder.
 pub fn is_held(path: &Path) -> io::Result<bool> {
+    let path = if cfg!(windows) && path.is_dir() { &path.join(IN_FOLDER) } else { path };
     // A shared lock, so that two processes that ask at once do not take each other for the holder.
     match File::open(path)?.try_lock_shared() {
         Ok(()) => Ok(false),

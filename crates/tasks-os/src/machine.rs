@@ -1,18 +1,25 @@
 //! Facts about the machine.
 
+use std::env::consts;
+
 use crate::inspect::procfs;
 
 /// Its network name.
 pub fn name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    cfg_select! {
+        unix => { rustix::system::uname().nodename().to_string_lossy().into_owned() }
+        windows => { std::env::var("COMPUTERNAME").unwrap_or_default() }
+    }
 }
 
 /// The processor's model and the system's version, to state beside a measurement.
 pub fn platform() -> String {
-    let cpus = procfs::read("/proc/cpuinfo").unwrap_or_default();
-    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let system = rustix::system::uname();
-    let [name, release] = [system.sysname(), system.release()].map(|it| it.to_string_lossy());
-    let version = release.split('-').next().unwrap_or_default();
-    format!("{}, {name} {version}", model.map_or("an unknown CPU", |(_, model)| model))
+    let on_linux = || {
+        let (cpus, release) =
+            (procfs::read("/proc/cpuinfo")?, procfs::read("/proc/sys/kernel/osrelease")?);
+        let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+        let version = release.trim().split('-').next()?;
+        Some(format!("{}, Linux {version}", model.map_or(consts::ARCH, |(_, model)| model)))
+    };
+    on_linux().unwrap_or_else(|| format!("{}, {}", consts::ARCH, consts::OS))
 }

@@ -87,7 +87,9 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let host = match self.config.get_hosts().first() {
             Some(Host::Tcp(name)) => name.clone(),
-            Some(Host::Unix(folder)) => folder.display().to_string(),
+            // A socket's folder. Windows has no such variant, so it is not named here.
+            #[allow(unreachable_patterns)]
+            Some(socket) => format!("{socket:?}").split('"').nth(1).unwrap_or_default().into(),
             None => self.config.get_hostaddrs().iter().take(1).map(ToString::to_string).collect(),
         };
         let port = self.config.get_ports().first().unwrap_or(&5432);

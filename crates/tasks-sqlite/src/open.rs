@@ -34,9 +34,9 @@ pub(crate) struct Opened {
 
 /// The id of the database file, or `None` if that has been deleted or emptied.
 pub(crate) fn current_file(path: &Path) -> io::Result<Option<FileId>> {
-    match path.metadata() {
+    match path.metadata().and_then(|file| (file.len() > 0).then(|| FileId::of(path)).transpose()) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        file => file.map(|file| (file.len() > 0).then(|| FileId::of(&file))),
+        file => file,
     }
 }
 
@@ -45,9 +45,9 @@ pub(crate) fn open(path: &Path, check_integrity: bool) -> Result<Opened> {
     let unwritable = |error: io::Error| unwritable(path, &error);
     let is_missing = current_file(path).map_err(unwritable)?.is_none();
     let _creating = is_missing.then(|| create(path)).transpose().map_err(unwritable)?;
-    let file = path.metadata().map_err(unwritable)?;
+    let file = FileId::of(path).map_err(unwritable)?;
     // SQLite takes a file of one byte for an empty one.
-    if file.len() == 1 {
+    if path.metadata().map_err(unwritable)?.len() == 1 {
         return Err(damaged(path, "it is not a database of tasks"));
     }
     let open = |is_exclusive| {
@@ -56,7 +56,7 @@ pub(crate) fn open(path: &Path, check_integrity: bool) -> Result<Opened> {
         if verdict.is_ok() {
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         }
-        Ok(verdict.map(|()| Opened { connection, file: FileId::of(&file), is_exclusive }))
+        Ok(verdict.map(|()| Opened { connection, file, is_exclusive }))
     };
     let opened =
         open(false).or_else(|error| if may_lack_room(&error) { open(true) } else { Err(error) });

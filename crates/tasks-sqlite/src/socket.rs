@@ -9,7 +9,7 @@ use tasks_core::TaskId;
 use tasks_engine::{Changed, Command, Signals, WeakEngine};
 use tasks_os::socket::{Listener, connect};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     sync::{Semaphore, watch},
     time::{sleep, timeout},
 };
@@ -111,12 +111,16 @@ async fn answer(
     Ok(())
 }
 
-/// Writes a stream's one message, and closes it for writing.
+/// Writes a stream's one message, and closes it for writing. A pipe on Windows cannot be half closed,
+/// so the message also ends in a line break.
 pub(crate) async fn write(
     to: &mut (impl AsyncWrite + Unpin),
     message: &impl Serialize,
 ) -> io::Result<()> {
-    to.write_all(&serde_json::to_vec(message)?).await?;
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    to.write_all(&line).await?;
+    to.flush().await?;
     to.shutdown().await
 }
 
@@ -125,6 +129,6 @@ pub(crate) async fn read<T: DeserializeOwned>(
     from: &mut (impl AsyncRead + Unpin),
 ) -> io::Result<Option<T>> {
     let mut bytes = Vec::new();
-    from.take(MAX_MESSAGE).read_to_end(&mut bytes).await?;
+    BufReader::new(from.take(MAX_MESSAGE)).read_until(b'\n', &mut bytes).await?;
     Ok((!bytes.is_empty()).then(|| serde_json::from_slice(&bytes)).transpose()?)
 }

@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tasks_core::{Error, Owner, Sandbox, async_trait};
+use tasks_os::{shell::program_name, tree::sandbox_shell};
 use tokio::{process::Command, sync::Mutex, time::timeout};
 use tool_tasks::text::one_line;
 
@@ -101,12 +102,17 @@ impl Adapter for Codex {
     }
 
     fn advice(&self) -> String {
-        "Commands run under the sandbox that you choose in Codex. To run them outside Codex's \
+        let sandbox = match sandbox_shell() {
+            Ok(_) => "Commands run under the sandbox that you choose in Codex",
+            Err(_) => "On Windows, commands are refused while Codex's sandbox is on",
+        };
+        format!(
+            "{sandbox}. To run them outside Codex's \
          sandbox, with all of your rights, set --host-sandbox to off in the server's args.\n\
          Restart Codex, and trust the new hooks when it asks. It needs no rule for the tools that \
          only read, since it runs them without asking. To pass more of your variables on to \
          commands, add their names to env_vars."
-            .into()
+        )
     }
 
     fn hooks_obstacle(&self, places: &Places) -> Option<&'static str> {
@@ -145,7 +151,7 @@ impl Adapter for Codex {
 
     /// Messages go through the `codex` that started us, since the `PATH` may hold another version.
     fn wake_route(&self, host: &Process, _: &Places) -> Option<WakeRoute> {
-        let own = host.program().filter(|path| path.ends_with("codex") && path.is_file());
+        let own = host.program().filter(|path| program_name(path) == "codex" && path.is_file());
         Some(WakeRoute::Message(Arc::new(Queue(own.or_else(|| find_program("codex"))?))))
     }
 
@@ -243,7 +249,8 @@ fn with_flags(words: &[String], keep_variables: bool) -> Vec<String> {
 async fn check_sandbox(words: &[String]) -> Result<()> {
     let script = r#"[ -n "$TASKS_PROBE" ] || { echo "it drops a task's variables" >&2; exit 1; }"#;
     let mut command = Command::new(&words[0]);
-    run(command.args(&words[1..]).args(["/bin/sh", "-c", script]).env("TASKS_PROBE", "1")).await
+    run(command.args(&words[1..]).args([sandbox_shell()?, "-c", script]).env("TASKS_PROBE", "1"))
+        .await
 }
 
 fn failure_note(state: &Value) -> String {

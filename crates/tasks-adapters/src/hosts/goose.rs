@@ -3,6 +3,7 @@
 use std::{env, path::PathBuf, time::Duration};
 
 use serde_json::json;
+use tasks_os::files::roaming_folder;
 
 use crate::{
     adapter::{Adapter, Agent, Listener, Meta, Profile, READ_ONLY_TOOLS, Sessions},
@@ -62,9 +63,10 @@ impl Adapter for Goose {
                     "args": target.mcp(),
                     "timeout": 300,
                 });
-                let folder = match &root {
-                    Some(root) => root.join("config"),
-                    None => places.folder("XDG_CONFIG_HOME", ".config").join("goose"),
+                let folder = match (&root, roaming_folder()) {
+                    (Some(root), _) => root.join("config"),
+                    (None, Some(roaming)) => roaming.join("Block/goose/config"),
+                    (None, None) => places.folder("XDG_CONFIG_HOME", ".config").join("goose"),
                 };
                 Part::new(
                     folder.join("config.yaml"),

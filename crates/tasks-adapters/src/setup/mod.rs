@@ -1,6 +1,7 @@
 //! Installing the server and the hooks into a host, and seeing what is installed.
 
 mod config;
+mod program;
 mod survey;
 mod target;
 
@@ -19,7 +20,11 @@ pub(crate) use self::{
     survey::hooks_run,
     target::{HOOK_TIMEOUT, Scope, Target},
 };
-use crate::{Host, places::Places, unavailable};
+use crate::{
+    Host,
+    places::{Places, find_program},
+    unavailable,
+};
 
 /// Puts the running program into a host's files, as `PROGRAM mcp --host NAME` and
 /// `PROGRAM hook NAME`, or takes it out. It never grants a permission, or marks a hook as trusted.
@@ -71,7 +76,7 @@ impl Setup {
             let mut places = Places::here()?;
             let Some(folder) = project else { return Target::new(host, Scope::User, places) };
             ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-            places.project = folder.canonicalize()?;
+            places.project = tasks_os::files::real_path(folder)?;
             Target::new(host, Scope::Project, places)
         };
         Ok(Self { target: target().map_err(unavailable)?, dry_run: false })
@@ -91,19 +96,49 @@ impl Setup {
         Self { dry_run, ..self }
     }
 
+    /// Whether this user seems to have the host: its program is on the PATH, or it has settings.
+    pub fn finds_host(&self) -> bool {
+        let Target { host, places, .. } = &self.target;
+        let for_user = Target::new(*host, Scope::User, places.clone());
+        let is_there = |part: &Part| {
+            part.path.exists()
+                || part.path.parent().is_some_and(|it| it != places.home && it.is_dir())
+        };
+        find_program(host.name()).is_some()
+            || for_user.is_ok_and(|it| host.0.parts(&it).iter().any(is_there))
+    }
+
     /// Changes each of the host's files. One that cannot be changed does not stop the others.
+    ///
+    /// A program that runs from a cache, such as that of `uvx` or `npx`, is first copied to
+    /// `~/.local/share/tasks/bin`. If that fails, no file is changed. The copy is never removed,
+    /// since other hosts may use it.
     pub fn apply(&self, action: Action) -> Vec<FileChange> {
+        let cached = self.target.cached.as_deref().filter(|_| action == Action::Install);
+        let mut changes = Vec::from_iter(cached.map(|cached| {
+            FileChange {
+                path: PathBuf::from(&self.target.program),
+                what: "program".into(),
+                snippet: format!("a copy of {}\n", cached.display()),
+                changed: program::copy(cached, self.target.program.as_ref(), self.dry_run)
+                    .map_err(|error| unavailable(error.into())),
+            }
+        }));
+        if changes.iter().any(|copy| copy.changed.is_err()) {
+            return changes;
+        }
         let parts = self.target.host.0.parts(&self.target);
         let change = |parts: &[Part]| {
             let snippet = parts.iter().try_fold(String::new(), |text, part| part.install(&text));
             FileChange {
-                path: parts[0].path.clone(),
+                path: parts[0].path.components().collect(),
                 what: parts.iter().map(|it| it.role().as_str()).collect::<Vec<_>>().join(" and "),
                 snippet: snippet.unwrap_or_default(),
                 changed: self.change_file(parts, action).map_err(unavailable),
             }
         };
-        parts.chunk_by(|one, next| one.path == next.path).map(change).collect()
+        changes.extend(parts.chunk_by(|one, next| one.path == next.path).map(change));
+        changes
     }
 
     /// What the user must know afterwards, such as the rules that would spare them prompts.

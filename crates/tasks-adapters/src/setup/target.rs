@@ -1,15 +1,13 @@
 //! One setup, and how a host's files name this program.
 
-use std::{env, fs, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use tasks_os::shell::portable_word;
 
-use super::{Content, Hook, config::WholeFile};
-use crate::{
-    Host,
-    places::{Places, find_program},
-};
+use super::{Content, Hook, config::WholeFile, program::Program};
+use crate::{Host, places::Places};
 
 /// When the host gives up on a hook. The hook gives up by itself before that.
 pub(crate) const HOOK_TIMEOUT: Duration = Duration::from_secs(15);
@@ -28,23 +26,29 @@ pub(crate) struct Target {
     pub(crate) scope: Scope,
     pub(crate) places: Places,
     pub(crate) program: String,
+    /// `program`, as shell text.
+    word: String,
+    /// What has to be copied to `program`, if anything.
+    pub(super) cached: Option<PathBuf>,
     /// The variables that hold this program's settings.
     pub(crate) variables: Vec<String>,
 }
 
 impl Target {
     pub(crate) fn new(host: Host, scope: Scope, places: Places) -> Result<Self> {
-        let own = env::current_exe().and_then(fs::canonicalize).context("cannot find myself")?;
-        let on_path =
-            find_program("tasks").filter(|it| it.canonicalize().is_ok_and(|it| it == own));
-        let program = match (scope, on_path) {
-            // A project's files are shared with people whose folders differ.
-            (Scope::Project, Some(_)) => "tasks".into(),
-            // A package manager's link outlasts the upgrade that moves the file behind it.
-            (_, on_path) => on_path.unwrap_or(own),
-        };
-        let program = program.to_str().context("the path of this program is not UTF-8; move it")?;
-        Ok(Self { host, scope, places, program: program.into(), variables: Vec::new() })
+        let Program { path, cached } = Program::find(scope, &places)?;
+        let program = path.to_str().context("the path of this program is not UTF-8; move it")?;
+        let word =
+            portable_word(program).context("the path of this program has a $, % or `; move it")?;
+        Ok(Self {
+            host,
+            scope,
+            places,
+            program: program.into(),
+            word,
+            cached,
+            variables: Vec::new(),
+        })
     }
 
     /// The arguments that start the server.
@@ -54,8 +58,7 @@ impl Target {
 
     /// The shell text that runs a hook.
     pub(crate) fn hook_command(&self) -> String {
-        // Only a NUL cannot be quoted, and no path holds one.
-        format!("{} hook {}", shlex::try_quote(&self.program).unwrap_or_default(), self.host)
+        format!("{} hook {}", self.word, self.host)
     }
 
     /// A hook for each of the host's events. `unit` gives a timeout as the host counts it.

@@ -1,5 +1,5 @@
 //! Real commands on a real registry. Most tests run at both levels of containment.
-#![cfg(target_os = "linux")]
+#![cfg(unix)]
 
 /// Makes two tests of each function that takes a [`fixture::Fixture`], one for each level.
 macro_rules! at_both_levels {

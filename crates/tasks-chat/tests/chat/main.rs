@@ -1,4 +1,5 @@
 //! `tasks-chat` on a real terminal, against a scripted model on loopback.
+#![cfg(unix)]
 
 mod model;
 mod subagents;

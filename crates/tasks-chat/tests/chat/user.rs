@@ -14,6 +14,7 @@ use pty_process::{
     Size,
     blocking::{Command, Pty},
 };
+use tasks_os::inspect::Process;
 use tempfile::TempDir;
 
 use crate::{HANG_TIMEOUT, model::Model};
@@ -85,7 +86,7 @@ impl User {
     /// How many of the processes listed in the file `pids` exist.
     pub(crate) fn processes(&self) -> usize {
         let pids = fs::read_to_string(self.folder.path().join("pids")).unwrap();
-        pids.lines().filter(|pid| Path::new("/proc").join(pid).exists()).count()
+        pids.lines().filter(|pid| Process::find(pid.parse().unwrap()).is_some()).count()
     }
 
     /// Presses Ctrl-D, and returns whether `tasks-chat` then exits cleanly.

@@ -30,5 +30,5 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         Some(task) => diagnostics::print(text::status_line(task)),
         None => diagnostics::print(format_args!("detached; {id} goes on")),
     }
-    Ok(ended.as_ref().map_or(0, exit::code).into())
+    Ok(exit::with(ended.as_ref().map_or(0, exit::code)))
 }

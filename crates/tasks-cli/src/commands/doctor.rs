@@ -6,7 +6,7 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use tasks_adapters::{Host, Standing, Survey, find_program};
 use tasks_bash::Containment;
 use tasks_core::ListQuery;
-use tasks_os::files;
+use tasks_os::{files, tree};
 use tokio::time::timeout;
 
 use crate::{
@@ -163,10 +163,10 @@ fn state_folder(settings: &Settings) -> Result<String> {
     let advice = "choose another with TASKS_HOME";
     ensure!(nearest.is_dir(), "{} is not a folder; {advice}", nearest.display());
     tempfile::tempfile_in(nearest).with_context(|| format!("cannot write there; {advice}"))?;
-    let note = match files::is_open_to_others(&nearest.metadata()?) {
-        _ if nearest != home => " (made on first use)",
-        false => "",
-        true => " (other users can enter it; run chmod 700 on it)",
+    let note = match files::is_open_to_others(nearest)? {
+        _ if nearest != home => " (made on first use)".into(),
+        false => String::new(),
+        true => format!(" (other users can enter it; {})", files::HOW_TO_MAKE_PRIVATE),
     };
     Ok(format!("{}{note}", home.display()))
 }
@@ -194,7 +194,10 @@ async fn store(settings: &Settings) -> Result<String> {
 
 fn containment(level: Containment) -> String {
     let meaning = match level {
-        Containment::Supervisor => "no process outlives its task or its host",
+        Containment::Supervisor | Containment::Job => "no process outlives its task or its host",
+        Containment::Search => {
+            "no process outlives its task or its host, but for a daemon that hides"
+        }
         _ => "a process that detaches itself, or whose host is killed, keeps running",
     };
     format!("{level}: {meaning}")
@@ -202,6 +205,10 @@ fn containment(level: Containment) -> String {
 
 fn command(words: &[String]) -> Result<String> {
     let program = words.first().context("it is empty")?;
-    let path = find_program(program).with_context(|| format!("{program} is not on the PATH"))?;
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let path = tree::find_program(program.as_ref(), env::split_paths(&folders)).ok();
+    let path = path
+        .filter(|it| files::is_executable(it))
+        .with_context(|| format!("{program} is not on the PATH"))?;
     Ok(format!("{} ({})", words.join(" "), path.display()))
 }

@@ -40,8 +40,8 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let mut exit_requests = ExitRequests::all()?;
     let mut task = None;
     let followed = tokio::select! {
-        followed = follow(&tools, args, &mut task) => followed.map(|()| None),
-        code = exit_requests.next() => Ok(Some(code)),
+        followed = follow(&tools, args, settings, &mut task) => followed.map(|()| None),
+        code = exit_requests.next() => Ok(Some(code.into())),
     };
     if let (Ok(Some(_)), Some(live)) = (&followed, &task) {
         // The cancel's result holds the unread output. A second interrupt stops waiting for it.
@@ -57,14 +57,19 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         Err(error) if !error.is::<output::StdoutClosed>() => return Err(error),
         followed => followed.ok().flatten().or(ended),
     };
-    Ok(code.unwrap_or(BROKEN_PIPE_EXIT_CODE).into())
+    Ok(exit::with(code.unwrap_or(BROKEN_PIPE_EXIT_CODE.into())))
 }
 
 /// Runs the command to its end, and keeps `task` as it was last seen.
-async fn follow(tools: &Tools, args: Args, task: &mut Option<Snapshot>) -> Result<()> {
+async fn follow(
+    tools: &Tools,
+    args: Args,
+    settings: &Settings,
+    task: &mut Option<Snapshot>,
+) -> Result<()> {
     let Args { wait_for, wait_for_port, shell } = args;
     let start = json!({
-        "command": shell.command()?,
+        "command": shell.command(settings)?,
         "label": shell.label,
         "pty": shell.pty,
         "stdin": shell.stdin,

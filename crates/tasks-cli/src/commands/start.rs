@@ -24,7 +24,8 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let Args { owner, shell } = args;
     let scope = Scope::open(settings).await?;
     let owner = scope.owner(owner)?.unwrap_or_else(|| "cli".into());
-    let bash = json!({ "command": shell.command()?, "pty": shell.pty, "stdin": shell.stdin });
+    let bash =
+        json!({ "command": shell.command(settings)?, "pty": shell.pty, "stdin": shell.stdin });
     let mut spec = TaskSpec::new(Kind::BASH, bash).detach();
     (spec.deadline, spec.label) = (shell.deadline(), shell.label);
     let task = scope.tasks(&owner).start(spec).await?;

@@ -45,5 +45,5 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if code != 0 {
         diagnostics::print(line);
     }
-    Ok(code.into())
+    Ok(exit::with(code))
 }

@@ -14,6 +14,7 @@ use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
 use anyhow::{Context, Error, Result, anyhow};
 use tasks_core::{Limits, Owner};
 use tasks_mcp_server::TaskHandles;
+use tasks_os::shell::Dialect;
 use tracing::level_filters::LevelFilter;
 
 pub(crate) use flags::Flags;
@@ -79,7 +80,7 @@ impl Default for Settings {
             follow_host_sandbox: false,
             max_message_bytes: 8 << 20,
             max_command_bytes: 120 << 10,
-            shell: vec!["bash".into(), "-c".into()],
+            shell: tasks_os::shell::default_shell(),
             sandbox: Vec::new(),
             remove_env: Vec::new(),
             agents: BTreeMap::new(),
@@ -96,6 +97,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The language of the shell that runs commands.
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.shell.first().map_or(Dialect::Posix, Dialect::of)
+    }
+
     /// Reads the file, the variables and the flags. A setting that is wrong is left out, and has an
     /// error in the list.
     pub(crate) fn load(flags: Flags) -> (Self, Vec<Error>) {

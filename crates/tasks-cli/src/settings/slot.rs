@@ -47,7 +47,9 @@ impl Slot<'_> {
             Self::Text(value) => *value = trimmed.into(),
             Self::Level(level) => *level = trimmed.parse()?,
             Self::Secret(secret) => *secret = (!trimmed.is_empty()).then(|| trimmed.into()),
-            Self::Words(words) => *words = shlex::split(text).context("a quote is not closed")?,
+            Self::Words(words) => {
+                *words = tasks_os::shell::split(text).context("a quote is not closed")?
+            }
             Self::Names(names) => {
                 let parts = text.split(',').map(str::trim).filter(|name| !name.is_empty());
                 *names = parts.map(String::from).collect();

@@ -1,5 +1,5 @@
 //! ACP agents as subagents of the `tasks` binary.
-#![cfg(feature = "agents")]
+#![cfg(all(unix, feature = "agents"))]
 
 mod faults;
 #[path = "../hosts/real/harness.rs"]

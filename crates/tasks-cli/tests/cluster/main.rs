@@ -1,5 +1,5 @@
 //! Front ends and workers of the `tasks` binary, on one PostgreSQL database.
-#![cfg(all(feature = "postgres", feature = "http"))]
+#![cfg(all(unix, feature = "postgres", feature = "http"))]
 
 #[path = "../../../tasks-postgres/tests/postgres/cluster.rs"]
 mod cluster;

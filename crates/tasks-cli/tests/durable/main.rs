@@ -1,4 +1,5 @@
 //! What outlasts a server: history, timers and detached tasks. Through the real binary.
+#![cfg(unix)]
 
 #[path = "../support/mod.rs"]
 mod support;

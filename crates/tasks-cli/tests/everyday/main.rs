@@ -1,4 +1,5 @@
 //! Everyday commands and terminals, driven through `tasks mcp` as a model would drive them.
+#![cfg(unix)]
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,4 +1,5 @@
 //! `tasks setup`, `tasks hook` and `tasks doctor`, and the real hosts that they serve.
+#![cfg(unix)]
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,4 +1,5 @@
 //! Programs that ask questions, driven through `tasks mcp` as a model would drive them.
+#![cfg(unix)]
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,4 +1,5 @@
 //! `tasks mcp` as a process: on stdio, on HTTP, and with other people's clients and servers.
+#![cfg(unix)]
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,4 +1,5 @@
 //! The commands for people, through the real binary.
+#![cfg(unix)]
 
 #[path = "../support/mod.rs"]
 mod support;

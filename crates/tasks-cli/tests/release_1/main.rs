@@ -2,7 +2,13 @@
 //!
 //! The data files come from release 1's binary, and never change. If a test here fails, mend the
 //! product. Additions pass, and so does new wording in descriptions and help.
-#![cfg(all(feature = "agents", feature = "http", feature = "mcp-client", feature = "postgres"))]
+#![cfg(all(
+    unix,
+    feature = "agents",
+    feature = "http",
+    feature = "mcp-client",
+    feature = "postgres"
+))]
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -11,13 +11,22 @@ use std::{
     thread,
 };
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use tasks_os::{
+    files::real_path,
+    inspect::{Process, working_folder},
+};
 use tempfile::TempDir;
 
 use super::{BINARY, HANG_TIMEOUT, Server, eventually};
 
-/// A scratch `HOME` and `TASKS_HOME`. Dropping it kills whatever still runs in it.
+/// What Windows needs to run a program, and the switch for the code of macOS.
+const PASSED_ON: [&str; 7] =
+    ["SystemRoot", "ComSpec", "PATHEXT", "ProgramFiles", "TEMP", "TMP", "TASKS_LIKE_MACOS"];
+
+/// A scratch `HOME` and `TASKS_HOME`. On Unix, dropping it kills whatever still runs in it.
 pub(crate) struct Lab {
     /// `HOME`.
     pub(crate) root: PathBuf,
@@ -41,7 +50,7 @@ pub(crate) struct Run {
 impl Lab {
     pub(crate) fn new() -> Self {
         let scratch = tempfile::Builder::new().prefix("tasks-lab-").tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
+        let root = real_path(scratch.path()).unwrap();
         let (dir, state) = (root.join("work"), root.join("state"));
         fs::create_dir(&dir).unwrap();
         let env = [
@@ -50,7 +59,15 @@ impl Lab {
             ("HOME", root.display().to_string()),
             ("TASKS_HOME", state.display().to_string()),
         ];
-        let env = env.map(|(name, value)| (name.to_owned(), value)).into();
+        let passed_on =
+            PASSED_ON.iter().filter_map(|&name| Some((name, std::env::var(name).ok()?)));
+        let home = cfg!(windows).then(|| ("USERPROFILE", root.display().to_string()));
+        let env = env
+            .into_iter()
+            .chain(passed_on)
+            .chain(home)
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect();
         Self { root, dir, state, env, _scratch: scratch }
     }
 
@@ -121,14 +138,13 @@ impl Lab {
 
     /// Every process that works inside this lab, and so was started by this test.
     pub(crate) fn processes(&self) -> Vec<u32> {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries
-            .filter(|it| it.path().join("cwd").read_link().is_ok_and(|d| d.starts_with(&self.root)))
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-            .collect()
+        let works_here =
+            |&pid: &u32| working_folder(pid).is_some_and(|it| it.starts_with(&self.root));
+        Process::all().iter().map(|it| it.pid).filter(works_here).collect()
     }
 }
 
+#[cfg(unix)]
 impl Drop for Lab {
     fn drop(&mut self) {
         for pid in self.processes().into_iter().filter_map(|pid| Pid::from_raw(pid as i32)) {

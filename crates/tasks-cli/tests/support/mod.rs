@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of this")]
 
 mod lab;
+#[cfg(unix)]
 mod release_1;
 mod reply;
 mod server;
@@ -14,7 +15,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tasks_os::inspect::{Process, State};
+
 pub(crate) use lab::{Lab, Run};
+#[cfg(unix)]
 pub(crate) use release_1::files_below;
 pub(crate) use reply::{Reply, TaskLine};
 pub(crate) use server::Server;
@@ -41,14 +45,12 @@ pub(crate) fn gate(name: &str) -> String {
 
 /// Those of `pids` that run. A zombie does not.
 pub(crate) fn alive(pids: &[u32]) -> Vec<u32> {
-    let runs = |pid: &u32| {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with('Z'))
-    };
+    let runs = |&pid: &u32| Process::find(pid).is_some_and(|it| it.state != State::Ended);
     pids.iter().copied().filter(runs).collect()
 }
 
 /// How many descriptors a process has open.
+#[cfg(target_os = "linux")]
 pub(crate) fn descriptors(pid: u32) -> usize {
     fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }

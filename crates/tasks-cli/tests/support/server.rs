@@ -3,13 +3,13 @@
 use std::{
     collections::HashMap,
     io::{BufRead, BufReader, Write},
-    os::unix::process::CommandExt,
     process::{Child, Command, ExitStatus, Stdio},
     sync::mpsc::{self, Receiver, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
 };
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -32,7 +32,9 @@ pub(crate) struct Server {
 impl Server {
     /// Starts a server, with no handshake yet.
     pub(crate) fn spawn(mut command: Command) -> Self {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let mut child = command.spawn().unwrap();
         let mut stdout = BufReader::new(child.stdout.take().unwrap());
         let (sender, lines) = mpsc::channel();
@@ -206,6 +208,7 @@ impl Server {
         self.child.id()
     }
 
+    #[cfg(unix)]
     pub(crate) fn signal(&mut self, signal: Signal) {
         assert!(self.child.try_wait().unwrap().is_none(), "the server has exited");
         kill_process(Pid::from_child(&self.child), signal).unwrap();

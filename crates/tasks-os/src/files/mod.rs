@@ -1,35 +1,31 @@
 //! Files and folders: who may use them, which is which, and the disk that holds them.
 
-mod disk;
+#[cfg(unix)]
+mod mounts;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 mod working_folder;
 
 use std::{
-    fs::{DirBuilder, File, Metadata, OpenOptions, Permissions},
+    fs::{File, OpenOptions},
     io,
-    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use rustix::fs::{Access, access};
-use tempfile::{NamedTempFile, TempDir};
-
-pub use disk::{DiskSpace, bytes_on_disk, disk_space, network_file_system};
+pub use system::{
+    HOW_TO_MAKE_PRIVATE, bytes_on_disk, check_can_enter, copy_permissions, create_private_folder,
+    disk_space, is_deleted, is_executable, is_open_to_others, is_own, network_file_system,
+    private_temp_folder, replace, roaming_folder, temp_file,
+};
 pub use working_folder::working_folder;
 
-/// Creates a folder and its parents, for this user alone.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Creates a folder in `parent`, for this user alone. Dropping the result deletes it.
-pub fn private_temp_folder(parent: &Path, prefix: &str) -> io::Result<TempDir> {
-    let private = Permissions::from_mode(0o700);
-    tempfile::Builder::new().prefix(prefix).permissions(private).tempdir_in(parent)
-}
-
-/// Opens a file. If `options` create it, it and its missing folders are for this user alone.
+/// Opens a file. If `options` create it, it and its missing folders are for this user alone. On
+/// Windows a file is as private as its folder.
 pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    match (options.mode(0o600).open(path), path.parent()) {
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    match (options.open(path), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
             create_private_folder(folder)?;
             options.open(path)
@@ -38,37 +34,10 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> 
     }
 }
 
-/// Creates a temporary file in `folder`. Unless it is `private`, it gets the usual permissions.
-pub fn temp_file(folder: &Path, private: bool) -> io::Result<NamedTempFile> {
-    let permissions = Permissions::from_mode(if private { 0o600 } else { 0o666 });
-    tempfile::Builder::new().permissions(permissions).tempfile_in(folder)
-}
-
-/// Gives a file the permissions of another, and its owner too where this user may.
-pub fn copy_permissions(from: &Metadata, to: &File) -> io::Result<()> {
-    // Only root can change the owner, and only root needs to.
-    let _ = fchown(to, Some(from.uid()), Some(from.gid()));
-    to.set_permissions(from.permissions())
-}
-
-/// Whether this user owns the file.
-pub fn is_own(file: &Metadata) -> bool {
-    file.uid() == rustix::process::geteuid().as_raw()
-}
-
-/// Whether other users have any access to a file or folder.
-pub fn is_open_to_others(file: &Metadata) -> bool {
-    file.mode() & 0o077 != 0
-}
-
-/// Whether this is a file that this user can run.
-pub fn is_executable(file: &Path) -> bool {
-    access(file, Access::EXEC_OK).is_ok() && file.is_file()
-}
-
-/// Fails if this user cannot make `folder` the working folder of a process.
-pub fn check_can_enter(folder: &Path) -> io::Result<()> {
-    Ok(access(folder, Access::EXEC_OK)?)
+/// The absolute path with no links in it. Unlike [`Path::canonicalize`], it has the form that
+/// shells and people use on Windows.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    dunce::canonicalize(path)
 }
 
 /// Tells a file from another that later has the same path.
@@ -76,13 +45,17 @@ pub fn check_can_enter(folder: &Path) -> io::Result<()> {
 pub struct FileId(u64, u64);
 
 impl FileId {
-    /// The id of this file.
-    pub fn of(file: &Metadata) -> Self {
-        Self(file.dev(), file.ino())
+    /// The id of the file or folder at this path. This leaves any locks on it alone.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        system::file_id(path)
     }
 }
 
-/// Whether an open file has been deleted, so that nobody else can read it.
-pub fn is_deleted(file: &Metadata) -> bool {
-    file.nlink() == 0
+/// The size of a disk, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct DiskSpace {
+    /// What this user can still write.
+    pub free: u64,
+    /// The whole disk.
+    pub total: u64,
 }

@@ -1,7 +1,7 @@
 //! This process's working folder, known by its path.
 
 use std::{
-    env, fs, io,
+    env, io,
     path::PathBuf,
     sync::{Mutex, PoisonError},
 };
@@ -15,7 +15,7 @@ use super::FileId;
 pub fn working_folder() -> io::Result<PathBuf> {
     static ENTERED: Mutex<Option<(Option<FileId>, PathBuf)>> = Mutex::new(None);
     let mut entered = ENTERED.lock().unwrap_or_else(PoisonError::into_inner);
-    let folder = fs::metadata(".").ok().map(|it| FileId::of(&it));
+    let folder = FileId::of(".".as_ref()).ok();
     match entered.as_ref().filter(|(known, _)| *known == folder) {
         Some((_, path)) if path.is_dir() => Ok(path.clone()),
         Some((_, path)) => Ok(env::current_dir().unwrap_or_else(|_| path.clone())),

@@ -8,18 +8,26 @@
 //! assert!(own.state != State::Ended && Process::find(own.parent).is_some());
 //! ```
 
+#[cfg(unix)]
 mod activity;
+#[cfg(any(test, target_os = "macos"))]
+mod arguments;
 pub(crate) mod procfs;
-mod ps;
+#[cfg(unix)]
 mod syscall;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+pub(crate) mod system;
 mod usage;
 
 use std::path::PathBuf;
 
-pub use activity::{Activity, activity};
+#[cfg(unix)]
+pub use activity::activity;
+#[cfg(windows)]
+pub use system::activity;
 pub use usage::{Usage, cpu_time, proportional_bytes};
-
-const HAS_PROCFS: bool = cfg!(target_os = "linux");
 
 /// One process, as it was when it was looked up.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,9 +43,12 @@ pub struct Process {
     /// When it started, in the system's own notation. This tells it from a later process with the
     /// same id. Other crates store it, so the notation must not change.
     pub started: String,
+    #[cfg(unix)]
     pub(crate) group: u32,
+    #[cfg(unix)]
     pub(crate) session: u32,
     /// The device number of its controlling terminal, or 0 where that is unknown.
+    #[cfg(unix)]
     pub(crate) terminal: u64,
 }
 
@@ -54,28 +65,36 @@ pub enum State {
     Ended,
 }
 
-impl State {
-    /// The state for the letter that `ps` shows.
-    fn from_letter(letter: char) -> Self {
-        match letter {
-            'R' | 'D' | 'U' => Self::Busy,
-            'T' | 't' => Self::Stopped,
-            'Z' | 'X' => Self::Ended,
-            _ => Self::Sleeping,
-        }
-    }
+/// What a tree's processes are doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// One runs, or there is input that none has taken yet.
+    Busy,
+    /// All sleep, and none waits for the input.
+    Idle,
+    /// All sleep, and the system does not say what for.
+    Unknown,
+    /// All sleep, and one reads the input.
+    Reads {
+        /// Whether any of them listens on a TCP port.
+        listens: bool,
+    },
+    /// All sleep, and one waits for the input among other things.
+    Polls {
+        /// Whether any of them listens on a TCP port.
+        listens: bool,
+    },
 }
 
 impl Process {
     /// The process with this id.
     pub fn find(pid: u32) -> Option<Self> {
-        if HAS_PROCFS { procfs::stat(&format!("/proc/{pid}")) } else { ps::find(pid) }
+        system::find(pid)
     }
 
     /// Every process.
     pub fn all() -> Vec<Self> {
-        let all: Vec<_> = procfs::numbered("/proc").filter_map(Self::find).collect();
-        if all.is_empty() { ps::all() } else { all }
+        system::pids().into_iter().filter_map(Self::find).collect()
     }
 
     /// Its id and name, as an outcome lists a survivor.
@@ -86,20 +105,15 @@ impl Process {
 
 /// A process's program and arguments, or nothing if it is gone.
 pub fn command_line(pid: u32) -> Vec<String> {
-    let (line, separator) = if HAS_PROCFS {
-        (procfs::read(&format!("/proc/{pid}/cmdline")), '\0')
-    } else {
-        (ps::command_line(pid), ' ')
-    };
-    line.unwrap_or_default().split_terminator(separator).map(String::from).collect()
+    system::command_line(pid).unwrap_or_default()
 }
 
 /// The file that a process runs, where the system tells.
 pub fn executable(pid: u32) -> Option<PathBuf> {
-    std::fs::read_link(format!("/proc/{pid}/exe")).ok()
+    system::executable(pid)
 }
 
-/// The folder in which a process works, where the system tells.
+/// The folder in which a process works. Windows does not tell.
 pub fn working_folder(pid: u32) -> Option<PathBuf> {
-    std::fs::read_link(format!("/proc/{pid}/cwd")).ok()
+    system::working_folder(pid)
 }

@@ -1,62 +1,43 @@
 //! Reading Linux's `/proc`. A process may end at any moment, so whatever is missing reads as empty.
+//! So does everything on another system.
 
 use std::{fs, io::Read};
 
-use procfs_core::{FromRead, process::Stat};
-
-use super::{Process, State};
+use crate::uses_linux;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// A file as text. A process chooses its own name and arguments, so they need not be UTF-8.
+/// A file of `/proc`.
 pub(crate) fn read(path: &str) -> Option<String> {
+    uses_linux().then(|| read_text(path))?
+}
+
+/// The processes, threads or descriptors in a folder of `/proc`.
+pub(crate) fn numbered(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    uses_linux().then(|| list_numbers(folder)).into_iter().flatten()
+}
+
+/// The inodes of a process's open files of one kind: `pipe` or `socket`.
+#[cfg(unix)]
+pub(crate) fn open_inodes(pid: u32, kind: &str) -> Vec<u64> {
+    numbered(&format!("/proc/{pid}/fd")).filter_map(|fd| inode(pid, fd, kind)).collect()
+}
+
+#[cfg(unix)]
+pub(crate) fn inode(pid: u32, fd: u32, kind: &str) -> Option<u64> {
+    let link = fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok()?;
+    link.to_str()?.strip_prefix(kind)?.strip_prefix(":[")?.strip_suffix(']')?.parse().ok()
+}
+
+/// Any file as text. A process chooses its own name and arguments, so they need not be UTF-8.
+pub(crate) fn read_text(path: &str) -> Option<String> {
     let mut bytes = Vec::with_capacity(512);
     fs::File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// The entries of a folder that are numbers: processes, threads or descriptors.
-pub(crate) fn numbered(folder: &str) -> impl Iterator<Item = u32> + use<> {
+/// The entries of any folder that are numbers.
+pub(crate) fn list_numbers(folder: &str) -> impl Iterator<Item = u32> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-}
-
-/// The process or thread that has this folder.
-pub(crate) fn stat(folder: &str) -> Option<Process> {
-    let stat = Stat::from_read(read(&format!("{folder}/stat"))?.as_bytes()).ok()?;
-    Some(Process {
-        pid: stat.pid.cast_unsigned(),
-        parent: stat.ppid.cast_unsigned(),
-        name: stat.comm,
-        state: State::from_letter(stat.state),
-        started: stat.starttime.to_string(),
-        group: stat.pgrp.cast_unsigned(),
-        session: stat.session.cast_unsigned(),
-        terminal: stat.tty_nr.cast_unsigned().into(),
-    })
-}
-
-/// The inodes of a process's open files of one kind: `pipe` or `socket`.
-pub(crate) fn open_inodes(pid: u32, kind: &str) -> Vec<u64> {
-    let inode = |fd| {
-        let link = fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok()?;
-        link.to_str()?.strip_prefix(kind)?.strip_prefix(":[")?.strip_suffix(']')?.parse().ok()
-    };
-    numbered(&format!("/proc/{pid}/fd")).filter_map(inode).collect()
-}
-
-#[cfg(all(test, target_os = "linux"))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_need_not_be_utf_8_and_cannot_forge_the_fields_after_it() {
-        let renamed = std::thread::spawn(|| {
-            fs::write("/proc/thread-self/comm", b"a) Z 1 1 1 (\xff").unwrap();
-            stat("/proc/thread-self").unwrap()
-        });
-        let (thread, own) = (renamed.join().unwrap(), stat("/proc/self").unwrap());
-        assert_eq!(thread.name, "a) Z 1 1 1 (\u{fffd}");
-        assert_eq!((thread.state, thread.parent), (State::Busy, own.parent));
-    }
 }

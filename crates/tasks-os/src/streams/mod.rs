@@ -2,66 +2,41 @@
 //!
 //! Each function here returns the host's ends, and last the [`ChildStreams`] to start it with.
 
-mod input;
-mod output;
-mod terminal;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+pub(crate) mod system;
 
-use std::{fs::File, io, os::fd::OwnedFd};
+pub use system::{
+    ChildStreams, InputSource, InputWriter, OutputReader, PipeReader, PipeWriter, Terminal,
+    merged_pipes, separate_pipes, terminal,
+};
+use tasks_core::{Error, ErrorKind, Result};
 
-pub use input::{InputSource, InputWriter};
-pub use output::OutputReader;
-pub use terminal::{Terminal, TerminalModes, terminal};
+/// The most input that may wait for a program to read it. One input alone may be larger.
+const MAX_QUEUED: usize = 2 << 20;
 
-/// The host's end of a pipe that a process writes to. It implements `AsyncRead`.
-pub type PipeReader = tokio::net::unix::pipe::Receiver;
-/// The host's end of a pipe that a process reads from. It implements `AsyncWrite`.
-pub type PipeWriter = tokio::net::unix::pipe::Sender;
-
-/// A new process's ends of its stdin, stdout and stderr.
-#[derive(Debug)]
-pub struct ChildStreams {
-    pub(crate) stdio: Stdio,
-    pub(crate) terminal: Option<Terminal>,
+/// How a terminal treats what is typed. Programs change this as they go.
+#[derive(Clone, Copy, Debug)]
+pub struct TerminalModes {
+    /// Whether the terminal shows typed text by itself.
+    pub echo: bool,
+    /// Whether it collects whole lines before the program gets them.
+    pub whole_lines: bool,
+    /// Whether Ctrl-C interrupts the program, and is not passed on as a key.
+    pub ctrl_c_interrupts: bool,
 }
 
-/// A new process's descriptors 0, 1 and 2.
-#[derive(Debug)]
-pub(crate) struct Stdio {
-    pub(crate) fds: [OwnedFd; 3],
-    /// Whether they are a terminal, which then becomes its controlling one.
-    pub(crate) terminal: bool,
-}
-
-impl ChildStreams {
-    fn new(fds: [OwnedFd; 3], terminal: Option<Terminal>) -> Self {
-        Self { stdio: Stdio { fds, terminal: terminal.is_some() }, terminal }
-    }
-}
-
-/// One pipe each for stdin, stdout and stderr.
-pub fn separate_pipes() -> io::Result<(PipeWriter, PipeReader, PipeReader, ChildStreams)> {
-    let ((input, stdin), (stdout, output), (stderr, errors)) =
-        (io::pipe()?, io::pipe()?, io::pipe()?);
-    Ok((
-        PipeWriter::from_owned_fd(stdin.into())?,
-        PipeReader::from_owned_fd(stdout.into())?,
-        PipeReader::from_owned_fd(stderr.into())?,
-        ChildStreams::new([input.into(), output.into(), errors.into()], None),
-    ))
-}
-
-/// One pipe for both stdout and stderr, which keeps their order. Stdin is a pipe too if
-/// `with_input`, and otherwise empty.
-pub fn merged_pipes(
-    with_input: bool,
-) -> io::Result<(Option<InputWriter>, OutputReader, ChildStreams)> {
-    let (reader, output) = io::pipe()?;
-    let (stdin, input) = if with_input {
-        let (stdin, writer) = io::pipe()?;
-        (stdin.into(), Some(InputWriter::new(PipeWriter::from_owned_fd(writer.into())?, None)))
+/// Refuses `size` more bytes of input if they cannot follow those that are `waiting`.
+fn check_room(is_closed: bool, waiting: usize, size: usize) -> Result<()> {
+    if size > 0 && is_closed {
+        Err(Error::invalid("this task's stdin is closed; start a new task to send more"))
+    } else if size > 0 && waiting > 0 && waiting + size > MAX_QUEUED {
+        let message = format!(
+            "the program has yet to read {waiting} bytes of earlier input, and at most \
+             {MAX_QUEUED} may wait; let it catch up, or cancel it"
+        );
+        Err(Error::new(ErrorKind::Limit, message))
     } else {
-        (File::open("/dev/null")?.into(), None)
-    };
-    let child = ChildStreams::new([stdin, output.try_clone()?.into(), output.into()], None);
-    Ok((input, OutputReader::for_pipe(PipeReader::from_owned_fd(reader.into())?), child))
+        Ok(())
+    }
 }

@@ -1,17 +1,18 @@
 //! What a new process runs, and the errors of starting it.
 
 use std::{
-    collections::BTreeMap,
-    ffi::{CStr, OsStr, OsString},
+    ffi::{OsStr, OsString},
     fmt, io,
-    os::unix::ffi::OsStrExt,
-    path::PathBuf,
+    path::{self, Path, PathBuf},
 };
 
-use rustix::io::Errno;
 use tasks_core::{Error, ErrorKind, Result};
 
-use crate::{files::is_executable, open_files};
+use super::{Environment, program_in, system};
+
+/// A word of the command line that we give to a sandbox. The sandbox's processes keep it among
+/// their arguments, and the command, once it is executed, does not.
+pub const SANDBOX_MARKER: &str = "tasks-sandbox";
 
 /// A program to start. Nothing is looked up or inherited.
 pub struct Command {
@@ -22,8 +23,8 @@ pub struct Command {
     /// Its working folder.
     pub folder: PathBuf,
     /// Its whole environment.
-    pub variables: BTreeMap<OsString, OsString>,
-    /// Whether the file is a sandbox, with [`SANDBOX_MARKER`](super::SANDBOX_MARKER) among the
+    pub variables: Environment,
+    /// Whether the file is a sandbox, with [`SANDBOX_MARKER`] among the
     /// words. Signals then go to the command inside it.
     pub sandboxed: bool,
 }
@@ -36,97 +37,42 @@ impl fmt::Debug for Command {
 }
 
 impl Command {
-    /// Has a shell restore the limit on open files first, since `posix_spawn` has no way to.
-    pub(super) fn with_original_file_limit(mut self) -> Self {
-        let limit = open_files::original_limit();
-        if limit != open_files::limit() {
-            let script = format!(r#"ulimit -S -n {limit}; exec "$@""#);
-            let shell = ["/bin/sh", "-c", &script, "sh"].map(OsString::from);
-            let file = std::mem::replace(&mut self.file, "/bin/sh".into());
-            let arguments = self.words.into_iter().skip(1);
-            self.words = shell.into_iter().chain([file.into()]).chain(arguments).collect();
-        }
-        self
-    }
-
-    pub(super) fn pack(self) -> Result<ExecArgs> {
-        let mut strings = Vec::new();
+    /// Every system ends a text at a NUL.
+    pub(super) fn check_texts(&self) -> Result<()> {
         let paths = [self.file.as_os_str(), self.folder.as_os_str()];
-        for text in paths.into_iter().chain(self.words.iter().map(OsString::as_os_str)) {
-            strings.extend_from_slice(text.as_bytes());
-            strings.push(0);
+        let variables = self.variables.iter().flat_map(|(name, value)| [name, value]);
+        let mut texts = self.words.iter().chain(variables).map(OsString::as_os_str).chain(paths);
+        match texts.any(|text| text.as_encoded_bytes().contains(&0)) {
+            true => Err(Error::invalid("an argument or variable holds a NUL byte; remove it")),
+            false => Ok(()),
         }
-        for (name, value) in &self.variables {
-            for part in [name.as_bytes(), b"=", value.as_bytes(), b"\0"] {
-                strings.extend_from_slice(part);
-            }
-        }
-        let args = ExecArgs { strings, word_count: self.words.len() };
-        if args.all().count() != paths.len() + self.words.len() + self.variables.len() {
-            return Err(Error::invalid("an argument or variable holds a NUL byte; remove it"));
-        }
-        Ok(args)
-    }
-}
-
-/// A [`Command`] in the form that `execve` takes and a socket can carry.
-pub(super) struct ExecArgs {
-    /// The file, the folder, the words and the variables, each ending in NUL.
-    pub(super) strings: Vec<u8>,
-    pub(super) word_count: usize,
-}
-
-impl ExecArgs {
-    pub(super) fn file(&self) -> &CStr {
-        self.all().next().unwrap_or_default()
-    }
-
-    pub(super) fn folder(&self) -> &CStr {
-        self.all().nth(1).unwrap_or_default()
-    }
-
-    pub(super) fn words(&self) -> impl Iterator<Item = &CStr> {
-        self.all().skip(2).take(self.word_count)
-    }
-
-    pub(super) fn variables(&self) -> impl Iterator<Item = &CStr> {
-        self.all().skip(2 + self.word_count)
-    }
-
-    fn all(&self) -> impl Iterator<Item = &CStr> {
-        let mut rest = &self.strings[..];
-        std::iter::from_fn(move || {
-            let string = CStr::from_bytes_until_nul(rest).ok()?;
-            rest = &rest[string.count_bytes() + 1..];
-            Some(string)
-        })
     }
 }
 
 /// The file that a program's name stands for, in `folders` or else in the system's own.
 pub fn find_program(name: &OsStr, folders: impl Iterator<Item = PathBuf>) -> Result<PathBuf> {
-    if name.as_encoded_bytes().contains(&b'/') {
-        return Ok(name.into());
+    if name.to_string_lossy().contains(path::is_separator) {
+        let path = Path::new(name);
+        return Ok(program_in(Path::new(""), name).unwrap_or_else(|| path.into()));
     }
     // A relative entry would be looked up in the task's own folder.
-    let folders = folders.filter(|folder| folder.is_absolute());
-    let mut files = folders.chain(["/usr/bin".into(), "/bin".into()]).map(|it| it.join(name));
-    files.find(|file| is_executable(file)).ok_or_else(|| {
+    let folders = folders.filter(|folder| folder.is_absolute()).collect();
+    system::search_path(name, folders).iter().find_map(|it| program_in(it, name)).ok_or_else(|| {
         Error::invalid(format!("{name:?} is not on the PATH; install it, or give its full path"))
     })
 }
 
 /// Says why `what` did not start, and the way out.
 pub fn cannot_start(what: &str, error: &io::Error) -> Error {
-    let (kind, advice) = match Errno::from_io_error(error) {
-        Some(Errno::MFILE | Errno::NFILE | Errno::NOSPC | Errno::AGAIN | Errno::NOMEM) => {
-            (ErrorKind::Limit, "; a system limit was reached, so cancel some tasks and retry")
-        }
-        Some(Errno::TOOBIG) => (ErrorKind::Invalid, "; shorten the command or its env"),
-        Some(Errno::NOENT | Errno::ACCESS | Errno::NOEXEC) => {
-            (ErrorKind::Invalid, "; check that it is an executable file")
-        }
-        _ => (ErrorKind::Unavailable, ""),
+    let is_in = |codes: &[i32]| error.raw_os_error().is_some_and(|code| codes.contains(&code));
+    let (kind, advice) = if is_in(system::LIMIT_ERRORS) {
+        (ErrorKind::Limit, "; a system limit was reached, so cancel some tasks and retry")
+    } else if is_in(system::TOO_LONG_ERRORS) {
+        (ErrorKind::Invalid, "; shorten the command or its env")
+    } else if is_in(system::NO_PROGRAM_ERRORS) {
+        (ErrorKind::Invalid, "; check that it is an executable file")
+    } else {
+        (ErrorKind::Unavailable, "")
     };
     Error::new(kind, format!("cannot start {what}: {error}{advice}"))
 }

@@ -1,4 +1,5 @@
 //! The conformance suite, and what only this backend does.
+#![cfg(unix)]
 
 mod cluster;
 mod connecting;

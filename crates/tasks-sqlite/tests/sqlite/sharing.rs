@@ -1,6 +1,6 @@
 //! Several registries on one folder, each standing for a process.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use tasks_core::{Claim, Input, ListQuery, Owner, Registry, Start, Status};
 use tasks_testkit::Script;
@@ -117,8 +117,7 @@ async fn everything_stored_is_private_and_holds_no_input() {
 
     let (mut paths, mut holders) = (vec![folder], Vec::new());
     while let Some(path) = paths.pop() {
-        let mode = path.metadata().unwrap().permissions().mode() & 0o777;
-        assert_eq!(mode, if path.is_dir() { 0o700 } else { 0o600 }, "{path:?}");
+        assert!(!tasks_os::files::is_open_to_others(&path).unwrap(), "{path:?}");
         paths.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));
         if fs::read(&path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("tr0ub4dor"))
         {

@@ -63,7 +63,7 @@ impl Hook {
         let own = words(&self.handler).remove(0);
         if words(handler)[0] != own {
             let [assignments, _, rest] = around_program(handler);
-            let command = [assignments, &shlex::try_quote(&own)?, rest].concat();
+            let command = [assignments, around_program(&self.handler)[1], rest].concat();
             changes.insert("command".into(), command.into());
         }
         if changes.is_empty() {

@@ -170,5 +170,5 @@ pub(crate) fn first_setting(files: &[PathBuf], pointer: &str) -> Value {
 
 /// Whether a command names this program: as setup would now, or from another folder.
 fn is_ours(program: &str, own: &str) -> bool {
-    program == own || Path::new(program).file_name() == Some("tasks".as_ref())
+    program == own || tasks_os::shell::program_name(program.as_ref()) == "tasks"
 }
