@@ -37,8 +37,8 @@ const HEAVY: [&str; 9] =
     ["sql", "postgres", "http", "hyper", "reqwest", "axum", "tls", "mcp", "agent-client"];
 
 /// The crates that only `tasks-os` may depend on directly. Tests may use them anywhere.
-const SYSTEM_CRATES: [&str; 7] =
-    ["rustix", "libc", "nix", "pty-process", "procfs", "procfs-core", "windows-sys"];
+const SYSTEM_CRATES: [&str; 8] =
+    ["rustix", "libc", "nix", "pty-process", "procfs", "procfs-core", "windows-sys", "listeners"];
 /// What only the source of `tasks-os` may hold, each with the pattern that finds it.
 const SYSTEM_CODE: [(&str, &str); 4] = [
     ("unsafe code", r"\bunsafe\s*([{(]|(fn|impl|trait|extern)\b)"),

@@ -21,5 +21,5 @@ pub(crate) fn run() -> Result<()> {
         "bans",
         "sources",
     ]))?;
-    process::run(tool("actionlint").arg(".github/workflows/ci.yml"))
+    process::run(&mut tool("actionlint"))
 }

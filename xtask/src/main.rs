@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod cross;
+mod dist;
 mod docs;
 mod e2e;
 mod fuzz;
@@ -9,10 +11,12 @@ mod layers;
 mod links;
 mod lint;
 mod package;
+mod platform;
 mod plugins;
 mod process;
 mod semver;
 mod soak;
+mod toolchain;
 mod tools;
 
 use anyhow::Result;
@@ -27,13 +31,15 @@ enum Verb {
     Soak(soak::Args),
     Fuzz(fuzz::Args),
     Docs(docs::Args),
+    Cross(cross::Args),
+    Dist(dist::Args),
     /// Check that crates depend one way only, and that only tasks-os knows the system
     Layers,
-    /// Check licences and duplicate versions with cargo-deny, and the workflow with actionlint
+    /// Check licences and duplicate versions with cargo-deny, and the workflows with actionlint
     Lint,
     /// Package the crates, then install and embed them from outside the checkout
     Package,
-    /// Lint and type-check the plugins that setup writes for opencode and Copilot CLI
+    /// Lint and type-check the plugins that setup writes, and the npm package's launcher
     Plugins,
     Semver(semver::Args),
 }
@@ -45,6 +51,8 @@ fn main() -> Result<()> {
         Verb::Soak(args) => soak::run(args),
         Verb::Fuzz(args) => fuzz::run(args),
         Verb::Docs(args) => docs::run(args),
+        Verb::Cross(args) => cross::run(args),
+        Verb::Dist(args) => dist::run(args),
         Verb::Layers => layers::run(),
         Verb::Lint => lint::run(),
         Verb::Package => package::run(),

@@ -56,12 +56,16 @@ fn unpack(outside: &Path) -> Result<Vec<String>> {
     Ok(args)
 }
 
-/// Installs the binary, and has it run the main job with full containment.
+/// Installs the binary, and tries it.
 fn install(outside: &Path, name: &str, source: &[String]) -> Result<()> {
     let root = outside.join(name);
     process::run(cargo_in(outside).args(["install", "--debug", "--root"]).arg(&root).args(source))?;
-    let mut tasks = Command::new(root.join("bin/tasks"));
-    tasks.current_dir(&root).env("HOME", &root).env_remove("TASKS_HOME");
+    do_main_job(Command::new(root.join("bin/tasks")), &root)
+}
+
+/// Has an installed binary run the main job with full containment, with `root` as its home.
+pub(crate) fn do_main_job(mut tasks: Command, root: &Path) -> Result<()> {
+    tasks.current_dir(root).env("HOME", root).env_remove("TASKS_HOME");
     let printed = process::output(tasks.args(["run", "--wait-for", "^ready", "--", JOB]))?;
     ensure!(printed.contains("matched") && printed.contains("exit code 0"), "it said: {printed}");
     let daemon = fs::read_to_string(root.join("pid"))?;

@@ -1,5 +1,5 @@
-//! `cargo xtask plugins`: the checks of the TypeScript and JavaScript that `tasks setup` installs
-//! or that tests run.
+//! `cargo xtask plugins`: the checks of the TypeScript and JavaScript that `tasks setup` installs,
+//! that the npm package holds, or that tests run.
 
 use std::{fs, path::Path, process::Command};
 
@@ -20,6 +20,7 @@ pub(crate) fn run() -> Result<()> {
         fs::remove_dir_all(&checked)?;
     }
     copy_scripts(SOURCES, &checked)?;
+    copy_scripts("packages/npm", &checked.join("npm"))?;
     copy_scripts(TEST_SCRIPTS, &checked.join("tests"))?;
     for name in ["tsconfig.json", "eslint.config.mjs"] {
         fs::copy(lists.join(name), checked.join(name))?;

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    ffi::OsStr,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -14,7 +15,12 @@ pub(crate) fn root() -> &'static Path {
 }
 
 pub(crate) fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    build_tool(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// Cargo, or a program that runs it.
+pub(crate) fn build_tool(program: impl AsRef<OsStr>) -> Command {
+    let mut cargo = Command::new(program);
     // `cargo run` set these for xtask. Build scripts watch some, and would all run again.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();

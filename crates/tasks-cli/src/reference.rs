@@ -24,7 +24,8 @@ fn the_page_of_commands_is_current() {
 #[test]
 fn the_page_of_settings_is_current() {
     let mut table = "\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n".to_owned();
-    let mut defaults = Settings::default();
+    // The default shell of Windows depends on the machine.
+    let mut defaults = Settings { shell: vec!["bash".into(), "-c".into()], ..Settings::default() };
     for key in KEYS {
         let slot = (key.slot)(&mut defaults);
         let default = Some(slot.show()).filter(|it| !it.is_empty());

@@ -34,7 +34,7 @@ impl LogFolder {
             ))
         })?;
         CLEAN_UP.call_once(|| {
-            let _ = std::thread::Builder::new().spawn(move || remove_abandoned(&parent));
+            let _ = std::thread::Builder::new().spawn(move || remove_abandoned(&parent, MIN_AGE));
         });
         Ok(this)
     }
@@ -50,9 +50,9 @@ impl LogFolder {
     }
 }
 
-fn remove_abandoned(parent: &Path) {
+fn remove_abandoned(parent: &Path, min_age: Duration) {
     let is_old = |meta: &fs::Metadata| {
-        meta.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MIN_AGE))
+        meta.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age >= min_age))
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
@@ -67,25 +67,20 @@ fn remove_abandoned(parent: &Path) {
 
 #[cfg(test)]
 mod tests {
-    use std::{fs::File, time::SystemTime};
-
     use super::*;
 
     #[test]
     fn only_the_folder_of_a_dead_host_is_removed() {
         let parent = tempfile::tempdir().unwrap();
         let alive = LogFolder::create_in(parent.path()).unwrap();
-        let [dead, young, other] = ["tasks-logs-dead", "tasks-logs-young", "other"].map(|name| {
-            fs::create_dir(parent.path().join(name)).unwrap();
-            parent.path().join(name)
-        });
-        for path in [alive.path(), &dead, &other] {
-            File::open(path).unwrap().set_modified(SystemTime::now() - 2 * MIN_AGE).unwrap();
+        let [dead, other] = ["tasks-logs-dead", "other"].map(|name| parent.path().join(name));
+        for path in [&dead, &other] {
+            tasks_os::files::create_private_folder(path).unwrap();
+            drop(FileLock::of_folder(path).unwrap());
         }
-        remove_abandoned(parent.path());
-        assert_eq!(
-            [alive.path(), &dead, &young, &other].map(Path::exists),
-            [true, false, true, true]
-        );
+        remove_abandoned(parent.path(), MIN_AGE);
+        assert!(dead.exists(), "it is too young");
+        remove_abandoned(parent.path(), Duration::ZERO);
+        assert_eq!([alive.path(), &dead, &other].map(Path::exists), [true, false, true]);
     }
 }

@@ -102,6 +102,7 @@ pub(crate) async fn serve(engine: &Engine) -> Result<()> {
 /// Answers the host, and closes the pipes to it.
 fn answer(started: &Result<TaskId>) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    let sent = stdout.write_all(&serde_json::to_vec(started)?).and_then(|()| stdout.flush());
+    let sent =
+        writeln!(stdout, "{}", serde_json::to_string(started)?).and_then(|()| stdout.flush());
     daemon::close_pipes().and(sent)
 }

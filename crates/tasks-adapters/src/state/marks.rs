@@ -96,7 +96,7 @@ mod tests {
             |number: usize| Marks::new(state_folder.path(), &Owner::new(format!("../{number}")));
         let count = || fs::read_dir(folder(state_folder.path())).unwrap().count();
         (0..2).for_each(|number| marks(number).set(Mark::Busy));
-        let old = fs::File::open(marks(0).path(Mark::Busy)).unwrap();
+        let old = fs::File::options().write(true).open(marks(0).path(Mark::Busy)).unwrap();
         old.set_modified(SystemTime::now() - 2 * KEEP_FOR).unwrap();
         Marks::sweep(state_folder.path());
         assert!(marks(0).age(Mark::Busy).is_none() && marks(1).age(Mark::Busy).is_some());

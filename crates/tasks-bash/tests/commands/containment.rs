@@ -5,6 +5,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use tasks_bash::{Bash, BashProducer, Containment};
 use tasks_core::{Close, Start, Status};
+use tasks_os::inspect::State;
 
 use crate::fixture::*;
 
@@ -16,11 +17,15 @@ sh -c "$nap" &
 env -i /bin/sh -c "$nap" &
 sh -c "trap '' TERM HUP; $nap" &
 sh -c 'echo $$ >>pids; kill -STOP $$' &
-setsid sh -c "trap '' TERM; $nap" &
+$setsid sh -c "trap '' TERM; $nap" &
 set -m; sh -c "$nap" & set +m
 "#;
 /// One that leaves the session and loses its parent.
-const DAEMON: &str = "(setsid sh -c 'trap \"\" TERM; echo $$ >>pids; exec sleep 600' &)";
+const DAEMON: &str = "($setsid sh -c 'trap \"\" TERM; echo $$ >>pids; exec sleep 600' &)";
+
+fn has_subreaper() -> bool {
+    cfg!(target_os = "linux") && std::env::var_os("TASKS_LIKE_MACOS").is_none()
+}
 
 fn kill(pid: i32) {
     kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
@@ -39,7 +44,7 @@ at_both_levels! {
         let command = "trap 'sleep 0.1; echo cleaned; exit' TERM; echo $$ >>pids; kill -STOP $$";
         let task = fixture.start(Bash::new(command)).await;
         let pids = fixture.pids(1).await;
-        eventually(|| state(pids[0]) == Some('T')).await;
+        eventually(|| state(pids[0]) == Some(State::Stopped)).await;
         task.cancel().await.unwrap();
         assert_eq!(task.output().await.unwrap(), "cleaned\n");
     }
@@ -64,12 +69,14 @@ at_both_levels! {
 
 #[test]
 fn the_level_in_force_can_be_asked_for() {
-    assert_eq!(supervised().containment(), Containment::Supervisor);
+    let level = if has_subreaper() { Containment::Supervisor } else { Containment::Search };
+    assert_eq!(supervised().containment(), level);
     assert_eq!(BashProducer::new().containment(), Containment::Session);
 }
 
 #[tokio::test]
-async fn without_a_supervisor_a_daemon_that_escaped_is_named() {
+#[cfg(target_os = "linux")]
+async fn on_linux_without_a_supervisor_a_daemon_that_escaped_is_named() {
     let fixture = Fixture::new(BashProducer::new());
     let task = fixture.ready(Bash::new(format!("{DAEMON}; echo ready; sleep 600"))).await;
     let daemon = fixture.pids(1).await[0];
@@ -113,6 +120,7 @@ async fn a_deadline_and_a_close_leave_no_survivor() {
 }
 
 #[tokio::test]
+#[cfg(target_os = "linux")] // It uses `flock`.
 async fn a_process_that_forks_and_exits_without_end_is_caught() {
     let fixture = Fixture::new(supervised());
     // Each generation holds the lock file open. The loop also ends with the scratch folder.
@@ -126,7 +134,10 @@ async fn a_process_that_forks_and_exits_without_end_is_caught() {
 #[tokio::test]
 async fn signalling_the_parent_does_not_spoil_the_report() {
     let fixture = Fixture::new(supervised());
-    for signal in ["TERM", "INT", "HUP", "STOP", "KILL"] {
+    // Only a subreaper can take over the exit code that a killed supervisor was waiting for.
+    for signal in
+        ["TERM", "INT", "HUP", "STOP"].into_iter().chain(has_subreaper().then_some("KILL"))
+    {
         for rest in ["", "sleep 0.1;"] {
             let command = format!("kill -{signal} $PPID; {rest} echo on; exit 3");
             let (task, output) = fixture.run(Bash::new(&command)).await;
@@ -152,7 +163,7 @@ async fn a_tree_whose_supervisor_was_killed_stays_contained() {
 async fn a_killed_spawner_is_replaced_and_harms_no_task() {
     let scratch = Fixture::new(supervised());
     let fixture = Fixture::new(own_spawner(&scratch));
-    let command = format!("cut -d' ' -f4 /proc/$PPID/stat >>pids; {UNTIL_GO}; exit 3");
+    let command = format!("echo {SPAWNER} >>pids; {UNTIL_GO}; exit 3");
     let task = fixture.start(Bash::new(command)).await;
     let spawner = fixture.pids(1).await;
     kill(spawner[0]);
@@ -165,7 +176,7 @@ async fn a_killed_spawner_is_replaced_and_harms_no_task() {
 async fn a_task_that_loses_its_supervisor_and_its_spawner_is_killed_and_fails() {
     let scratch = Fixture::new(supervised());
     let fixture = Fixture::new(own_spawner(&scratch));
-    let command = "echo $(cut -d' ' -f4 /proc/$PPID/stat) $PPID $$ >>pids; sleep 600";
+    let command = format!("echo {SPAWNER} $PPID $$ >>pids; sleep 600");
     let task = fixture.start(Bash::new(command).stdin()).await;
     answer(&task, "so that the start is complete").await;
     let pids = fixture.pids(3).await;

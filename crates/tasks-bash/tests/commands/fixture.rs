@@ -8,10 +8,16 @@ use tasks_core::{
     Input, Limits, Observe, Producers, Snapshot, Status, TaskHandle, TaskSpec, Tasks,
 };
 use tasks_local::LocalRegistry;
+use tasks_os::inspect::{Process, State};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
 pub(crate) const TEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Commands get this as `$setsid`, since macOS lacks that program.
+const SETSID: &str = "perl -MPOSIX -e setsid;exec(@ARGV)";
+/// Shell text for the pid of the spawner.
+pub(crate) const SPAWNER: &str = "$(ps -o ppid= -p $PPID)";
 
 pub(crate) fn supervised() -> BashProducer {
     BashProducer::new().supervisor(env!("CARGO_BIN_EXE_tasks-supervisor"))
@@ -32,7 +38,7 @@ impl Fixture {
     pub(crate) fn with_grace(producer: BashProducer, grace: Duration) -> Self {
         let scratch = TempDir::new().unwrap();
         let dir = scratch.path().canonicalize().unwrap();
-        let producer = producer.cwd(&dir);
+        let producer = producer.cwd(&dir).env("setsid", SETSID);
         let mut limits = Limits::default();
         limits.grace = grace;
         let producers = Producers::new().with(producer.clone()).unwrap();
@@ -135,10 +141,9 @@ pub(crate) async fn eventually(condition: impl Fn() -> bool) {
     timeout(TEST_TIMEOUT, met).await.unwrap();
 }
 
-/// The letter that `ps` would show, for a process that is alive.
-pub(crate) fn state(pid: i32) -> Option<char> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    stat.rsplit_once(") ")?.1.chars().next().filter(|state| !"ZX".contains(*state))
+/// The state of a process that is alive.
+pub(crate) fn state(pid: i32) -> Option<State> {
+    Process::find(pid.cast_unsigned()).map(|it| it.state).filter(|&state| state != State::Ended)
 }
 
 pub(crate) fn alive(pids: &[i32]) -> Vec<i32> {

@@ -1,9 +1,10 @@
-//! Real commands on a real registry. Most tests run at both levels of containment.
+//! Real commands on a real registry. Most tests run with a supervisor and without one.
 #![cfg(unix)]
 
 /// Makes two tests of each function that takes a [`fixture::Fixture`], one for each level.
 macro_rules! at_both_levels {
-    ($(async fn $name:ident($fixture:ident) $body:block)*) => {$(
+    ($($(#[$attribute:meta])* async fn $name:ident($fixture:ident) $body:block)*) => {$(
+        $(#[$attribute])*
         mod $name {
             use super::*;
 

@@ -1,9 +1,8 @@
 //! Commands on pipes: their output, their end, their input and their signals.
 
-use std::os::fd::AsRawFd;
-
 use tasks_bash::Bash;
 use tasks_core::{ErrorKind, Input, Key, Signal, Status};
+use tasks_os::inspect::State;
 
 use crate::fixture::*;
 
@@ -37,9 +36,10 @@ at_both_levels! {
         assert_eq!(task.output().await.unwrap(), "done\nlate\n");
     }
 
+    #[cfg(target_os = "linux")]
     async fn a_command_starts_with_default_signals_and_three_descriptors(fixture) {
         let inheritable = rustix::io::dup(std::io::stderr()).unwrap();
-        assert!(inheritable.as_raw_fd() > 2);
+        assert!(std::os::fd::AsRawFd::as_raw_fd(&inheritable) > 2);
         let (_, output) = fixture.run(Bash::new("grep -E 'Sig(Blk|Ign)' /proc/self/status")).await;
         assert_eq!(output, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
         assert_eq!(fixture.run(Bash::new("ls /proc/$$/fd; :")).await.1, "0\n1\n2\n");
@@ -70,7 +70,7 @@ at_both_levels! {
         assert_eq!(mebibyte().await.unwrap_err().kind(), ErrorKind::Limit);
         task.send(Input::eof()).await.unwrap();
         fixture.touch("go");
-        assert_eq!(ended(&task).await.1, "2097152\n");
+        assert_eq!(ended(&task).await.1.trim(), "2097152");
     }
 
     async fn ctrl_c_interrupts_even_without_stdin(fixture) {
@@ -88,10 +88,10 @@ at_both_levels! {
     }
 
     async fn a_pause_stops_the_whole_tree_and_a_paused_task_can_be_cancelled(fixture) {
-        let command = "setsid sh -c 'echo $$ >>pids; exec sleep 60' & echo $$ >>pids; wait";
+        let command = "$setsid sh -c 'echo $$ >>pids; exec sleep 60' & echo $$ >>pids; wait";
         let task = fixture.start(Bash::new(command)).await;
         let pids = fixture.pids(2).await;
-        let stopped = || pids.iter().filter(|&&pid| state(pid) == Some('T')).count();
+        let stopped = || pids.iter().filter(|&&pid| state(pid) == Some(State::Stopped)).count();
         assert_eq!(task.signal(Signal::Stop).await.unwrap().status, Status::Paused);
         eventually(|| stopped() == 2).await;
         assert_eq!(task.signal(Signal::Cont).await.unwrap().status, Status::Working);

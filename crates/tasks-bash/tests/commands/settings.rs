@@ -64,6 +64,7 @@ async fn a_remote_folder_is_checked_where_the_command_runs() {
 }
 
 #[tokio::test]
+#[cfg(target_os = "linux")]
 async fn a_removed_variable_is_in_neither_the_task_nor_its_supervisor() {
     let command = Bash::new("cat /proc/$$/environ /proc/$PPID/environ");
     let has_it = |output: String| output.split('\0').any(|it| it.starts_with("PATH="));

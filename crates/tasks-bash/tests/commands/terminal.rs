@@ -11,8 +11,13 @@ fn pty(command: impl Into<String>) -> Bash {
 
 at_both_levels! {
     async fn the_terminal_is_an_xterm_that_controls_the_command(fixture) {
-        let (_, output) = fixture.run(pty("echo $TERM; stty size </dev/tty; ls -1 /proc/$$/fd; :")).await;
-        assert_eq!(output, "xterm-256color\r\n40 120\r\n0\r\n1\r\n2\r\n");
+        let (_, output) = fixture.run(pty("echo $TERM; stty size </dev/tty")).await;
+        assert_eq!(output, "xterm-256color\r\n40 120\r\n");
+    }
+
+    #[cfg(target_os = "linux")]
+    async fn a_command_on_a_terminal_has_three_descriptors(fixture) {
+        assert_eq!(fixture.run(pty("ls -1 /proc/$$/fd; :")).await.1, "0\r\n1\r\n2\r\n");
     }
 
     async fn a_resize_is_announced_to_the_program(fixture) {
@@ -92,9 +97,9 @@ at_both_levels! {
     }
 
     async fn a_raw_terminal_gets_a_long_line_untouched(fixture) {
-        let task = fixture.ready(pty("stty raw -echo; echo ready; head -c 9001 | tr -d x | od -An -c")).await;
+        let task = fixture.ready(pty("stty raw -echo; echo ready; head -c 9001 | tr -d x")).await;
         answer(&task, "x".repeat(9000)).await;
-        assert_eq!(ended(&task).await.1, "ready\n  \\r\n");
+        assert_eq!(ended(&task).await.1, "ready\n\r");
     }
 
     async fn ctrl_c_overtakes_input_that_is_not_read(fixture) {

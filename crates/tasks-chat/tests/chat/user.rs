@@ -4,7 +4,6 @@ use std::{
     fs,
     io::{Read, Write},
     num::NonZero,
-    path::Path,
     process::Child,
     sync::{Arc, Condvar, Mutex},
     thread,

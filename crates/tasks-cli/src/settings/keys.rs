@@ -49,7 +49,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     database_lease: Time(database_lease) "How long a process can be out of touch with PostgreSQL and lose nothing";
     database_connections: Count(database_connections) "Connections to PostgreSQL for one process's queries";
 
-    shell: Words(shell) "What runs a command, which is added as its last argument";
+    shell: Words(shell) "What runs a command, which is added as its last argument. On Windows the default is Git Bash, else PowerShell, else cmd";
     sandbox: Words(sandbox) "A program, with its arguments, that every command is run under";
     host_sandbox: HostSandbox(follow_host_sandbox) "With follow, commands and agents run under the sandbox that Codex reports; or off";
     remove_env: Names(remove_env) "Variables that tasks do not inherit";

@@ -63,7 +63,7 @@ crate::tests! {
     }
 
     fn a_subagent_answers(lab) {
-        lab.config(format!("[agents.shouter]\ncommand = {}", json!(words(&["agent"]))));
+        lab.config(format!("[agents.shouter]\ncommand = {}\nargs = ['act', 'agent']", json!(words(&[])[0])));
         let task = lab.server(&[]).call("start_task", json!({ "prompt": "hello", "yield_ms": 50_000 }));
         assert!(task.status == "completed" && task.text.contains("HELLO"), "{task:?}");
     }

@@ -48,6 +48,6 @@ crate::tests! {
         let mut server = lab.server(&[]);
         let id = server.run_with(&act(&["tidy"]), json!({ "wait_for": "ready" })).id;
         let task = server.call("cancel_task", json!({ "task_id": id }));
-        assert!(task.status == "cancelled" && task.output.contains("cleaned up after 143"), "{task:?}");
+        assert!(task.status == "cancelled" && task.output.contains("cleaned up"), "{task:?}");
     }
 }

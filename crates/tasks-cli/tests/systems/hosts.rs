@@ -20,7 +20,7 @@ fn settings(lab: &Lab, name: &str) -> Value {
 fn copy_binary(to: &Path) -> PathBuf {
     let copy = to.join(format!("tasks{EXE_SUFFIX}"));
     fs::create_dir_all(to).unwrap();
-    fs::hard_link(BINARY, &copy).or_else(|_| fs::copy(BINARY, &copy).map(drop)).unwrap();
+    fs::copy(BINARY, &copy).unwrap();
     // A process that another test is starting may still hold the new file open for writing.
     eventually("the copy", || std::process::Command::new(&copy).arg("-V").output().is_ok());
     copy

@@ -8,10 +8,11 @@ crate::tests! {
     fn each_question_is_told_and_answered(lab) {
         let mut server = lab.server(&[]);
         let task = server.run_with(&act(&["greet"]), json!({ "pty": true }));
-        assert_eq!((&*task.status, &*task.field("question")), ("input_required", "Your name?"));
+        assert!(task.status == "input_required" && task.details.contains("asks \"Your name?\""), "{task:?}");
         assert!(task.output.contains("terminal: true"), "{task:?}");
         let mut answer = |text| server.call("send_input", json!({ "task_id": task.id, "text": text, "yield_ms": 50_000 }));
-        assert_eq!(answer("Zoë").field("question"), "Your town?");
+        let next = answer("Zoë");
+        assert!(next.details.contains("asks \"Your town?\""), "{next:?}");
         let last = answer("Oslo");
         assert!(last.status == "completed" && last.output.contains("Hello, Zoë of Oslo"), "{last:?}");
     }
@@ -22,7 +23,7 @@ crate::tests! {
             let id = server.run_with(&act(&["tidy"]), json!({ "pty": pty, "wait_for": "ready" })).id;
             let keys = json!({ "task_id": id, "keys": ["ctrl-c"], "wait_for": "after 130", "yield_ms": 50_000 });
             let task = server.call("send_input", keys);
-            assert!(task.output.contains("cleaned up after 130"), "{task:?}");
+            assert!(task.output.contains("cleaned up after 130"), "{pty} {task:?}");
         }
     }
 

@@ -16,7 +16,8 @@ crate::tests! {
             assert!(refusal.contains(lack) && refusal.contains("INT (Ctrl-C)"), "{refusal}");
         }
         server.call("send_input", json!({ "task_id": id, "signal": "KILL" }));
-        assert!(server.wait(&id).details.contains("KILL"));
+        let task = server.wait(&id);
+        assert!(task.details.contains("signal KILL"), "{task:?}");
     }
 
     fn cmd_is_named_to_the_model_and_gets_its_text_as_it_is(lab) {
@@ -40,7 +41,7 @@ crate::tests! {
     fn an_agent_that_is_a_batch_file_is_found_on_the_path(mut lab) {
         fs::write(lab.dir.join("shouter.cmd"), format!("@\"{}\" act %*\r\n", words(&[])[0])).unwrap();
         lab.env.insert("PATH".into(), lab.dir.display().to_string());
-        lab.config("[agents.shouter]\ncommand = ['shouter', 'agent']");
+        lab.config("[agents.shouter]\ncommand = 'shouter'\nargs = ['agent']");
         let task = lab.server(&[]).call("start_task", json!({ "prompt": "hello", "yield_ms": 50_000 }));
         assert!(task.text.contains("HELLO"), "{task:?}");
     }

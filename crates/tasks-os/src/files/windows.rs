@@ -30,12 +30,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let path = path::absolute(path)?;
     let missing: Vec<_> = path.ancestors().take_while(|it| !it.is_dir()).collect();
     for folder in missing.into_iter().rev() {
+        let text = wide(folder);
         // SAFETY: the path ends in NUL.
-        let created = access::private(|private| {
-            check(unsafe { CreateDirectoryW(wide(folder).as_ptr(), private) })
-        });
+        let create = |private: &_| check(unsafe { CreateDirectoryW(text.as_ptr(), private) });
         // Another process may have been first.
-        created.or_else(|error| folder.is_dir().then_some(()).ok_or(error))?;
+        access::private(create).or_else(|error| folder.is_dir().then_some(()).ok_or(error))?;
     }
     Ok(())
 }

@@ -2,12 +2,10 @@
 
 use std::{
     env,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
 };
 
-use crate::tree::find_program;
+use crate::{tree::find_program, win32::is_wine};
 
 /// The first of Git Bash, PowerShell 7, Windows PowerShell and cmd that is there.
 pub(super) fn best() -> &'static str {
@@ -15,10 +13,10 @@ pub(super) fn best() -> &'static str {
     if git_bash_folder(&folders).is_some() {
         return "bash";
     }
-    let works = |name: &&str| {
-        find_program(name.as_ref(), folders.iter().cloned()).is_ok_and(|it| !is_placeholder(&it))
-    };
-    ["pwsh", "powershell"].into_iter().find(works).unwrap_or("cmd")
+    // Wine has a `powershell.exe` that runs nothing and reports success.
+    let names = if is_wine() { &["pwsh"][..] } else { &["pwsh", "powershell"] };
+    let exists = |name: &&&str| find_program(name.as_ref(), folders.iter().cloned()).is_ok();
+    names.iter().find(exists).unwrap_or(&"cmd")
 }
 
 /// The folder of the `bash.exe` that puts Git's tools on the PATH. It belongs to the `git` in
@@ -38,13 +36,6 @@ pub(crate) fn git_bash_folder(folders: &[PathBuf]) -> Option<PathBuf> {
 pub(crate) fn system_folder() -> PathBuf {
     PathBuf::from(env::var_os("SystemRoot").unwrap_or_else(|| r"C:\Windows".into()))
         .join("System32")
-}
-
-/// Wine has a `powershell.exe` that runs nothing and reports success.
-fn is_placeholder(program: &Path) -> bool {
-    let mut header = [0; 80];
-    File::open(program).and_then(|mut file| file.read_exact(&mut header)).is_ok()
-        && header[64..].starts_with(b"Wine ")
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ use std::{
 use windows_sys::{
     Win32::{
         Foundation::{HANDLE, INVALID_HANDLE_VALUE},
+        System::LibraryLoader::{GetModuleHandleA, GetProcAddress},
         System::Threading::{CreateEventW, INFINITE},
     },
     core::BOOL,
@@ -53,6 +54,13 @@ pub(crate) fn event() -> io::Result<OwnedHandle> {
 /// A timeout as the waiting functions take it.
 pub(crate) fn millis(timeout: Option<Duration>) -> u32 {
     timeout.map_or(INFINITE, |it| it.as_micros().div_ceil(1000).min((INFINITE - 1).into()) as u32)
+}
+
+/// Whether this is Wine, in which a few features would do harm in place of their job.
+pub(crate) fn is_wine() -> bool {
+    let (library, function) = (c"ntdll".as_ptr().cast(), c"wine_get_version".as_ptr().cast());
+    // SAFETY: the names end in NUL, and every process has this library.
+    unsafe { GetProcAddress(GetModuleHandleA(library), function).is_some() }
 }
 
 pub(crate) fn is_error(error: &io::Error, code: u32) -> bool {

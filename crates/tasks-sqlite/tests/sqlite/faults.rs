@@ -110,6 +110,7 @@ async fn a_notice_told_from_memory_is_not_told_again_by_the_store() {
 }
 
 #[tokio::test]
+#[cfg(unix)] // Windows does not let an open database be deleted.
 async fn tasks_outlive_the_loss_of_their_store() {
     let empty_tables = "DELETE FROM tasks; DELETE FROM owners; DELETE FROM listeners";
     type Loss<'a> = &'a dyn Fn(&Path);

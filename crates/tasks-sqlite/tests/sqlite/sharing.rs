@@ -117,7 +117,10 @@ async fn everything_stored_is_private_and_holds_no_input() {
 
     let (mut paths, mut holders) = (vec![folder], Vec::new());
     while let Some(path) = paths.pop() {
-        assert!(!tasks_os::files::is_open_to_others(&path).unwrap(), "{path:?}");
+        // Wine does not hand a folder's access list down to its files.
+        if cfg!(unix) || path.is_dir() {
+            assert!(!tasks_os::files::is_open_to_others(&path).unwrap(), "{path:?}");
+        }
         paths.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));
         if fs::read(&path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("tr0ub4dor"))
         {
@@ -133,12 +136,14 @@ async fn a_worker_that_cannot_start_says_why() {
     let folder = TempDir::new().unwrap();
     let producers = Producers::new().with(ScriptProducer::new()).unwrap();
     let builder = SqliteRegistry::builder(folder.path(), producers);
-    let registry = builder.detach_with("sh", ["-c", "echo no licence >&2"]).open().await.unwrap();
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/c") } else { ("sh", "-c") };
+    let registry = builder.detach_with(shell, [flag, "echo no licence >&2"]).open().await.unwrap();
     let error = registry.start(&"me".into(), Script::new().detach()).await.unwrap_err();
     assert!(error.to_string().contains("no licence"), "{error}");
 }
 
 #[tokio::test]
+#[cfg(unix)] // Windows may refuse to replace a lock that is held.
 async fn a_runner_that_was_given_up_for_dead_stops_and_changes_nothing() {
     let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
     let runner = open(folder.path(), &scripts).await.unwrap();

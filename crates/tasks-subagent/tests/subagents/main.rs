@@ -1,6 +1,6 @@
 //! The producer on a real registry. ACP agents are tested further through the `tasks` binary.
 
-#[cfg(feature = "acp")]
+#[cfg(all(unix, feature = "acp"))]
 mod acp;
 mod lifecycle;
 mod manual_agent;

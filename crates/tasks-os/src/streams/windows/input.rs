@@ -5,10 +5,11 @@ use std::{collections::VecDeque, future::pending, io};
 use tasks_core::Result;
 
 use super::{PipeWriter, Terminal};
-use crate::streams::check_room;
+use crate::{streams::check_room, win32::is_wine};
 
 /// The runtime takes any write whole, so it gets this much at a time.
 const MAX_WRITE: usize = 16 << 10;
+const CTRL_C: u8 = 3;
 /// A console ends its input at a line that begins with Ctrl-Z.
 const END_OF_INPUT: &[u8] = b"\x1a\r";
 
@@ -75,6 +76,8 @@ impl InputWriter {
             match (previous, byte) {
                 (b'\r', b'\n') => {}
                 (_, b'\n') => self.queue.push_back(b'\r'),
+                // Wine closes a console in which this is typed.
+                (_, CTRL_C) if is_wine() => self.terminal.iter().for_each(Terminal::interrupt),
                 _ => self.queue.push_back(byte),
             }
             (previous, self.last) = (byte, byte);

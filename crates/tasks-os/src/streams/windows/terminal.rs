@@ -86,8 +86,8 @@ pub fn terminal(
 impl Terminal {
     /// Sets the size, and tells the program.
     pub fn resize(&self, rows: u16, cols: u16) -> io::Result<()> {
-        // SAFETY: it is open.
         self.with_console(|console| {
+            // SAFETY: it is open.
             check(unsafe { ResizePseudoConsole(console.0, size(rows, cols)) })
         })
     }
@@ -109,6 +109,11 @@ impl Terminal {
     ) -> io::Result<T> {
         let console = self.0.console.lock().unwrap_or_else(PoisonError::into_inner);
         act(console.as_ref().ok_or(io::ErrorKind::BrokenPipe)?)
+    }
+
+    /// Interrupts its programs as a typed Ctrl-C would, if it has a supervisor.
+    pub(super) fn interrupt(&self) {
+        self.0.supervisor.get().inspect(|supervisor| supervisor.send_ctrl_c());
     }
 
     pub(crate) fn set_supervisor(&self, supervisor: Arc<Supervisor>) {

@@ -18,9 +18,6 @@ use windows_sys::Win32::System::JobObjects::{
 
 use crate::win32::{check, own};
 
-/// The exit code of a process that [`Job::kill`] ended. Its top bits mark it as an application's own
-/// error, so it is none of Windows's.
-pub(super) const KILLED: i32 = 0xE000_0009_u32.cast_signed();
 /// The most processes that are listed. A kill reaches all.
 const MAX_LISTED: usize = 4096;
 
@@ -66,7 +63,7 @@ impl Job {
 
     pub(super) fn kill(&self) {
         // SAFETY: the handle is open.
-        unsafe { TerminateJobObject(self.as_raw(), KILLED.cast_unsigned()) };
+        unsafe { TerminateJobObject(self.as_raw(), 1) };
     }
 
     pub(super) fn pids(&self) -> Vec<u32> {

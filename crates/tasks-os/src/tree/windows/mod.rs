@@ -109,8 +109,8 @@ impl ProcessTree {
     /// How the leader ended, and how many processes outlive it.
     pub fn outcome(&self) -> Outcome {
         let mut outcome = match self.progress.exit.map(|exit| exit.code) {
-            Some(job::KILLED) => Outcome::signalled("KILL"),
-            Some(code) => Outcome::exited(code),
+            Some(None) => Outcome::signalled("KILL"),
+            Some(Some(code)) => Outcome::exited(code),
             None => Outcome::stopped(),
         };
         let meaning = SYSTEM_EXITS.iter().find(|(code, _)| outcome.exit_code == Some(*code));
@@ -136,7 +136,7 @@ impl ProcessTree {
 
 impl Drop for ProcessTree {
     fn drop(&mut self) {
-        self.handle.0.job.kill();
+        self.handle.0.kill();
     }
 }
 
@@ -194,7 +194,7 @@ impl TreeHandle {
     /// Sends a signal that [`check_signal`](Self::check_signal) allows, to every process.
     pub async fn signal(&self, signal: Signal) {
         match (signal, &self.0.supervisor) {
-            (Signal::Kill, _) => self.0.job.kill(),
+            (Signal::Kill, _) => self.0.kill(),
             (Signal::Int, Some(supervisor)) => supervisor.send_ctrl_c(),
             (Signal::Term, Some(supervisor)) => _ = supervisor.send_ctrl_break(),
             _ => {}

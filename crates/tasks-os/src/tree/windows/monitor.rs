@@ -3,7 +3,10 @@
 use std::{
     io,
     os::windows::io::{AsRawHandle, OwnedHandle},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -36,7 +39,8 @@ pub(super) struct Progress {
 /// How a tree's leader ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Exit {
-    pub(super) code: i32,
+    /// Absent if it was killed.
+    pub(super) code: Option<i32>,
     pub(super) before_stop: bool,
 }
 
@@ -47,6 +51,8 @@ pub(super) struct Tree {
     pub(super) leader: Child,
     pub(super) supervisor: Option<Arc<Supervisor>>,
     stop: Mutex<Option<Stop>>,
+    /// Whether the leader ran when the job was killed. Its exit code then means nothing.
+    is_killed: AtomicBool,
     /// Set at each stop.
     stopped: OwnedHandle,
 }
@@ -64,8 +70,14 @@ pub(super) fn start(
     supervisor: Option<Arc<Supervisor>>,
     terminal: Option<Terminal>,
 ) -> io::Result<(Arc<Tree>, watch::Receiver<Progress>)> {
-    let tree =
-        Arc::new(Tree { job, leader, supervisor, stop: Mutex::default(), stopped: event()? });
+    let tree = Arc::new(Tree {
+        job,
+        leader,
+        supervisor,
+        stop: Mutex::default(),
+        is_killed: AtomicBool::new(false),
+        stopped: event()?,
+    });
     let ((reports, reported), watched) = (watch::channel(Progress::default()), Arc::clone(&tree));
     thread::Builder::new().name("tasks-monitor".into()).spawn(move || {
         let exit = watched.follow(&reports);
@@ -86,6 +98,11 @@ impl Tree {
         let is_member =
             |it: &Process| it.state != State::Ended && !it.name.eq_ignore_ascii_case(CONSOLE_HOST);
         pids.filter_map(Process::find).filter(is_member).collect()
+    }
+
+    pub(super) fn kill(&self) {
+        self.is_killed.fetch_or(self.leader.exit_code().is_none(), Ordering::SeqCst);
+        self.job.kill();
     }
 
     pub(super) fn stop(&self, grace: Duration) {
@@ -113,7 +130,7 @@ impl Tree {
                 (*self.stop.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
             let until_kill = stop.map(|stop| stop.kill_at.saturating_duration_since(now));
             if until_kill == Some(Duration::ZERO) {
-                self.job.kill();
+                self.kill();
             }
             let until_kill = until_kill.filter(|time| !time.is_zero());
             let Some(code) = self.leader.exit_code() else {
@@ -122,6 +139,7 @@ impl Tree {
             };
             // Read again, since a stop that has only just come may be what ended the leader.
             let stop = *self.stop.lock().unwrap_or_else(PoisonError::into_inner);
+            let code = Some(code).filter(|_| !self.is_killed.load(Ordering::SeqCst));
             let exit = Exit { code, before_stop: stop.is_none_or(|stop| stop.after_exit) };
             let members = self.members();
             // A process that was listed may have started another and exited since.

@@ -36,7 +36,7 @@ use crate::{
     inspect,
     streams::system::Ends,
     tree::{Command, find_program, not_a_supervisor},
-    win32::{is_error, pipe::Pipe, wide},
+    win32::{is_error, is_wine, pipe::Pipe, wide},
 };
 
 /// The argument that asks a program to be a supervisor, without the version that ends it. The next
@@ -109,7 +109,7 @@ impl Supervisor {
         self.process.pid
     }
 
-    pub(super) fn send_ctrl_c(&self) {
+    pub(crate) fn send_ctrl_c(&self) {
         self.request(CTRL_C);
     }
 
@@ -188,8 +188,9 @@ fn serve(mut pipe: File, version: &str, has_terminal: bool) -> io::Result<()> {
         // in this console, which is the task's own.
         unsafe {
             match request {
-                [CTRL_C] => _ = GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0),
-                [CTRL_BREAK] => _ = GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, 0),
+                // Wine's Ctrl-Break fails, or kills without asking.
+                [CTRL_BREAK] if !is_wine() => _ = GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, 0),
+                [CTRL_C | CTRL_BREAK] => _ = GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0),
                 [MODE] => {
                     let mut mode = u32::MAX;
                     let _ = input.as_ref().map(|it| GetConsoleMode(it.as_raw_handle(), &mut mode));
