@@ -112,6 +112,11 @@ fn in_namespace(kind: &str, script: &str, zeroth: PathBuf, command: &Command) ->
     let mut unshare = process::build_tool("unshare");
     unshare.args(["--map-root-user", kind, "sh", "-c", script]).arg(zeroth);
     unshare.arg(command.get_program()).args(command.get_args());
-    unshare.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => unshare.env(name, value),
+            None => unshare.env_remove(name),
+        };
+    }
     unshare
 }

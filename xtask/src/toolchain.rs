@@ -66,6 +66,8 @@ impl Toolchain {
         tool.env("PATH", env::join_paths(own.into_iter().chain(env::split_paths(&path)))?);
         tool.env("CARGO", self.tools.join("conda/bin/cargo"))
             .env("CARGO_TARGET_DIR", Self::target());
+        // `cargo run` points this at its own compiler's libraries.
+        tool.env_remove("LD_LIBRARY_PATH");
         // `-Zbuild-std` needs the first.
         tool.env("RUSTC_BOOTSTRAP", "1").env("MACOSX_DEPLOYMENT_TARGET", MACOS);
         if self.platform.system() == "darwin" {

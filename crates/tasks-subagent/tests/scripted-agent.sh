@@ -17,10 +17,10 @@ tool() {
 }
 
 # numbers MEMBER COUNT: updates a tool call, with that many numbers in that member.
-numbers() { update tool_call_update "\"toolCallId\":\"t\",\"$1\":{\"all\":[$(seq -s, "$2")]}"; }
+numbers() { update tool_call_update "\"toolCallId\":\"t\",\"$1\":{\"all\":[$(seq -f %.0f "$2" | paste -sd, -)]}"; }
 
 # long_reply COUNT: ends the turn, with that many numbers in a member that the protocol lacks.
-long_reply() { reply "{\"stopReason\":\"end_turn\",\"all\":[$(seq -s, "$1")]}"; }
+long_reply() { reply "{\"stopReason\":\"end_turn\",\"all\":[$(seq -f %.0f "$1" | paste -sd, -)]}"; }
 
 # ask TITLE KIND...: offers options of these kinds, and says which was chosen.
 ask() {

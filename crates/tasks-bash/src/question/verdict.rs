@@ -18,7 +18,7 @@ pub(super) fn judge(activity: Activity, prompt: &Prompt, fresh: bool) -> Verdict
     match activity {
         Activity::Busy | Activity::Idle => Verdict::Works,
         Activity::Unknown if prompt.secret && fresh => Verdict::Waits,
-        Activity::Unknown if asking => Verdict::MayWait,
+        Activity::Unknown if asking || fresh && prompt.text.ends_with('?') => Verdict::MayWait,
         Activity::Unknown => Verdict::Works,
         // A server takes key shortcuts all its life. Only a real prompt, a debugger's, counts.
         Activity::Reads { listens: true } if !asking && prompt.unfinished => Verdict::MayWait,
@@ -61,6 +61,7 @@ mod tests {
             (Polls { listens: true }, shown("ready, q quits"), Works),
             (Unknown, password.clone(), Waits),
             (Unknown, shown("Continue? [Y/n] "), MayWait),
+            (Unknown, shown("Your name?\n"), MayWait),
             (Unknown, shown("50% "), Works),
             (Idle, password.clone(), Works),
             (Busy, password, Works),

@@ -90,7 +90,7 @@ at_both_levels! {
             ask(Action::Signal(Signal::Usr1));
             let pids = fixture.pids(2).await;
             ask(Action::Signal(Signal::Stop));
-            eventually(|| state(yes) == Some('T')).await;
+            eventually(|| state(yes) == Some(tasks_os::inspect::State::Stopped)).await;
             controller.stop(Stop::new(Duration::ZERO));
             eventually(|| alive(&pids).is_empty()).await;
             take_all(&mut reports).await

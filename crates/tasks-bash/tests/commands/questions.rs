@@ -58,20 +58,25 @@ at_both_levels! {
         assert_eq!(resumed.question.as_deref(), Some("Well?"));
     }
 
-    async fn programs_that_wait_for_something_else_are_not_asking(fixture) {
-        let mut quiet = Vec::new();
-        for command in [
-            "printf 'ready? '; sleep 600",
-            "echo ready; sleep 600 | cat",
-            "stty -echo; printf 'ready: '; sleep 600",
-            "mkfifo pipe; printf 'ready> '; read a <>pipe",
-        ] {
-            quiet.push(fixture.ready(Bash::new(command).pty()).await);
-        }
-        tokio::time::sleep(SEVERAL_LOOKS).await;
-        for task in quiet {
-            let task = task.snapshot().await.unwrap();
-            assert_eq!((task.status, task.questions), (Status::Working, 0), "{}", task.label);
-        }
+    async fn programs_that_sleep_are_not_asking(fixture) {
+        let commands = ["printf 'ready? '; sleep 600", "echo ready; sleep 600 | cat", "stty -echo; printf 'ready: '; sleep 600"];
+        assert_none_asks(&fixture, &commands).await;
+    }
+
+    #[cfg(target_os = "linux")]
+    async fn on_linux_a_program_that_reads_something_else_is_not_asking(fixture) {
+        assert_none_asks(&fixture, &["mkfifo pipe; printf 'ready> '; read a <>pipe"]).await;
+    }
+}
+
+async fn assert_none_asks(fixture: &Fixture, commands: &[&str]) {
+    let mut quiet = Vec::new();
+    for &command in commands {
+        quiet.push(fixture.ready(Bash::new(command).pty()).await);
+    }
+    tokio::time::sleep(SEVERAL_LOOKS).await;
+    for task in quiet {
+        let task = task.snapshot().await.unwrap();
+        assert_eq!((task.status, task.questions), (Status::Working, 0), "{}", task.label);
     }
 }

@@ -21,6 +21,6 @@ fn gated(file: &str) -> Value {
 
 /// The arguments of a command that lists itself and an escaped descendant in `pids`, and stays.
 fn server() -> Value {
-    let command = "echo $$ >>pids; (setsid sleep 600 & echo $! >>pids); echo ready; exec sleep 600";
+    let command = "echo $$ >>pids; (perl -MPOSIX -e 'setsid; exec @ARGV' sleep 600 & echo $! >>pids); echo ready; exec sleep 600";
     json!({ "command": command, "wait_for": "^ready", "yield_ms": 60_000 })
 }

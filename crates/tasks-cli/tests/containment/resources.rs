@@ -47,7 +47,7 @@ fn running_out_of_descriptors_fails_one_start_and_no_other_task() {
     let lab = Lab::new();
     let mut server = server_after(&lab, "ulimit -n 80");
     let (mut ids, start) =
-        (Vec::new(), json!({ "command": "read", "pty": true, "yield_ms": 50_000 }));
+        (Vec::new(), json!({ "command": "read -p '> '", "pty": true, "yield_ms": 50_000 }));
     let failure = loop {
         let call = server.begin("start_task", start.clone());
         match server.finish(call) {

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::json;
+use tasks_os::inspect::command_line;
 
 use crate::{
     PROJECT,
@@ -101,10 +102,7 @@ fn a_killed_worker_leaves_a_lost_task_and_no_process() {
     let lab = Lab::new();
     let id = lab.cli(&["start", "--", "echo $$ >>pids; sleep 600"]).ok();
     lab.pids(1);
-    let is_worker = |pid: &u32| {
-        let words = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        words.split('\0').nth(1) == Some("detached")
-    };
+    let is_worker = |&pid: &u32| command_line(pid).get(1).is_some_and(|it| it == "detached");
     let worker = lab.processes().into_iter().find(is_worker).unwrap();
     let worker = rustix::process::Pid::from_raw(worker as i32).unwrap();
     rustix::process::kill_process(worker, rustix::process::Signal::KILL).unwrap();
@@ -179,6 +177,7 @@ fn it_starts_after_its_servers_folder_has_gone() {
     assert_eq!(reply.output, "own\n", "{reply:?}");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn no_secret_of_the_settings_shows_in_a_command_line_or_reaches_the_task() {
     let lab = Lab::new();

@@ -92,7 +92,7 @@ fn an_unwritable_folder_is_named() {
     let lab = Lab::new();
     fs::set_permissions(&lab.root, Permissions::from_mode(0o555)).unwrap();
     // Root may write anywhere, so the test runs as nobody, who may not reach the binary by path.
-    let mut ls = lab.program("/proc/self/fd/0");
+    let mut ls = lab.program(if cfg!(target_os = "linux") { "/proc/self/fd/0" } else { BINARY });
     ls.arg("ls").stdin(File::open(BINARY).unwrap()).current_dir("/");
     if rustix::process::geteuid().is_root() {
         ls.uid(NOBODY).gid(NOBODY);

@@ -92,9 +92,10 @@ fn a_line_that_is_only_painted_again_is_no_new_match() {
 fn a_response_that_looks_like_a_prompt_and_the_input_matches() {
     let lab = Lab::new();
     let mut server = lab.server(&[]);
-    let id = server.run_with(r#"read line; echo "> $line""#, json!({ "pty": true })).id;
+    let id = server.start_with(r#"read line; echo "> $line""#, json!({ "pty": true })).id;
     let input = json!({ "task_id": id, "text": "ping", "wait_for": "> ping", "yield_ms": 50_000 });
-    assert!(server.call("send_input", input).details.contains("matched"));
+    let reply = server.call("send_input", input);
+    assert!(reply.details.contains("matched"), "{reply:?}");
 }
 
 #[test]

@@ -8,7 +8,6 @@ use std::{
     time::Duration,
 };
 
-use rustix::{fs::inotify, io::Errno};
 use serde_json::{Value, json};
 
 use crate::{
@@ -185,8 +184,11 @@ fn codex_is_not_woken_during_a_turn_nor_for_a_deferred_notice() {
     eventually("the wake", || lab.read("queued").contains(&id));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_turn_that_its_last_hook_keeps_open_never_looks_idle() {
+    use rustix::{fs::inotify, io::Errno};
+
     let lab = lab_with_codex(CODEX);
     let mut server = in_thread(lab.server(&["--host", "codex"]), "mine");
     let id = begin(&mut server, json!({}));

@@ -22,6 +22,8 @@ use tempfile::TempDir;
 
 use super::{BINARY, HANG_TIMEOUT, Server, eventually};
 
+/// The end of the PATH, for programs that a system lacks.
+const STAND_INS: &str = concat!(":", env!("CARGO_MANIFEST_DIR"), "/tests/support/bin");
 /// What Windows needs to run a program, and the switch for the code of macOS.
 const PASSED_ON: [&str; 7] =
     ["SystemRoot", "ComSpec", "PATHEXT", "ProgramFiles", "TEMP", "TMP", "TASKS_LIKE_MACOS"];
@@ -54,7 +56,7 @@ impl Lab {
         let (dir, state) = (root.join("work"), root.join("state"));
         fs::create_dir(&dir).unwrap();
         let env = [
-            ("PATH", std::env::var("PATH").unwrap()),
+            ("PATH", std::env::var("PATH").unwrap() + if cfg!(unix) { STAND_INS } else { "" }),
             ("LANG", "C.UTF-8".into()),
             ("HOME", root.display().to_string()),
             ("TASKS_HOME", state.display().to_string()),

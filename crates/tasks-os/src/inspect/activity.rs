@@ -22,9 +22,10 @@ pub fn activity(tree: &TreeHandle, source: &InputSource, check_ports: bool) -> A
     if members.iter().any(|member| member.state == State::Busy) {
         return Activity::Busy;
     }
-    // Without `/proc`, a terminal that takes single keys is the one sign of a program that reads it.
-    let unseen = !crate::uses_linux();
-    let (mut reads, mut polls, mut unknown) = (false, unseen && takes_keys, unseen);
+    if !crate::uses_linux() {
+        return guess(&members, takes_keys, check_ports);
+    }
+    let (mut reads, mut polls, mut unknown) = (false, false, false);
     for member in members.iter().filter(|member| member.state != State::Ended) {
         let is_source = |fd: &i32| {
             fs::metadata(format!("/proc/{}/fd/{fd}", member.pid)).is_ok_and(|file| {
@@ -54,5 +55,19 @@ pub fn activity(tree: &TreeHandle, source: &InputSource, check_ports: bool) -> A
         (_, true, _) => Activity::Polls { listens },
         (.., true) => Activity::Unknown,
         _ => Activity::Idle,
+    }
+}
+
+/// What can be told of sleeping processes where the system does not say what they wait for.
+fn guess(members: &[Process], takes_keys: bool, check_ports: bool) -> Activity {
+    // A parent is taken to wait for its child.
+    let mut childless =
+        members.iter().filter(|it| members.iter().all(|other| other.parent != it.pid));
+    if takes_keys {
+        Activity::Polls { listens: check_ports && any_listens(members) }
+    } else if childless.all(|it| it.name == "sleep") {
+        Activity::Idle
+    } else {
+        Activity::Unknown
     }
 }
