@@ -55,7 +55,15 @@ pub(crate) fn run(args: Args) -> Result<()> {
         System::Macos => Platform::DarwinArm64,
         System::Arm => Platform::LinuxArm64,
     })?;
-    let code = ["--workspace", "--all-features", "--lib", "--bins", "--tests", "--examples"];
+    let code = [
+        "--workspace",
+        "--all-features",
+        "--lib",
+        "--bins",
+        "--tests",
+        "--examples",
+        "--keep-going",
+    ];
     process::run(toolchain.cargo("clippy")?.args(code).args(["--", "-D", "warnings"]))?;
     match args.system {
         System::Macos => macos(&args),

@@ -35,6 +35,7 @@ impl Web {
         Self { address: address.expect(&line).0.into(), child, _stderr: stderr }
     }
 
+    #[cfg(target_os = "linux")]
     pub(crate) fn pid(&self) -> u32 {
         self.child.id()
     }
