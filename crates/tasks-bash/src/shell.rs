@@ -8,7 +8,7 @@ use std::{
 
 use tasks_core::{Error, Outcome, Result};
 use tasks_os::{
-    shell::{BASH_NAME, Dialect, default_shell, program_name},
+    shell::{BASH_GARBLES_ARGUMENTS, BASH_NAME, Dialect, default_shell, program_name},
     tree::fatal_signal,
 };
 
@@ -25,8 +25,10 @@ const BY_ALIAS: &str =
 /// For several lines, in which an alias would lose its here-documents.
 const BY_EVAL: &str = r#"eval "unset TASKS_COMMAND; ${TASKS_COMMAND?}""#;
 
-/// PowerShell would exit with 1, whatever the code of the program that failed last.
-const PASS_EXIT_CODE: &str = "\n\nif (!$?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 }";
+/// PowerShell would exit with 1, whatever the code of the program that failed last. Version 5 also
+/// takes a program for failed if it wrote to a stderr that was redirected.
+const PASS_EXIT_CODE: &str = "\n\nif (!$?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; \
+    exit [int]($Error[0].FullyQualifiedErrorId -notlike 'NativeCommandError*') }";
 
 /// The folders of a PATH that no login has added to.
 const SYSTEM_FOLDERS: [&str; 6] =
@@ -47,13 +49,17 @@ impl Shell {
         self.0.first().map_or(Dialect::Posix, Dialect::of)
     }
 
+    fn program_name(&self) -> String {
+        self.0.first().map(|it| program_name(it.as_ref())).unwrap_or_default()
+    }
+
     fn is_plain_bash(&self) -> bool {
         self.0 == ["bash", "-c"]
     }
 
     /// What to call the shell, so that a model writes in its language.
     pub(crate) fn name(&self) -> &'static str {
-        let program = self.0.first().map(|it| program_name(it.as_ref())).unwrap_or_default();
+        let program = self.program_name();
         match self.dialect() {
             Dialect::PowerShell if program.eq_ignore_ascii_case("powershell") => {
                 "Windows PowerShell 5"
@@ -83,8 +89,9 @@ impl Shell {
         match self.dialect() {
             Dialect::PowerShell => return with(&format!("{command}{PASS_EXIT_CODE}")),
             Dialect::Cmd => return with(command.trim()),
-            Dialect::Posix if !self.is_plain_bash() || !sure_to_arrive => return with(command),
-            Dialect::Posix => {}
+            Dialect::Posix if self.is_plain_bash() && sure_to_arrive => {}
+            Dialect::Posix if BASH_GARBLES_ARGUMENTS && self.program_name() == "bash" => {}
+            Dialect::Posix => return with(command),
         }
         let fits_alias = !command.contains('\n') && !command.ends_with('\\');
         with(if fits_alias { BY_ALIAS } else { BY_EVAL }).env(CARRIER, command)

@@ -16,7 +16,7 @@ use std::{
 };
 
 use tasks_core::Chunk;
-use tasks_os::files::{disk_space, is_deleted, open_private, replace};
+use tasks_os::files::{disk_space, is_deleted, open_private, replace, truncate};
 
 use crate::Log;
 
@@ -149,7 +149,7 @@ impl LogFile {
             } else {
                 // The file was changed just now. Take the bytes back, and write them once it is
                 // repaired.
-                self.file.set_len(began_at.min(self.file.metadata()?.len()))?;
+                truncate(&self.file, &self.path, began_at.min(self.file.metadata()?.len()))?;
             }
         }
         Ok(())
@@ -166,7 +166,7 @@ impl LogFile {
             // Writing on would fill the disk with what nobody can read.
             self.replace(|old, new| old.copy(0, old.size, new))
         } else if found.len() > self.size {
-            self.file.set_len(self.size)
+            truncate(&self.file, &self.path, self.size)
         } else {
             Ok(())
         }

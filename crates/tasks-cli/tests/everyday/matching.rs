@@ -88,14 +88,15 @@ fn a_line_that_is_only_painted_again_is_no_new_match() {
     assert!(again.details.contains("timed out"), "{again:?}");
 }
 
+/// Elsewhere a read with no prompt is not seen, so the response may be an editor's repaint.
+#[cfg(target_os = "linux")]
 #[test]
-fn a_response_that_looks_like_a_prompt_and_the_input_matches() {
+fn on_linux_a_response_that_looks_like_a_prompt_and_the_input_matches() {
     let lab = Lab::new();
     let mut server = lab.server(&[]);
-    let id = server.start_with(r#"read line; echo "> $line""#, json!({ "pty": true })).id;
+    let id = server.run_with(r#"read line; echo "> $line""#, json!({ "pty": true })).id;
     let input = json!({ "task_id": id, "text": "ping", "wait_for": "> ping", "yield_ms": 50_000 });
-    let reply = server.call("send_input", input);
-    assert!(reply.details.contains("matched"), "{reply:?}");
+    assert!(server.call("send_input", input).details.contains("matched"));
 }
 
 #[test]

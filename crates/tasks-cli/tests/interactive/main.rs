@@ -7,6 +7,7 @@ mod support;
 mod dialogue;
 mod editors;
 mod menus;
+mod powershell;
 mod programs;
 mod prompts;
 mod servers;

@@ -1,6 +1,7 @@
 //! A conversation on a terminal.
 
 use serde_json::json;
+use tasks_os::shell::default_shell;
 
 use crate::act;
 
@@ -22,6 +23,10 @@ crate::tests! {
         for pty in [true, false] {
             let id = server.run_with(&act(&["tidy"]), json!({ "pty": pty, "wait_for": "ready" })).id;
             let keys = json!({ "task_id": id, "keys": ["ctrl-c"], "wait_for": "after 130", "yield_ms": 50_000 });
+            if cfg!(windows) && !pty && default_shell()[0] == "bash" {
+                assert!(server.refusal("send_input", keys).contains("only to a task that has pty"));
+                continue;
+            }
             let task = server.call("send_input", keys);
             assert!(task.output.contains("cleaned up after 130"), "{pty} {task:?}");
         }

@@ -13,7 +13,7 @@ crate::tests! {
         let id = server.run_with(&act(&["tidy"]), json!({ "wait_for": "ready" })).id;
         for (signal, lack) in [("STOP", "cannot pause"), ("HUP", "has no signal HUP")] {
             let refusal = server.refusal("send_input", json!({ "task_id": id, "signal": signal }));
-            assert!(refusal.contains(lack) && refusal.contains("INT (Ctrl-C)"), "{refusal}");
+            assert!(refusal.contains(lack) && refusal.contains("TERM or KILL"), "{refusal}");
         }
         server.call("send_input", json!({ "task_id": id, "signal": "KILL" }));
         let task = server.wait(&id);

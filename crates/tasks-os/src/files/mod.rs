@@ -37,7 +37,22 @@ pub fn open_private(path: &Path, options: &mut OpenOptions) -> io::Result<File> 
 /// The absolute path with no links in it. Unlike [`Path::canonicalize`], it has the form that
 /// shells and people use on Windows.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
-    dunce::canonicalize(path)
+    let real = dunce::canonicalize(path)?;
+    // A folder on a network has that form only under its drive letter, if it has one.
+    if real.to_string_lossy().starts_with(r"\\?\UNC\") {
+        std::path::absolute(path)
+    } else {
+        Ok(real)
+    }
+}
+
+/// Shortens the file at `path`, which is open for appending. Windows needs another handle for that.
+pub fn truncate(file: &File, path: &Path, length: u64) -> io::Result<()> {
+    if cfg!(windows) {
+        File::options().write(true).open(path)?.set_len(length)
+    } else {
+        file.set_len(length)
+    }
 }
 
 /// Tells a file from another that later has the same path.

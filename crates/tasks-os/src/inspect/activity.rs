@@ -3,7 +3,9 @@
 use std::{fs, os::unix::fs::MetadataExt};
 
 use super::{
-    Activity, Process, State, procfs,
+    Activity, Process, State,
+    guess::guess,
+    procfs,
     syscall::{Blocked, blocked_on},
 };
 use crate::{ports::any_listens, streams::InputSource, tree::TreeHandle};
@@ -23,7 +25,7 @@ pub fn activity(tree: &TreeHandle, source: &InputSource, check_ports: bool) -> A
         return Activity::Busy;
     }
     if !crate::uses_linux() {
-        return guess(&members, takes_keys, check_ports);
+        return guess(&members, |_| takes_keys, check_ports);
     }
     let (mut reads, mut polls, mut unknown) = (false, false, false);
     for member in members.iter().filter(|member| member.state != State::Ended) {
@@ -55,19 +57,5 @@ pub fn activity(tree: &TreeHandle, source: &InputSource, check_ports: bool) -> A
         (_, true, _) => Activity::Polls { listens },
         (.., true) => Activity::Unknown,
         _ => Activity::Idle,
-    }
-}
-
-/// What can be told of sleeping processes where the system does not say what they wait for.
-fn guess(members: &[Process], takes_keys: bool, check_ports: bool) -> Activity {
-    // A parent is taken to wait for its child.
-    let mut childless =
-        members.iter().filter(|it| members.iter().all(|other| other.parent != it.pid));
-    if takes_keys {
-        Activity::Polls { listens: check_ports && any_listens(members) }
-    } else if childless.all(|it| it.name == "sleep") {
-        Activity::Idle
-    } else {
-        Activity::Unknown
     }
 }

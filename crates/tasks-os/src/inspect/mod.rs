@@ -12,6 +12,7 @@
 mod activity;
 #[cfg(any(test, target_os = "macos"))]
 mod arguments;
+mod guess;
 pub(crate) mod procfs;
 #[cfg(unix)]
 mod syscall;

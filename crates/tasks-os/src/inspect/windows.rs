@@ -29,9 +29,9 @@ use windows_sys::{
     },
 };
 
-use super::{Activity, Process, State};
+use super::{Activity, Process, State, guess::guess};
 use crate::{
-    ports::any_listens,
+    shell::msys,
     streams::InputSource,
     tree::TreeHandle,
     win32::{check, own},
@@ -47,12 +47,12 @@ const UNITS_BEFORE_1970: u64 = 11_644_473_600 * 10_000_000;
 /// they are sought only if `check_ports`.
 pub fn activity(tree: &TreeHandle, source: &InputSource, check_ports: bool) -> Activity {
     if tree.was_busy() {
-        Activity::Busy
-    } else if source.takes_keys() {
-        Activity::Polls { listens: check_ports && any_listens(&tree.processes()) }
-    } else {
-        Activity::Unknown
+        return Activity::Busy;
     }
+    // The programs of Git Bash take single keys always, and make lines of them by themselves.
+    let is_native = |it: &Process| executable(it.pid).is_some_and(|file| !msys::is_program(&file));
+    let takes_keys = source.takes_keys();
+    guess(&tree.processes(), |it| takes_keys && is_native(it), check_ports)
 }
 
 /// A handle with which to look at a process, and to wait for its exit.

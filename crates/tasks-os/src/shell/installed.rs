@@ -3,12 +3,18 @@
 use std::{
     env,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use crate::{tree::find_program, win32::is_wine};
 
 /// The first of Git Bash, PowerShell 7, Windows PowerShell and cmd that is there.
 pub(super) fn best() -> &'static str {
+    static BEST: LazyLock<&str> = LazyLock::new(find_best);
+    *BEST
+}
+
+fn find_best() -> &'static str {
     let folders = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     if git_bash_folder(&folders).is_some() {
         return "bash";

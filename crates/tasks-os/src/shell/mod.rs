@@ -13,6 +13,8 @@
 pub(crate) mod command_line;
 #[cfg(windows)]
 pub(crate) mod installed;
+#[cfg(windows)]
+pub(crate) mod msys;
 
 use std::path::Path;
 
@@ -20,6 +22,9 @@ use tasks_core::{Error, Result};
 
 /// What to call `bash` to a model.
 pub const BASH_NAME: &str = if cfg!(windows) { "Git Bash (on Windows)" } else { "Shell" };
+
+/// Git Bash cuts an argument at 8 KiB, and misreads the escapes in one that begins with a drive.
+pub const BASH_GARBLES_ARGUMENTS: bool = cfg!(windows);
 
 /// Variables without which common programs would not write UTF-8 on this system.
 pub const UTF_8_VARIABLES: &[(&str, &str)] =

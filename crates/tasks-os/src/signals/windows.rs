@@ -4,9 +4,11 @@ use std::io;
 
 use tokio::signal::windows::{self, CtrlBreak, CtrlC, CtrlClose};
 
-/// The exit code that stands for a signal. Only `KILL` ends a process here.
+use crate::shell::msys::SIGNALS;
+
+/// What a Unix shell reports for a program that this signal ended. `signal` is a name without `SIG`.
 pub fn exit_code(signal: &str) -> Option<u8> {
-    (signal == "KILL").then_some(137)
+    SIGNALS.iter().find(|(_, name)| *name == signal).map(|(number, _)| 128 + number)
 }
 
 /// Does nothing, since Windows has no limit on file size.

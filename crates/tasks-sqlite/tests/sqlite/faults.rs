@@ -1,6 +1,6 @@
 //! A database that is locked, failing, emptied or deleted.
 
-use std::{fs, pin::pin, sync::Mutex, time::Instant};
+use std::{pin::pin, sync::Mutex, time::Instant};
 
 use rusqlite::Connection;
 use tasks_core::{Claim, ListQuery, Observe, Status};
@@ -112,6 +112,8 @@ async fn a_notice_told_from_memory_is_not_told_again_by_the_store() {
 #[tokio::test]
 #[cfg(unix)] // Windows does not let an open database be deleted.
 async fn tasks_outlive_the_loss_of_their_store() {
+    use std::fs;
+
     let empty_tables = "DELETE FROM tasks; DELETE FROM owners; DELETE FROM listeners";
     type Loss<'a> = &'a dyn Fn(&Path);
     let losses: [(&str, Loss); 5] = [

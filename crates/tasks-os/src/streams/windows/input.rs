@@ -10,7 +10,9 @@ use crate::{streams::check_room, win32::is_wine};
 /// The runtime takes any write whole, so it gets this much at a time.
 const MAX_WRITE: usize = 16 << 10;
 const CTRL_C: u8 = 3;
-/// A console ends its input at a line that begins with Ctrl-Z.
+/// The end of input to a line editor, and to the programs of Git Bash.
+const CTRL_D: u8 = 4;
+/// A console that collects lines ends its input at a line that begins with Ctrl-Z.
 const END_OF_INPUT: &[u8] = b"\x1a\r";
 
 /// The pipe or terminal that a process reads its input from, for [`activity`].
@@ -61,7 +63,9 @@ impl InputWriter {
             self.closing |= eof;
         } else {
             self.type_keys(bytes);
-            if eof {
+            if eof && !self.collects_lines() {
+                self.type_keys(&[CTRL_D]);
+            } else if eof {
                 self.type_keys(if b"\r\n".contains(&self.last) { b"" } else { b"\r" });
                 self.type_keys(END_OF_INPUT);
             }

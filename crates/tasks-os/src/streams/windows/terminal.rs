@@ -113,7 +113,7 @@ impl Terminal {
 
     /// Interrupts its programs as a typed Ctrl-C would, if it has a supervisor.
     pub(super) fn interrupt(&self) {
-        self.0.supervisor.get().inspect(|supervisor| supervisor.send_ctrl_c());
+        self.0.supervisor.get().inspect(|supervisor| _ = supervisor.send_ctrl_c());
     }
 
     pub(crate) fn set_supervisor(&self, supervisor: Arc<Supervisor>) {

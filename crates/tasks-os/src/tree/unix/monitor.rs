@@ -53,6 +53,8 @@ pub(super) struct Monitor {
 impl Monitor {
     /// Tells the host that the tree has started.
     pub(super) fn new(channel: UnixStream, scope: Scope) -> Self {
+        // macOS ignores the flag that keeps one `send` from waiting.
+        let _ = channel.set_nonblocking(true);
         Report::Started(scope).send(channel.as_fd());
         Self {
             channel,

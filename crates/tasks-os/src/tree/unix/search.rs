@@ -4,7 +4,7 @@
 //! belongs. A daemon has neither sign. Under a supervisor it is still known by a variable that it
 //! inherited, the *mark*, or on macOS by the parent that it had.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::inspect::{Process, State, system};
 
@@ -72,14 +72,23 @@ impl Search {
         members
     }
 
-    /// A service may pass the mark on, as `open` does to an application. Such a process is in a
-    /// session that is older than the tree, and that session must never be taken for the tree's.
+    /// A task can hand its mark to a process that is not its own, as `open` does to an application,
+    /// and that one to the user's terminals in it. So a session counts only if it is younger than
+    /// the tree, and none of its processes has a parent outside it but `init`.
     fn add_sessions_of_daemons(&mut self, table: &[Process], is_daemon: impl Fn(u32) -> bool) {
         let start = |it: &Process| it.started.parse::<u64>().unwrap_or(0);
         let Some(began) = self.supervisor.as_ref().map(start) else { return };
-        let older: HashSet<_> =
-            table.iter().filter(|it| start(it) < began).map(|it| it.session).collect();
-        for process in table.iter().filter(|it| it.session > 1 && !older.contains(&it.session)) {
+        let by_pid: HashMap<_, _> = table.iter().map(|it| (it.pid, it)).collect();
+        // On Linux, an older subreaper may take the place of `init`.
+        let takes_orphans =
+            |it: &Process| it.pid == 1 || cfg!(target_os = "linux") && start(it) < began;
+        let is_foreign = |it: &&Process| {
+            let is_outside =
+                |parent: &&Process| parent.session != it.session && !takes_orphans(parent);
+            start(it) < began || by_pid.get(&it.parent).is_some_and(is_outside)
+        };
+        let foreign: HashSet<_> = table.iter().filter(is_foreign).map(|it| it.session).collect();
+        for process in table.iter().filter(|it| it.session > 1 && !foreign.contains(&it.session)) {
             if !self.sessions.contains(&process.session) && is_daemon(process.pid) {
                 self.sessions.push(process.session);
             }
@@ -133,14 +142,21 @@ mod tests {
     }
 
     #[test]
-    fn a_mark_counts_only_in_a_session_that_is_younger_than_the_tree() {
+    fn a_mark_counts_only_in_a_young_session_of_orphans() {
         let supervisor = member(10, 2, 10);
-        let (daemon, its_child, stranger) =
-            (member(13, 1, 12), member(14, 1, 12), member(15, 1, 15));
-        let (service, its_job, application) = (member(5, 1, 5), member(16, 5, 5), member(17, 1, 1));
-        let table =
-            vec![supervisor.clone(), daemon, its_child, stranger, service, its_job, application];
-        let members = Search::under(supervisor).select(table, |pid| [13, 16, 17].contains(&pid));
-        assert_eq!(pids(members), [13, 14]);
+        let daemon_and_child = [member(13, 1, 12), member(14, 13, 12)];
+        let stranger = [member(15, 1, 15)];
+        let service_and_job = [member(5, 1, 5), member(16, 5, 5)];
+        let application_terminal_and_job =
+            [member(17, 1, 1), member(18, 17, 18), member(19, 1, 18)];
+        let table = [
+            &[supervisor.clone()][..],
+            &daemon_and_child,
+            &stranger,
+            &service_and_job,
+            &application_terminal_and_job,
+        ];
+        let is_marked = |pid| pid == 13 || pid >= 16;
+        assert_eq!(pids(Search::under(supervisor).select(table.concat(), is_marked)), [13, 14]);
     }
 }

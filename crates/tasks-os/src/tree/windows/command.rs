@@ -15,7 +15,7 @@ use windows_sys::Win32::Foundation::{
 
 use crate::{
     files::is_executable,
-    shell::{Dialect, command_line, installed},
+    shell::{Dialect, command_line, installed, msys},
     tree::Command,
     win32::wide,
 };
@@ -64,10 +64,26 @@ pub(super) struct Launch {
     pub(super) line: Vec<u16>,
 }
 
+/// The leaders that treat Ctrl-C, Ctrl-Break or exit codes in a way of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LeaderKind {
+    /// Without a terminal it ignores Ctrl-C, and has its children ignore it.
+    Msys,
+    /// It takes Ctrl-Break for a request to debug the script.
+    PowerShell,
+    Other,
+}
+
 impl Command {
-    pub(super) fn to_launch(&self) -> Result<Launch> {
+    pub(super) fn prepare(&mut self) -> Result<(Launch, LeaderKind)> {
         // A relative path starts from the new process's folder, as it does on Unix.
         let file: PathBuf = self.folder.join(&self.file).components().collect();
+        let file = msys::skip_launcher(&file, &mut self.variables).unwrap_or(file);
+        let kind = match Dialect::of(&file) {
+            Dialect::PowerShell => LeaderKind::PowerShell,
+            _ if msys::is_program(&file) => LeaderKind::Msys,
+            _ => LeaderKind::Other,
+        };
         let mut words: Vec<_> =
             self.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         words[0] = file.to_string_lossy().into_owned();
@@ -86,18 +102,11 @@ impl Command {
             (cmd, command_line::for_script(&words)?)
         } else if is_cmd {
             (file, command_line::for_cmd(&words))
-        } else if is_msys(&file) {
+        } else if kind == LeaderKind::Msys {
             (file, command_line::for_msys(&words))
         } else {
             (file, command_line::for_program(&words))
         };
-        Ok(Launch { file: wide(file), line: wide(line) })
+        Ok((Launch { file: wide(file), line: wide(line) }, kind))
     }
-}
-
-/// Whether this is a program of MSYS2, or the launcher that Git for Windows has for one.
-fn is_msys(file: &Path) -> bool {
-    let is_shell = file.file_stem().is_some_and(|it| it == "bash" || it == "sh");
-    file.with_file_name("msys-2.0.dll").exists()
-        || is_shell && file.with_file_name(r"..\usr\bin\msys-2.0.dll").exists()
 }

@@ -11,6 +11,7 @@ mod supervisor;
 
 use std::{io, path::Path, sync::Arc, time::Duration};
 
+use command::LeaderKind;
 pub(super) use command::{LIMIT_ERRORS, NO_PROGRAM_ERRORS, TOO_LONG_ERRORS, search_path};
 pub use command::{program_in, sandbox_shell};
 use job::Job;
@@ -28,6 +29,7 @@ use super::{Command, KILL_TIMEOUT, cannot_start};
 use crate::{
     blocking,
     inspect::Process,
+    shell::msys,
     streams::{ChildStreams, OutputReader, system::Ends},
 };
 
@@ -58,11 +60,11 @@ impl ProcessTree {
     /// is given.
     pub async fn start(
         supervisor: Option<&Path>,
-        command: Command,
+        mut command: Command,
         streams: ChildStreams,
     ) -> Result<Self> {
         command.check_texts()?;
-        let (launch, supervisor) = (command.to_launch()?, supervisor.map(Path::to_owned));
+        let ((launch, kind), supervisor) = (command.prepare()?, supervisor.map(Path::to_owned));
         let file = command.file.clone();
         let start = move || {
             let (job, ChildStreams(ends)) = (Job::new()?, streams);
@@ -78,7 +80,7 @@ impl ProcessTree {
             if let (Some(terminal), Some(supervisor)) = (&terminal, &supervisor) {
                 terminal.set_supervisor(Arc::clone(supervisor));
             }
-            let (tree, reports) = monitor::start(job, leader, supervisor, terminal)?;
+            let (tree, reports) = monitor::start(job, leader, kind, supervisor, terminal)?;
             Ok(Self { handle: TreeHandle(tree), reports, progress: Progress::default() })
         };
         let started =
@@ -110,7 +112,12 @@ impl ProcessTree {
     pub fn outcome(&self) -> Outcome {
         let mut outcome = match self.progress.exit.map(|exit| exit.code) {
             Some(None) => Outcome::signalled("KILL"),
-            Some(Some(code)) => Outcome::exited(code),
+            Some(Some(code)) => match msys::signal_of(code) {
+                Some(signal) if self.handle.0.kind == LeaderKind::Msys => {
+                    Outcome::signalled(signal)
+                }
+                _ => Outcome::exited(code),
+            },
             None => Outcome::stopped(),
         };
         let meaning = SYSTEM_EXITS.iter().find(|(code, _)| outcome.exit_code == Some(*code));
@@ -173,20 +180,23 @@ impl TreeHandle {
 
     /// Refuses a signal that cannot be sent to this tree.
     pub fn check_signal(&self, signal: Signal) -> Result<()> {
-        let (signals, is_known) = match self.0.supervisor {
-            Some(_) => (
-                "INT (Ctrl-C), TERM (Ctrl-Break) or KILL",
-                matches!(signal, Signal::Int | Signal::Term),
-            ),
-            None => ("KILL", false),
-        };
+        let can_ask = self.0.supervisor.is_some();
+        let can_interrupt = can_ask && (self.0.has_terminal || self.0.kind != LeaderKind::Msys);
         let lack = match signal {
-            _ if is_known || signal == Signal::Kill => return Ok(()),
+            Signal::Kill => return Ok(()),
+            Signal::Term if can_ask => return Ok(()),
+            Signal::Int if can_interrupt => return Ok(()),
+            Signal::Int if can_ask => "Git Bash passes Ctrl-C only to a task that has pty".into(),
             Signal::Int | Signal::Term => format!("this host cannot send {signal} on Windows"),
             Signal::Stop | Signal::Tstp | Signal::Cont => {
                 "Windows cannot pause or resume a task".into()
             }
             _ => format!("Windows has no signal {signal}"),
+        };
+        let signals = match (can_interrupt, can_ask) {
+            (true, _) => "INT, TERM or KILL",
+            (_, true) => "TERM or KILL",
+            _ => "KILL",
         };
         Err(Error::unsupported(format!("{lack}; send {signals}, or cancel the task")))
     }
@@ -195,8 +205,8 @@ impl TreeHandle {
     pub async fn signal(&self, signal: Signal) {
         match (signal, &self.0.supervisor) {
             (Signal::Kill, _) => self.0.kill(),
-            (Signal::Int, Some(supervisor)) => supervisor.send_ctrl_c(),
-            (Signal::Term, Some(supervisor)) => _ = supervisor.send_ctrl_break(),
+            (Signal::Int, Some(supervisor)) => _ = supervisor.send_ctrl_c(),
+            (Signal::Term, _) => _ = self.0.ask_to_end(),
             _ => {}
         }
     }

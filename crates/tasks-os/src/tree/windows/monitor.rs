@@ -14,7 +14,7 @@ use std::{
 use tokio::sync::watch;
 use windows_sys::Win32::System::Threading::{SetEvent, WaitForMultipleObjects};
 
-use super::{Job, Supervisor, spawn::Child};
+use super::{Job, LeaderKind, Supervisor, spawn::Child};
 use crate::{
     inspect::{self, Process, State},
     streams::Terminal,
@@ -49,6 +49,8 @@ pub(super) struct Exit {
 pub(super) struct Tree {
     pub(super) job: Job,
     pub(super) leader: Child,
+    pub(super) kind: LeaderKind,
+    pub(super) has_terminal: bool,
     pub(super) supervisor: Option<Arc<Supervisor>>,
     stop: Mutex<Option<Stop>>,
     /// Whether the leader ran when the job was killed. Its exit code then means nothing.
@@ -67,12 +69,15 @@ struct Stop {
 pub(super) fn start(
     job: Job,
     leader: Child,
+    kind: LeaderKind,
     supervisor: Option<Arc<Supervisor>>,
     terminal: Option<Terminal>,
 ) -> io::Result<(Arc<Tree>, watch::Receiver<Progress>)> {
     let tree = Arc::new(Tree {
         job,
         leader,
+        kind,
+        has_terminal: terminal.is_some(),
         supervisor,
         stop: Mutex::default(),
         is_killed: AtomicBool::new(false),
@@ -100,6 +105,14 @@ impl Tree {
         pids.filter_map(Process::find).filter(is_member).collect()
     }
 
+    /// Says whether there was a way to ask.
+    pub(super) fn ask_to_end(&self) -> bool {
+        self.supervisor.as_ref().is_some_and(|supervisor| match self.kind {
+            LeaderKind::PowerShell => supervisor.send_ctrl_c(),
+            _ => supervisor.send_ctrl_break(),
+        })
+    }
+
     pub(super) fn kill(&self) {
         self.is_killed.fetch_or(self.leader.exit_code().is_none(), Ordering::SeqCst);
         self.job.kill();
@@ -108,8 +121,7 @@ impl Tree {
     pub(super) fn stop(&self, grace: Duration) {
         let mut stop = self.stop.lock().unwrap_or_else(PoisonError::into_inner);
         let after_exit = self.leader.exit_code().is_some();
-        let is_asked =
-            stop.is_some() || self.supervisor.as_ref().is_some_and(|it| it.send_ctrl_break());
+        let is_asked = stop.is_some() || self.ask_to_end();
         let due = Instant::now()
             + if is_asked {
                 grace.min(Duration::from_millis(u32::MAX.into()))

@@ -109,8 +109,9 @@ impl Supervisor {
         self.process.pid
     }
 
-    pub(crate) fn send_ctrl_c(&self) {
-        self.request(CTRL_C);
+    /// Says whether the supervisor is there to do it.
+    pub(crate) fn send_ctrl_c(&self) -> bool {
+        self.request(CTRL_C)
     }
 
     /// Says whether the supervisor is there to do it.

@@ -6,6 +6,7 @@ use std::{
         fd::{AsFd, BorrowedFd},
         unix::net::UnixStream,
     },
+    time::{Duration, Instant},
 };
 
 use rustix::{
@@ -49,13 +50,7 @@ pub(super) fn supervise(channel: UnixStream, leader_pipe: BorrowedFd<'_>) {
     let mut monitor = Monitor::new(channel, Scope { supervised: true, session: own, leader });
     let mut timeout = None;
     loop {
-        let events = [
-            monitor.stop_channel(),
-            Some(signals.as_fd()),
-            forks.as_ref().map(Descendants::events),
-        ];
-        poll::until_readable(events.into_iter().flatten(), timeout);
-        forks.iter_mut().for_each(Descendants::update);
+        sleep(&monitor, signals.as_fd(), forks.as_mut(), timeout);
         let has_children = reap(signals.as_fd(), WaitOptions::empty(), |pid, end| {
             monitor.reaped(pid, end.as_raw())
         });
@@ -73,6 +68,29 @@ pub(super) fn supervise(channel: UnixStream, leader_pipe: BorrowedFd<'_>) {
             Next::Wait(due) => due,
             Next::Done => return,
         };
+    }
+}
+
+/// Waits for a stop, a child or the timeout. A fork is only noted, since a build makes thousands.
+fn sleep(
+    monitor: &Monitor,
+    signals: BorrowedFd<'_>,
+    forks: Option<&mut Descendants>,
+    timeout: Option<Duration>,
+) {
+    let news = || monitor.stop_channel().into_iter().chain([signals]);
+    let Some(forks) = forks else {
+        poll::until_readable(news(), timeout);
+        return;
+    };
+    let deadline = timeout.map(|timeout| Instant::now() + timeout);
+    loop {
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        poll::until_readable(news().chain([forks.events()]), left);
+        forks.update();
+        if left == Some(Duration::ZERO) || poll::until_readable(news(), Some(Duration::ZERO)) {
+            return;
+        }
     }
 }
 
