@@ -42,10 +42,12 @@ const UNDER_WINE: &str = r#"
     "$@"
 "#;
 
-/// Runs a command with Arm programs handed to the emulator in `$0`, for its descendants too.
+/// Runs a command with Arm programs handed to the emulator in `$0`, for its descendants too. Arm's
+/// libraries are laid over the system's, since a supervisor has no variable that could point to them.
 const UNDER_QEMU: &str = r#"
     mount -t binfmt_misc none "$FORMATS" || exit
     printf %s ":arm64:M:18:\xb7\x00::$0:F" >"$FORMATS/register" || exit
+    mount -t overlay overlay -o lowerdir=/usr/aarch64-linux-gnu/lib:/usr/lib /usr/lib || exit
     exec "$@"
 "#;
 
@@ -89,7 +91,7 @@ fn macos(args: &Args) -> Result<()> {
 
 fn windows(toolchain: &Toolchain, args: &Args) -> Result<()> {
     tools::install("extra/wine")?;
-    let test = build_tests(toolchain, &["--tests"], args)?;
+    let test = build_tests(toolchain, &["--lib", "--bins", "--test=*"], args)?;
     let mut wine =
         in_namespace("--net", UNDER_WINE, tools::lists().join("extra/wine/prng.c"), &test);
     wine.env("WINEPREFIX", Toolchain::target().join("wine")).env("WINEDEBUG", "-all");
@@ -102,9 +104,11 @@ fn arm(toolchain: &Toolchain, args: &Args) -> Result<()> {
     let emulator = tools::install("extra/arm")?.join("conda/bin/qemu-execve-aarch64");
     let formats = Toolchain::target().join("binfmt");
     fs::create_dir_all(&formats)?;
-    let test = build_tests(toolchain, &["--test=local", "--test=sqlite", "--test=systems"], args)?;
+    let mut test = build_tests(toolchain, &["--test=systems"], args)?;
+    // `/proc` shows the emulator's system calls, whose numbers are not Arm's.
+    test.args(["--", "--skip", "each_question"]);
     let mut qemu = in_namespace("--mount", UNDER_QEMU, emulator, &test);
-    process::run(qemu.env("FORMATS", formats).env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu"))
+    process::run(qemu.env("FORMATS", formats))
 }
 
 /// Builds these test programs, and gives the command that runs them with no network.

@@ -34,9 +34,9 @@ pub(crate) struct Opened {
 
 /// The id of the database file, or `None` if that has been deleted or emptied.
 pub(crate) fn current_file(path: &Path) -> io::Result<Option<FileId>> {
-    match path.metadata().and_then(|file| (file.len() > 0).then(|| FileId::of(path)).transpose()) {
+    match FileId::with_length(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        file => file,
+        file => file.map(|(id, length)| (length > 0).then_some(id)),
     }
 }
 
@@ -45,9 +45,9 @@ pub(crate) fn open(path: &Path, check_integrity: bool) -> Result<Opened> {
     let unwritable = |error: io::Error| unwritable(path, &error);
     let is_missing = current_file(path).map_err(unwritable)?.is_none();
     let _creating = is_missing.then(|| create(path)).transpose().map_err(unwritable)?;
-    let file = FileId::of(path).map_err(unwritable)?;
+    let (file, length) = FileId::with_length(path).map_err(unwritable)?;
     // SQLite takes a file of one byte for an empty one.
-    if path.metadata().map_err(unwritable)?.len() == 1 {
+    if length == 1 {
         return Err(damaged(path, "it is not a database of tasks"));
     }
     let open = |is_exclusive| {

@@ -98,6 +98,7 @@ mod tests {
         (0..2).for_each(|number| marks(number).set(Mark::Busy));
         let old = fs::File::options().write(true).open(marks(0).path(Mark::Busy)).unwrap();
         old.set_modified(SystemTime::now() - 2 * KEEP_FOR).unwrap();
+        drop(old);
         Marks::sweep(state_folder.path());
         assert!(marks(0).age(Mark::Busy).is_none() && marks(1).age(Mark::Busy).is_some());
 

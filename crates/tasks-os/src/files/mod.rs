@@ -55,14 +55,16 @@ pub fn truncate(file: &File, path: &Path, length: u64) -> io::Result<()> {
     }
 }
 
-/// Tells a file from another that later has the same path.
+/// Tells a file that this process keeps open from another that later has the same path. Windows lets
+/// nobody replace a database that is in use, so there all have the same id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileId(u64, u64);
 
 impl FileId {
-    /// The id of the file or folder at this path. This leaves any locks on it alone.
-    pub fn of(path: &Path) -> io::Result<Self> {
-        system::file_id(path)
+    /// The id and the length of the file or folder at this path. It is not opened, since closing it
+    /// would drop this process's locks on it.
+    pub fn with_length(path: &Path) -> io::Result<(Self, u64)> {
+        system::id_and_length(path)
     }
 }
 

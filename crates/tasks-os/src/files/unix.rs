@@ -60,8 +60,8 @@ pub fn check_can_enter(folder: &Path) -> io::Result<()> {
     Ok(access(folder, Access::EXEC_OK)?)
 }
 
-pub(super) fn file_id(path: &Path) -> io::Result<FileId> {
-    path.metadata().map(|file| FileId(file.dev(), file.ino()))
+pub(super) fn id_and_length(path: &Path) -> io::Result<(FileId, u64)> {
+    path.metadata().map(|file| (FileId(file.dev(), file.ino()), file.len()))
 }
 
 /// Whether an open file has been deleted, so that nobody else can read it.

@@ -12,7 +12,8 @@ use std::{
 use tempfile::{NamedTempFile, TempDir};
 use windows_sys::Win32::Storage::FileSystem::{
     BY_HANDLE_FILE_INFORMATION, CreateDirectoryW, FILE_FLAG_BACKUP_SEMANTICS, GetDiskFreeSpaceExW,
-    GetFileInformationByHandle, READ_CONTROL,
+    GetFileAttributesExW, GetFileExInfoStandard, GetFileInformationByHandle, READ_CONTROL,
+    WIN32_FILE_ATTRIBUTE_DATA,
 };
 
 use super::{DiskSpace, FileId};
@@ -83,15 +84,22 @@ pub fn check_can_enter(folder: &Path) -> io::Result<()> {
     open(folder, 0).map(drop)
 }
 
-pub(super) fn file_id(path: &Path) -> io::Result<FileId> {
-    let file = information(&open(path, 0)?)?;
-    let index = u64::from(file.nFileIndexHigh) << 32 | u64::from(file.nFileIndexLow);
-    Ok(FileId(file.dwVolumeSerialNumber.into(), index))
+pub(super) fn id_and_length(path: &Path) -> io::Result<(FileId, u64)> {
+    let (path, mut file) = (wide(path), WIN32_FILE_ATTRIBUTE_DATA::default());
+    // SAFETY: the path ends in NUL, and the struct is the one that is asked for.
+    check(unsafe {
+        GetFileAttributesExW(path.as_ptr(), GetFileExInfoStandard, (&raw mut file).cast())
+    })?;
+    Ok((FileId(0, 0), u64::from(file.nFileSizeHigh) << 32 | u64::from(file.nFileSizeLow)))
 }
 
 /// Whether an open file has been deleted, so that nobody else can read it.
 pub fn is_deleted(file: &File, _: &Metadata) -> bool {
-    information(file).is_ok_and(|file| file.nNumberOfLinks == 0)
+    let mut information = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: the handle is open.
+    let is_known =
+        unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut information) } != 0;
+    is_known && information.nNumberOfLinks == 0
 }
 
 /// Renames a file over another, which may be open. Only NTFS does that in one step.
@@ -138,11 +146,4 @@ pub fn network_file_system(path: &Path) -> Option<&'static str> {
 /// Opens a file or a folder, with no right to its contents.
 fn open(path: &Path, access: u32) -> io::Result<File> {
     File::options().access_mode(access).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path)
-}
-
-fn information(file: &File) -> io::Result<BY_HANDLE_FILE_INFORMATION> {
-    let mut information = BY_HANDLE_FILE_INFORMATION::default();
-    // SAFETY: the handle is open.
-    check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut information) })?;
-    Ok(information)
 }

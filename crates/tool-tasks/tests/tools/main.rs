@@ -1,4 +1,5 @@
 //! The tools and the inbox as a host uses them, on a real registry and real processes.
+#![cfg(unix)] // Their commands, and the texts that they pin, are those of bash.
 
 mod approval;
 mod arguments;
