@@ -4,6 +4,8 @@
 //! speaks to the host's [`ProcessTree`] over a socket, the *channel*.
 
 mod command;
+#[allow(unsafe_code, reason = "the standard library cannot spawn into a new session")]
+mod fork;
 mod handle;
 mod members;
 mod monitor;

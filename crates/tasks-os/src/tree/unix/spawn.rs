@@ -1,14 +1,15 @@
 //! Starting a process in a session of its own, with `posix_spawn`.
 
 use std::{
-    ffi::{CStr, c_char, c_int},
+    ffi::{CStr, c_char, c_int, c_void},
     io,
-    mem::MaybeUninit,
+    mem::{MaybeUninit, transmute},
     os::fd::{AsRawFd, RawFd},
     ptr,
+    sync::LazyLock,
 };
 
-use super::command::ExecArgs;
+use super::{command::ExecArgs, fork::fork_session};
 use crate::{open_files, streams::system::Stdio};
 
 #[cfg(target_os = "linux")]
@@ -18,16 +19,19 @@ const SYSTEM_FLAGS: c_int = libc::POSIX_SPAWN_SETSID as c_int;
 #[cfg(target_os = "macos")]
 const SYSTEM_FLAGS: c_int = 0x400 | libc::POSIX_SPAWN_CLOEXEC_DEFAULT;
 
-unsafe extern "C" {
-    fn posix_spawn_file_actions_addchdir_np(
-        actions: *mut libc::posix_spawn_file_actions_t,
-        path: *const c_char,
-    ) -> c_int;
-}
+type AddChdir = unsafe extern "C" fn(*mut libc::posix_spawn_file_actions_t, *const c_char) -> c_int;
+
+/// It is looked up, so that one binary also runs on a glibc from before 2.29, which lacks it.
+static ADD_CHDIR: LazyLock<Option<AddChdir>> = LazyLock::new(|| {
+    let name = c"posix_spawn_file_actions_addchdir_np";
+    // SAFETY: the result is null, or a function of this type.
+    unsafe { transmute::<*mut c_void, _>(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr())) }
+});
 
 /// Starts a process in a new Unix session, without forking this one. It has default signal
 /// dispositions, an empty mask and no descriptors but `stdio`.
 pub(super) fn spawn_session(args: &ExecArgs, stdio: &Stdio) -> io::Result<u32> {
+    let Some(add_chdir) = *ADD_CHDIR else { return fork_session(args, stdio) };
     let (words, variables) = (pointers(args.words()), pointers(args.variables()));
     let opens_terminal = stdio.terminal && crate::uses_linux();
     let terminal = opens_terminal.then(|| rustix::termios::ttyname(&stdio.fds[0], []));
@@ -46,7 +50,7 @@ pub(super) fn spawn_session(args: &ExecArgs, stdio: &Stdio) -> io::Result<u32> {
                 check(libc::posix_spawnattr_setflags(attributes, flags as _))?;
                 check(libc::posix_spawnattr_setsigdefault(attributes, &signal_set(true)))?;
                 check(libc::posix_spawnattr_setsigmask(attributes, &signal_set(false)))?;
-                check(posix_spawn_file_actions_addchdir_np(actions, args.folder().as_ptr()))?;
+                check(add_chdir(actions, args.folder().as_ptr()))?;
                 for (fd, number) in stdio.fds.iter().zip(0..) {
                     check(libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), number))?;
                 }
