@@ -17,8 +17,10 @@ pub(super) fn judge(activity: Activity, prompt: &Prompt, fresh: bool) -> Verdict
     let asking = prompt.secret || prompt.ends_like_a_prompt();
     match activity {
         Activity::Busy | Activity::Idle => Verdict::Works,
-        Activity::Unknown if prompt.secret && fresh => Verdict::Waits,
-        Activity::Unknown if asking || fresh && prompt.text.ends_with('?') => Verdict::MayWait,
+        // The prompt may be one that the program has yet to take the answer to.
+        Activity::Unknown if !fresh => Verdict::Works,
+        Activity::Unknown if prompt.secret => Verdict::Waits,
+        Activity::Unknown if asking || prompt.text.ends_with('?') => Verdict::MayWait,
         Activity::Unknown => Verdict::Works,
         // A server takes key shortcuts all its life. Only a real prompt, a debugger's, counts.
         Activity::Reads { listens: true } if !asking && prompt.unfinished => Verdict::MayWait,
@@ -68,5 +70,6 @@ mod tests {
         ] {
             assert_eq!(judge(activity, &prompt, true), verdict, "{activity:?} {prompt:?}");
         }
+        assert_eq!(judge(Unknown, &shown("Your name? "), false), Works);
     }
 }
