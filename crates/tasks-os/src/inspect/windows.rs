@@ -34,7 +34,7 @@ use crate::{
     shell::msys,
     streams::InputSource,
     tree::TreeHandle,
-    win32::{check, own},
+    win32::{check, from_wide, own},
 };
 
 const MAX_PROCESSES: usize = 1 << 15;
@@ -105,11 +105,10 @@ pub(crate) fn command_line(pid: u32) -> Option<Vec<String>> {
         let words = (line.Length > 0)
             .then(|| CommandLineToArgvW(line.Buffer, &mut count))
             .filter(|it| !it.is_null())?;
-        let text = |&word: &*mut u16| {
-            let length = (0..).take_while(|&at| *word.add(at) != 0).count();
-            String::from_utf16_lossy(slice::from_raw_parts(word, length))
-        };
-        let texts = slice::from_raw_parts(words, count as usize).iter().map(text).collect();
+        let texts = slice::from_raw_parts(words, count as usize)
+            .iter()
+            .map(|&word| from_wide(word))
+            .collect();
         LocalFree(words.cast());
         Some(texts)
     }

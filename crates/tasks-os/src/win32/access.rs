@@ -4,7 +4,7 @@ use std::{
     ffi::c_void,
     io,
     os::windows::io::{AsHandle, AsRawHandle},
-    ptr, slice,
+    ptr,
     sync::OnceLock,
 };
 
@@ -22,7 +22,7 @@ use windows_sys::Win32::{
     System::Threading::{GetCurrentProcess, OpenProcessToken},
 };
 
-use super::{check, own, wide};
+use super::{check, from_wide, own, wide};
 
 /// The system itself, administrators, and "whoever creates or owns it". Like root, they do not
 /// count as other users.
@@ -138,7 +138,6 @@ unsafe fn text_of(id: PSID) -> io::Result<String> {
     unsafe {
         check(ConvertSidToStringSidW(id, &mut text))?;
         let _allocated = Allocated(text.cast());
-        let length = (0..).take_while(|&at| *text.add(at) != 0).count();
-        Ok(String::from_utf16_lossy(slice::from_raw_parts(text, length)))
+        Ok(from_wide(text))
     }
 }

@@ -10,7 +10,7 @@ use std::{
         ffi::OsStrExt,
         io::{FromRawHandle, OwnedHandle},
     },
-    ptr,
+    ptr, slice,
     time::Duration,
 };
 
@@ -26,6 +26,18 @@ use windows_sys::{
 /// A text as Windows takes it: UTF-16, with a NUL at its end.
 pub(crate) fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
     text.as_ref().encode_wide().chain([0]).collect()
+}
+
+/// A text that Windows gave.
+///
+/// # Safety
+/// It must end in NUL.
+pub(crate) unsafe fn from_wide(text: *const u16) -> String {
+    // SAFETY: nothing is read past the NUL.
+    unsafe {
+        let length = (0..).take_while(|&at| *text.add(at) != 0).count();
+        String::from_utf16_lossy(slice::from_raw_parts(text, length))
+    }
 }
 
 /// The result of a call that returns zero when it fails.
