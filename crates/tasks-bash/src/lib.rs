@@ -29,6 +29,7 @@ mod containment;
 mod filters;
 mod launch;
 mod open_files;
+mod outcome;
 mod process;
 mod producer;
 mod question;

@@ -10,13 +10,14 @@ use tasks_core::{
     Result, TaskContext, async_trait,
 };
 use tasks_os::{
+    inspect::MemoryKills,
     shell::UTF_8_VARIABLES,
     tree::{Hold, cannot_start},
 };
 
 use crate::{
-    Bash, Containment, Process, Program, console::Console, filters, launch::Launcher, running,
-    shell::Shell,
+    Bash, Containment, Process, Program, console::Console, filters, launch::Launcher,
+    outcome::Explainer, running, shell::Shell,
 };
 
 /// A model cannot work a pager, and Python would hold its output back.
@@ -142,6 +143,7 @@ impl BashProducer {
         let mut label = Label::new(&bash.command).identity(identity);
         label.terminal = bash.pty.then(Layout::default);
         label.output_delay = filters::output_delay(&bash.command, bash.pty);
+        label.cwd = folder.to_str().filter(|_| folder.is_absolute()).map(String::from);
         Ok(label)
     }
 
@@ -207,9 +209,13 @@ impl Producer for BashProducer {
         };
         let path_note =
             self.launcher.host_path(&program).and_then(|path| self.shell.path_note(&path));
+        cx.works_in(self.launcher.resolve(bash.folder())?.to_string_lossy()).await;
+        let explainer = Explainer { path_note, memory_kills: MemoryKills::now() };
         let tree = self.launcher.launch(program, &defaults, streams).await?;
+        let handle = tree.handle();
+        cx.has_processes(move || handle.processes().iter().map(|it| it.pid).collect()).await;
         // These would otherwise take memory for as long as the command runs.
         drop((bash, defaults));
-        Ok(running::run(tree, console, path_note.as_deref(), &cx).await)
+        Ok(running::run(tree, console, &explainer, &cx).await)
     }
 }

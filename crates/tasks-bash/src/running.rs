@@ -13,16 +13,16 @@ use tokio::sync::watch;
 
 use crate::{
     console::{Console, ConsoleEvent, Typed},
+    outcome::Explainer,
     question::{Detector, QuestionChange, Step},
     requests::{self, PendingSignal, QueuedRequest},
-    shell,
 };
 
-/// Serves a started command until nothing of it runs. `path_note` explains exit code 127.
+/// Serves a started command until nothing of it runs.
 pub(crate) async fn run(
     mut tree: ProcessTree,
     console: Console,
-    path_note: Option<&str>,
+    explainer: &Explainer,
     cx: &TaskContext,
 ) -> Outcome {
     let (handle, detector) = (tree.handle(), Detector::new(console.input.is_some()));
@@ -36,7 +36,7 @@ pub(crate) async fn run(
         }
     };
     let ((was_stopped, mut survivors), ()) =
-        tokio::join!(follow_tree(&mut tree, early_outcome, path_note, cx), serve);
+        tokio::join!(follow_tree(&mut tree, early_outcome, explainer, cx), serve);
 
     // A signal that is still queued may be what ended the command, so it must not be refused.
     while let Some(QueuedRequest { request, signal }) = queued.recv().await.map(|it| *it) {
@@ -48,7 +48,7 @@ pub(crate) async fn run(
     if was_stopped && survivors.is_empty() {
         survivors = tree.escaped(&running.console.output).await;
     }
-    let mut outcome = outcome_of(&tree, path_note);
+    let mut outcome = explainer.outcome(&tree);
     outcome.survivors = survivors;
     outcome
 }
@@ -59,7 +59,7 @@ pub(crate) async fn run(
 async fn follow_tree(
     tree: &mut ProcessTree,
     early_outcome: watch::Sender<Option<Outcome>>,
-    path_note: Option<&str>,
+    explainer: &Explainer,
     cx: &TaskContext,
 ) -> (bool, Vec<String>) {
     let (handle, mut was_stopped) = (tree.handle(), false);
@@ -70,7 +70,7 @@ async fn follow_tree(
     };
     let until_gone = async {
         while tree.changed().await {
-            early_outcome.send_replace(tree.has_exited().then(|| outcome_of(tree, path_note)));
+            early_outcome.send_replace(tree.has_exited().then(|| explainer.outcome(tree)));
         }
     };
     let survivors = tokio::select! {
@@ -78,12 +78,6 @@ async fn follow_tree(
         survivors = stop => survivors,
     };
     (was_stopped, survivors)
-}
-
-fn outcome_of(tree: &ProcessTree, path_note: Option<&str>) -> Outcome {
-    let mut outcome = shell::explain(tree.outcome(), path_note);
-    outcome.before_stop = tree.exited_before_stop();
-    outcome
 }
 
 struct Running<'a> {

@@ -1,4 +1,4 @@
-//! Handing a command to the shell, and reading what the shell's exit code means.
+//! Handing a command to the shell.
 
 use std::{
     env,
@@ -6,11 +6,8 @@ use std::{
     path::Path,
 };
 
-use tasks_core::{Error, Outcome, Result};
-use tasks_os::{
-    shell::{BASH_GARBLES_ARGUMENTS, BASH_NAME, Dialect, default_shell, program_name},
-    tree::fatal_signal,
-};
+use tasks_core::{Error, Result};
+use tasks_os::shell::{BASH_GARBLES_ARGUMENTS, BASH_NAME, Dialect, default_shell, program_name};
 
 use crate::Program;
 
@@ -110,15 +107,4 @@ impl Shell {
             )
         })
     }
-}
-
-/// Adds what shells mean by an exit code: 127 for a command that was not found, and 128 + N for one
-/// that the signal N ended.
-pub(crate) fn explain(mut outcome: Outcome, path_note: Option<&str>) -> Outcome {
-    match outcome.exit_code {
-        Some(127) => outcome.detail = outcome.detail.or(path_note.map(String::from)),
-        Some(code) => outcome.signal = fatal_signal(code - 128).map(String::from),
-        None => {}
-    }
-    outcome
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tasks_core::{Event, Snapshot};
+use tasks_core::{Activity, Event, Holder, Inspection, Process, Snapshot};
 
 use crate::output;
 
@@ -42,7 +42,52 @@ pub(crate) fn task(task: &Snapshot) -> Value {
         "output_bytes": task.output_len,
         "read_position": task.read_position,
         "reported": task.reported,
+        "command": task.command(),
+        "cwd": task.cwd,
+        "args": *task.args,
+        "activity": task.last_activity.as_ref().map(activity),
+        "port_holders": Value::from_iter(task.port_holders.iter().map(port_holder)),
+        "changed_files": task.changed_files,
+        "changed_count": task.changed_count,
     })
+}
+
+/// Adds what a task's processes do now to its object.
+pub(crate) fn add_inspection(task: &mut Value, inspection: Option<&Inspection>) {
+    if let Some(seen) = inspection {
+        task["activity"] = activity(&seen.activity);
+    }
+    task["processes"] =
+        inspection.map(|it| Value::from_iter(it.processes.iter().map(process))).into();
+    task["process_count"] = inspection.map(|it| it.process_count).into();
+    task["listening"] = json!(inspection.map(|it| &it.listening));
+}
+
+fn activity(activity: &Activity) -> Value {
+    json!({
+        "state": activity.state.as_str(),
+        "process": process(&activity.process),
+        "target": activity.target,
+        "holder": activity.holder.as_ref().map(holder),
+        "silent_ms": activity.silent_for.as_millis() as u64,
+    })
+}
+
+fn process(process: &Process) -> Value {
+    json!({
+        "pid": process.pid,
+        "name": process.name,
+        "cpu_percent": process.cpu_percent,
+        "memory_bytes": process.memory_bytes,
+    })
+}
+
+fn holder(holder: &Holder) -> Value {
+    json!({ "pid": holder.process.pid, "name": holder.process.name, "task": holder.task })
+}
+
+fn port_holder((port, by): &(u16, Holder)) -> Value {
+    json!({ "port": port, "holder": holder(by) })
 }
 
 pub(crate) fn event(event: &Event) -> Value {

@@ -7,7 +7,7 @@ use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use crate::{
     Error, Event, Input, Outcome, Result, Sandbox, Signal, Snapshot, Tasks,
-    backend::{Accepted, Report},
+    backend::{Accepted, ProcessList, Report},
 };
 
 /// How a producer reports on its task and hears from its owner. Clones share the task.
@@ -75,6 +75,18 @@ impl TaskContext {
     /// answer [`Action::Screen`] instead.
     pub async fn last_screen(&self, screen: impl Into<String>) {
         self.report(Report::LastScreen(screen.into())).await;
+    }
+
+    /// Says in which folder the task works. If that is in a git work tree, its outcome names the
+    /// [files that change](Snapshot::changed_files) from now on.
+    pub async fn works_in(&self, folder: impl Into<String>) {
+        self.report(Report::Folder(folder.into())).await;
+    }
+
+    /// Lets the task be [inspected](crate::Inspection). `pids` lists its processes on this machine,
+    /// parents first. It is called off the runtime, and only when someone asks.
+    pub async fn has_processes(&self, pids: impl Fn() -> Vec<u32> + Send + Sync + 'static) {
+        self.report(Report::Processes(ProcessList(Arc::new(pids)))).await;
     }
 
     /// Saves a little state for a [`resumable`](crate::ProducerInfo::resumable) task.

@@ -55,6 +55,7 @@ mod event;
 mod field;
 mod handle;
 mod id;
+mod inspection;
 mod key;
 mod layout;
 mod limits;
@@ -87,6 +88,7 @@ pub use event::{Event, EventType};
 pub use field::{Field, FieldType};
 pub use handle::{CancelOnDrop, TaskHandle};
 pub use id::{Kind, Owner, TaskId};
+pub use inspection::{Activity, ActivityState, Holder, Inspection, Process};
 pub use key::Key;
 pub use layout::Layout;
 pub use limits::Limits;
@@ -108,7 +110,7 @@ pub use tasks::{Claimed, Tasks};
 /// What the author of a [`Registry`] needs: the runner's side of a [`TaskContext`], and a way to
 /// keep work off the runtime.
 pub mod backend {
-    pub use crate::link::{Accepted, Controller, Job, Link, Report};
+    pub use crate::link::{Accepted, Controller, Job, Link, ProcessList, Report};
     pub use crate::offload::{offload, offload_steps};
     pub use crate::producers::Prepared;
 }

@@ -131,6 +131,21 @@ pub enum Report {
     Accepted(Accepted),
     /// The next question asks for a secret.
     Secret,
+    /// The folder in which it works.
+    Folder(String),
+    /// How to list its processes.
+    Processes(ProcessList),
+}
+
+/// Lists a running task's processes.
+#[derive(Clone, derive_more::Debug)]
+pub struct ProcessList(#[debug(skip)] pub(crate) Arc<dyn Fn() -> Vec<u32> + Send + Sync>);
+
+impl ProcessList {
+    /// Their ids, parents first. It blocks.
+    pub fn pids(&self) -> Vec<u32> {
+        (self.0)()
+    }
 }
 
 /// A request that the producer took, at its place among the other reports.

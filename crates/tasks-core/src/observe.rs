@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Event, Notice, Snapshot, Watch};
+use crate::{Event, Inspection, Notice, Snapshot, Watch};
 
 /// What to wait for in one task, and what to bring back. The default is its snapshot, at once.
 ///
@@ -33,6 +33,8 @@ pub struct Observe {
     pub events: usize,
     /// Whether to bring the screen of its terminal. It is an error if the task never had one.
     pub screen: bool,
+    /// Whether to look at its processes, which takes a tenth of a second.
+    pub inspect: bool,
 }
 
 impl Observe {
@@ -150,6 +152,9 @@ pub struct Observation {
     pub events: Vec<Event>,
     /// The screen, if asked for.
     pub screen: Option<String>,
+    /// Its processes, if they were asked for. There is none for a task that has no processes, or
+    /// whose runner does not answer within two seconds.
+    pub inspection: Option<Inspection>,
 }
 
 impl Observation {
@@ -165,6 +170,7 @@ impl Observation {
             output: Chunk::default(),
             events: Vec::new(),
             screen: None,
+            inspection: None,
         }
     }
 }

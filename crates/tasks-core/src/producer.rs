@@ -120,6 +120,9 @@ pub struct Label {
     pub terminal: Option<Layout>,
     /// Its [`Snapshot::output_delay`](crate::Snapshot::output_delay).
     pub output_delay: Option<String>,
+    /// Its [`Snapshot::cwd`](crate::Snapshot::cwd), if that is known by now. See
+    /// [`TaskContext::works_in`].
+    pub cwd: Option<String>,
 }
 
 impl Label {

@@ -1,11 +1,15 @@
 //! A task at one moment.
 
 use std::{
+    ops::Range,
     path::PathBuf,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use crate::{Kind, Layout, Notify, Owner, Status, TaskId, Watch};
+use serde_json::{Map, Value};
+
+use crate::{Activity, Holder, Kind, Layout, Notify, Owner, Status, TaskId, Watch};
 
 /// A task at one moment. It holds no environment values and no typed input.
 #[derive(Clone, derive_more::Debug, PartialEq, Eq)]
@@ -19,6 +23,12 @@ pub struct Snapshot {
     pub owner: Owner,
     /// One line that says what it is. Untrusted text.
     pub label: String,
+    /// The fields that it was started with, such as `command`, without the
+    /// [`secret`](crate::Field::secret) ones. It is empty if they take over 256 KiB.
+    #[debug(skip)]
+    pub args: Arc<Map<String, Value>>,
+    /// The folder in which it works, on the machine that runs it.
+    pub cwd: Option<String>,
     /// Where it stands.
     pub status: Status,
     /// Whether anything of it runs or will run. A finished task with leftovers is still live.
@@ -45,6 +55,15 @@ pub struct Snapshot {
     pub watches: Vec<Watch>,
     /// Watched ports that were open before it started, and so say nothing about it.
     pub taken_ports: Vec<u16>,
+    /// Who held those ports, where the system tells.
+    pub port_holders: Vec<(u16, Holder)>,
+    /// What it was doing when its deadline passed.
+    pub last_activity: Option<Activity>,
+    /// The first 20 of the files that were edited, added or deleted in its git work tree while it
+    /// ran, by their paths from the tree's root. See [`foreground`](crate::TaskSpec::foreground).
+    pub changed_files: Vec<String>,
+    /// How many such files there are in all.
+    pub changed_count: usize,
     /// Equal for two tasks that do the same work. See [`Label::identity`](crate::Label::identity).
     pub fingerprint: Option<u64>,
     /// The host's id for the tool call that started it.
@@ -80,6 +99,8 @@ pub struct Snapshot {
     pub layouts: Vec<Layout>,
     /// How far the model has read.
     pub read_position: u64,
+    /// The spans before that position which the model may not have seen, in order.
+    pub left_out: Vec<Range<u64>>,
     /// Whether the model has been told its outcome.
     pub reported: bool,
 }
@@ -93,6 +114,8 @@ impl Snapshot {
             kind,
             owner,
             label: String::new(),
+            args: Arc::default(),
+            cwd: None,
             status: Status::Pending,
             live: true,
             exit_code: None,
@@ -106,6 +129,10 @@ impl Snapshot {
             survivors: Vec::new(),
             watches: Vec::new(),
             taken_ports: Vec::new(),
+            port_holders: Vec::new(),
+            last_activity: None,
+            changed_files: Vec::new(),
+            changed_count: 0,
             fingerprint: None,
             call_id: None,
             key: None,
@@ -123,8 +150,14 @@ impl Snapshot {
             output_delay: None,
             layouts: Vec::new(),
             read_position: 0,
+            left_out: Vec::new(),
             reported: false,
         }
+    }
+
+    /// Its shell text, if it is a command.
+    pub fn command(&self) -> Option<&str> {
+        self.args.get("command")?.as_str()
     }
 
     /// How long it has run, or ran.

@@ -51,6 +51,10 @@ pub struct TaskSpec {
     /// [offers that](crate::Capabilities::sandbox).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
+    /// How long its starter waits for it, and so edits nothing. A task that ends sooner is not
+    /// checked for [changed files](crate::Snapshot::changed_files). The default and the most is 1 s.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub foreground: Option<Duration>,
 }
 
 impl TaskSpec {
@@ -69,6 +73,7 @@ impl TaskSpec {
             call_id: None,
             key: None,
             sandbox: None,
+            foreground: None,
         }
     }
 }

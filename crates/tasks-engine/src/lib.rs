@@ -23,11 +23,12 @@ mod search;
 mod signals;
 mod state;
 mod store;
+mod work_tree;
 
 pub use engine::{Engine, IdSource, Parts, WeakEngine};
 pub use file_logs::FileLogs;
 pub use logs::{Batch, Log, LogWriter, Logs};
-pub use peers::{Command, Peers, Placement, Reply};
+pub use peers::{Command, Look, Peers, Placement, Reply, Seen};
 pub use signals::{Changed, Signals};
 pub(crate) use state::now;
 pub use state::{Columns, Ledger, Millis, Record, StoredEvent, clock};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use tasks_core::{Control, Owner, Result, TaskId, TaskSpec};
+use tasks_core::{Control, Error, Holder, Inspection, Owner, Result, TaskId, TaskSpec};
 
 use crate::{Changed, Record};
 
@@ -19,6 +19,12 @@ pub trait Peers: Send + Sync + 'static {
 
     /// Has the record's runner [`serve`](crate::Engine::serve) a command, within a bounded time.
     async fn send(&self, record: &Record, command: Command) -> Result<Reply>;
+
+    /// Has the record's runner [`look`](crate::Engine::look) at its machine. The caller bounds the
+    /// wait, since a runner of release 1 may never answer.
+    async fn look(&self, _record: &Record, _look: Look) -> Result<Seen> {
+        Err(Error::unsupported("this backend cannot look at another process's task"))
+    }
 
     /// Returns when another process's task may have logged more than `len` bytes, or is over.
     async fn output_beyond(&self, record: &Record, len: u64);
@@ -105,4 +111,39 @@ pub enum Reply {
     PortTaken,
     /// Something new listens on it.
     PortOpen,
+}
+
+/// Something that only a task's runner can see. Looking changes nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Look {
+    /// The task's processes.
+    Processes,
+    /// Who listens on this port of its machine.
+    PortHolder(u16),
+    /// Whether this process is one of the task's.
+    HasProcess {
+        /// The name of its machine.
+        machine: String,
+        /// Its id.
+        pid: u32,
+        /// When it started, in its system's notation.
+        started: String,
+    },
+}
+
+/// The answer to a [`Look`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Seen {
+    /// There is nothing to see, or the answer is no.
+    Nothing,
+    /// The task's processes.
+    Processes(Box<Inspection>),
+    /// Who listens on the port.
+    PortHolder(Holder),
+    /// The process is one of the task's.
+    HasProcess,
 }

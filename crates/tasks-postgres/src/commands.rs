@@ -4,8 +4,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tasks_core::{Error, Result, TaskId};
-use tasks_engine::{Command, Engine, Reply};
+use tasks_engine::{Command, Engine, Look};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_postgres::Row;
 
@@ -33,18 +34,28 @@ const REPLY: &str = "UPDATE tasks.commands SET reply = $2 WHERE id = $1";
 const COLLECT: &str = "DELETE FROM tasks.commands WHERE id = $1 AND (reply IS NOT NULL OR $2)
                        RETURNING reply, command IS NOT NULL";
 
-/// Has `runner` serve a command.
-pub(crate) async fn send(
+/// What a row asks of a runner.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Request {
+    /// Answered with a `Result<Reply>`.
+    Command(Command),
+    /// Answered with a `Result<Seen>`.
+    Look(Look),
+}
+
+/// Has `runner` serve a request.
+pub(crate) async fn send<T: DeserializeOwned>(
     database: &Database,
     liveness: &Liveness,
     runner: &str,
     task: &TaskId,
-    command: Command,
-) -> Result<Reply> {
+    request: Request,
+) -> Result<T> {
     let id = unique_number().cast_signed();
     let mut replied = database.waiters.subscribe(Hint::Reply(id));
     let lifetime = (REPLY_TIMEOUT + database.lease.expires_after()).as_secs_f64();
-    let params: &Params = &[&id, &runner, &task.as_str(), &encode(&command)?, &lifetime];
+    let params: &Params = &[&id, &runner, &task.as_str(), &encode(&request)?, &lifetime];
     database.announce(SEND, params, Hint::Command(runner)).await?;
 
     let deadline = Instant::now() + REPLY_TIMEOUT;
@@ -84,8 +95,12 @@ async fn answer(database: Arc<Database>, engine: Engine, row: Row) -> Result<()>
     let id: i64 = column(&row, 0)?;
     let served = async {
         let task: TaskId = column::<&str>(&row, 1)?.parse()?;
-        engine.serve(&task, decode(column(&row, 2)?)?).await
+        match decode(column(&row, 2)?)? {
+            Request::Command(command) => encode(&engine.serve(&task, command).await),
+            Request::Look(look) => encode(&engine.look(&task, look).await),
+        }
     };
     let Ok(reply) = timeout(REPLY_TIMEOUT, served).await else { return Ok(()) };
-    database.announce(REPLY, &[&id, &encode(&reply)?], Hint::Reply(id)).await.map(drop)
+    let reply = reply.or_else(|error| encode(&Err::<(), Error>(error)))?;
+    database.announce(REPLY, &[&id, &reply], Hint::Reply(id)).await.map(drop)
 }

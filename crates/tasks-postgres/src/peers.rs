@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use dashmap::DashMap;
 use tasks_core::{Owner, Result, TaskSpec};
-use tasks_engine::{Command, Peers, Placement, Record, Reply};
+use tasks_engine::{Command, Look, Peers, Placement, Record, Reply, Seen};
 use tokio::time::Instant;
 
 use crate::{
-    commands,
+    commands::{self, Request},
     database::{Database, column},
     hints::Hint,
     logs,
@@ -65,7 +65,20 @@ impl Peers for PostgresPeers {
 
     async fn send(&self, record: &Record, command: Command) -> Result<Reply> {
         let runner = record.runner.as_deref().unwrap_or_default();
-        commands::send(&self.database, &self.liveness, runner, &record.id, command).await
+        commands::send(
+            &self.database,
+            &self.liveness,
+            runner,
+            &record.id,
+            Request::Command(command),
+        )
+        .await
+    }
+
+    async fn look(&self, record: &Record, look: Look) -> Result<Seen> {
+        let runner = record.runner.as_deref().unwrap_or_default();
+        commands::send(&self.database, &self.liveness, runner, &record.id, Request::Look(look))
+            .await
     }
 
     async fn output_beyond(&self, record: &Record, len: u64) {

@@ -9,8 +9,9 @@ use std::{
 };
 
 use async_trait::async_trait;
+use serde::de::DeserializeOwned;
 use tasks_core::{Error, Owner, Result, TaskSpec, backend::offload};
-use tasks_engine::{Changed, Command, Peers, Placement, Record, Reply};
+use tasks_engine::{Changed, Command, Look, Peers, Placement, Record, Reply, Seen};
 use tokio::task::AbortHandle;
 
 use crate::{
@@ -35,6 +36,22 @@ pub(crate) struct SqlitePeers {
     pub(crate) server: OnceLock<AbortHandle>,
 }
 
+impl SqlitePeers {
+    async fn ask_runner<T: DeserializeOwned>(
+        &self,
+        record: &Record,
+        message: Message,
+    ) -> Result<T> {
+        let socket = self.presence.socket(record.runner.as_deref().unwrap_or_default());
+        ask(&socket, &message, EXCHANGE_TIMEOUT).await.map_err(|error| {
+            let id = &record.id;
+            Error::unavailable(format!(
+                "the process that runs {id} does not answer ({error}); try again"
+            ))
+        })?
+    }
+}
+
 #[async_trait]
 impl Peers for SqlitePeers {
     fn name(&self) -> &str {
@@ -52,15 +69,11 @@ impl Peers for SqlitePeers {
     }
 
     async fn send(&self, record: &Record, command: Command) -> Result<Reply> {
-        let socket = self.presence.socket(record.runner.as_deref().unwrap_or_default());
-        let id = &record.id;
-        ask(&socket, &Message::Command(id.clone(), command), EXCHANGE_TIMEOUT).await.map_err(
-            |error| {
-                Error::unavailable(format!(
-                    "the process that runs {id} does not answer ({error}); try again"
-                ))
-            },
-        )?
+        self.ask_runner(record, Message::Command(record.id.clone(), command)).await
+    }
+
+    async fn look(&self, record: &Record, look: Look) -> Result<Seen> {
+        self.ask_runner(record, Message::Look { task: record.id.clone(), look }).await
     }
 
     async fn output_beyond(&self, record: &Record, len: u64) {

@@ -6,7 +6,7 @@ use std::{io, path::Path, sync::Arc, time::Duration};
 use futures_util::future::poll_immediate;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tasks_core::TaskId;
-use tasks_engine::{Changed, Command, Signals, WeakEngine};
+use tasks_engine::{Changed, Command, Look, Signals, WeakEngine};
 use tasks_os::socket::{Listener, connect};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
@@ -33,6 +33,8 @@ pub(crate) enum Message {
     Changed { changed: Changed },
     /// Answered with an `Option<Record>`. See [`Engine::unstored`](tasks_engine::Engine::unstored).
     Unstored { unstored: TaskId },
+    /// Answered with a `Result<Seen>`.
+    Look { task: TaskId, look: Look },
 }
 
 /// Sends a message, and waits up to `limit` for its answer.
@@ -104,6 +106,9 @@ async fn answer(
         }
         (Ok(Some(Message::Unstored { unstored: id })), Some(engine)) => {
             write(&mut stream, &engine.unstored(&id)).await?;
+        }
+        (Ok(Some(Message::Look { task, look })), Some(engine)) => {
+            write(&mut stream, &engine.look(&task, look).await).await?;
         }
         (Ok(Some(Message::Changed { changed })), _) => signals.wake(&changed),
         _ => signals.all_changed(),

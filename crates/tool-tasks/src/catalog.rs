@@ -51,7 +51,9 @@ impl Tool {
             Self::Wait => "Wait until a listed task ends, matches, opens a port or asks for \
                            input; with no ids, for the next notice. A timeout leaves tasks running."
                 .into(),
-            Self::Get => "Show a task's state, log path and latest events.".into(),
+            Self::Get => {
+                "Show a task's state, what it waits for, its processes, ports and events.".into()
+            }
             Self::List => "List your tasks, live ones first.".into(),
             Self::Cancel => "Stop a task and all its processes. Returns its unread output.".into(),
         }
@@ -100,6 +102,7 @@ impl Tool {
                 Field::integer("cursor", "Page forward from this byte offset; 0 is the start"),
                 Field::integer("tail_lines", "Only the last N lines"),
                 Field::text("grep", "Only lines that match this regex or text"),
+                Field::integer("context", "With grep: lines on each side of a match"),
                 Field::integer(
                     "max_bytes",
                     format!(

@@ -34,6 +34,7 @@ mod arguments;
 mod calls;
 mod catalog;
 mod definition;
+mod facts;
 mod in_flight;
 mod inbox;
 mod message;

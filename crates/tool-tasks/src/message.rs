@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use tasks_core::{Cause, Claimed, Notice, Observe, Result, Tasks, Watch};
 
 use crate::{
+    facts,
     in_flight::InFlight,
     output::{Budget, Log},
     text::{self, clean, defuse_tags, one_line},
@@ -115,17 +116,21 @@ fn entry(notice: &Notice, bytes: usize) -> String {
         carried.truncate(carried.floor_char_boundary(bytes));
         carried.push_str(if carried.ends_with('\n') { "  …\n" } else { "…\n" });
     }
-    format!("{}\n{carried}", text::line(&notice.task, notice.status, details, true))
+    let mut entry = text::line(&notice.task, notice.status, details, true) + "\n";
+    if notice.cause == Cause::Ended {
+        entry.extend(facts::findings(&notice.task).into_iter().map(|it| facts::line(it) + "\n"));
+    }
+    entry + &carried
 }
 
-/// What the log adds to a notice: the end of an ended task's unread output, or the line that has
+/// What the log adds to a notice: the cause and the end of an ended task's output, or the line that has
 /// made a match outdated. A log that cannot be read does not stop the notice.
 async fn quote(tasks: &Tasks, notice: &Notice, bytes: usize) -> Option<String> {
     const WORTH_QUOTING: usize = 40;
     let task = &notice.task;
     match &notice.cause {
         _ if bytes < WORTH_QUOTING => None,
-        Cause::Ended if task.output_len > task.read_position => {
+        Cause::Ended if task.output_len > task.read_position || !task.left_out.is_empty() => {
             Log { tasks, task }.quote(Budget { bytes, ..QUOTE }).await.ok()
         }
         Cause::Matched(found)

@@ -3,7 +3,7 @@
 use tasks_core::{Cause, Match, Notice, Observation, Shown, Snapshot};
 
 use crate::{
-    TaskReport,
+    TaskReport, facts,
     output::Excerpt,
     text::{self, one_line},
 };
@@ -53,6 +53,7 @@ impl Section {
     pub(crate) fn render(&self) -> String {
         let Self { task, excerpt, .. } = self;
         let mut lines = vec![text::line(task, task.status, self.all_details(), self.labelled)];
+        lines.extend(facts::findings(task).into_iter().map(facts::line));
         let output = excerpt.text();
         // What woke the model may lie in a gap, or in output that it has read before.
         let mut quote = |name: &str, text: &str| {
@@ -75,6 +76,11 @@ impl Section {
         lines.extend(self.lines.iter().cloned());
         lines.extend(excerpt.blocks());
         lines.join("\n")
+    }
+
+    /// Whether a wait for a task that still runs has run out, with nothing new to show.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.timed_out && self.task.live && self.task.output_len <= self.task.read_position
     }
 
     /// What committing the result marks as told, if anything.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tasks_core::{Snapshot, Status, TaskId, Watch};
 
+pub use crate::facts::facts;
 use crate::output::render;
 
 /// A task on one line, such as `bash-p7m2qa failed; exit code 101; 3m12s; cargo test`.

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tasks_core::{Event, Observe, Snapshot};
+use tasks_core::{Event, Inspection, Observe, Snapshot};
 use tool_tasks::text;
 
 use crate::{json, output, scope::Scope, settings::Settings, table::Table};
@@ -25,14 +25,15 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let scope = Scope::open(settings).await?;
     let task = scope.find(&args.id).await?;
     let mut query = Observe::default();
-    query.events = args.events;
+    (query.events, query.inspect) = (args.events, true);
     let seen = scope.tasks(&task.owner).observe(&task.id, query).await?;
     if args.json {
         let mut object = json::task(&seen.snapshot);
+        json::add_inspection(&mut object, seen.inspection.as_ref());
         object["events"] = seen.events.iter().map(json::event).collect();
         json::print(&object)?;
     } else {
-        facts(&seen.snapshot).print()?;
+        facts(&seen.snapshot, seen.inspection.as_ref()).print()?;
         if !seen.events.is_empty() {
             output::print("\n")?;
             history(&seen.events).print()?;
@@ -41,7 +42,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn facts(task: &Snapshot) -> Table {
+fn facts(task: &Snapshot, inspection: Option<&Inspection>) -> Table {
     let mut table = Table::default();
     table.row(["id", task.id.as_str()]);
     table.row(["status", task.status.as_str()]);
@@ -63,6 +64,9 @@ fn facts(task: &Snapshot) -> Table {
         if let Some(value) = value.filter(|value| !value.is_empty()) {
             table.row([name, &value]);
         }
+    }
+    for (name, value) in text::facts(task, inspection) {
+        table.row([name, &value]);
     }
     table
 }

@@ -1,6 +1,6 @@
 //! `tasks start`: a command that outlives this one.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use serde_json::json;
@@ -28,6 +28,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         json!({ "command": shell.command(settings)?, "pty": shell.pty, "stdin": shell.stdin });
     let mut spec = TaskSpec::new(Kind::BASH, bash).detach();
     (spec.deadline, spec.label) = (shell.deadline(), shell.label);
+    spec.foreground = Some(Duration::ZERO);
     let task = scope.tasks(&owner).start(spec).await?;
     if settings.confined_to.is_some() && settings.database_url.is_none() {
         diagnostics::print("this was started inside a task, so it is stopped along with that task");

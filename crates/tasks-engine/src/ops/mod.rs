@@ -4,6 +4,7 @@ mod claim;
 mod close;
 mod collect;
 mod control;
+mod inspect;
 mod list;
 mod load;
 mod observe;

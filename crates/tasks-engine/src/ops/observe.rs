@@ -178,7 +178,15 @@ impl Engine {
         let is_open = |port| matched.as_ref().is_some_and(|it| it.watch == Watch::Port(port));
         let ports = &mut seen.snapshot.taken_ports;
         ports.retain(|&port| !taken.contains(&port) && !is_open(port));
+        let holders = &mut seen.snapshot.port_holders;
+        holders.retain(|(port, _)| ports.contains(port));
+        for &port in &taken {
+            holders.extend(self.port_holder(&record, port).await);
+        }
         ports.extend(taken);
+        if query.inspect {
+            seen.inspection = self.inspect(&record).await;
+        }
         if query.screen {
             seen.screen = Some(self.screen(&record).await?);
         }

@@ -1,11 +1,11 @@
 //! Accepting a task, and taking over one that has no runner.
 
-use std::sync::atomic::Ordering;
+use std::sync::{Arc, atomic::Ordering};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tasks_core::{
-    Error, ErrorKind, Label, Limits, Owner, ProducerInfo, Producers, Result, Snapshot, Status,
-    TaskId, TaskSpec, Watch, backend::Job,
+    Error, ErrorKind, Field, Label, Limits, Owner, ProducerInfo, Producers, Result, Snapshot,
+    Status, TaskId, TaskSpec, Watch, backend::Job,
 };
 
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 const MAX_LIST: usize = 64;
 /// The most bytes in an owner's name, a key or a call id.
 const MAX_NAME: usize = 1024;
+/// The most bytes of arguments that a record keeps to show.
+const MAX_FIELDS: usize = 256 << 10;
 const MIN_LOG_CAP: u64 = 4 << 10;
 
 impl Engine {
@@ -51,6 +53,7 @@ impl Engine {
         };
 
         let mut record = self.new_record(by, &spec, prepared.label);
+        record.fields = Arc::new(shown_fields(&spec.args, info));
         record.has_children = info.parent;
         record.resumable = info.resumable && self.peers().is_some();
         let sandbox = spec.sandbox.filter(|_| info.sandboxed);
@@ -276,6 +279,14 @@ fn accept(
     }
     (new.created_at, new.rank, new.revision) = (draft.now, draft.revision(), draft.revision());
     Ok(new)
+}
+
+/// The arguments that the kind declares and does not call secret. Any other may be a secret too.
+fn shown_fields(args: &Value, info: &ProducerInfo) -> Map<String, Value> {
+    let given = |field: &Field| Some((field.name.clone(), args.get(&field.name)?.clone()));
+    let fields = Map::from_iter(info.fields.iter().filter(|it| !it.secret).filter_map(given));
+    let fits = serde_json::to_vec(&fields).is_ok_and(|json| json.len() <= MAX_FIELDS);
+    if fits { fields } else { Map::new() }
 }
 
 fn without_secrets(mut args: Value, info: &ProducerInfo) -> Value {

@@ -45,14 +45,14 @@ impl Deadline {
     }
 }
 
-/// Waits until a deadline has passed, through any pauses.
-pub(super) async fn passed(mut deadline: watch::Receiver<Deadline>) {
+/// Waits, through any pauses, until no more than this much time is `left` before a deadline.
+pub(super) async fn until_left(mut deadline: watch::Receiver<Deadline>, left: Duration) {
     loop {
         let due = deadline.borrow_and_update().due();
         tokio::select! {
             biased;
             Ok(()) = deadline.changed() => {}
-            () = at(due) => return,
+            () = at(due.map(|due| due.checked_sub(left).unwrap_or_else(Instant::now))) => return,
         }
     }
 }

@@ -6,6 +6,7 @@ use tasks_core::{
     BoxError, Close, Match, Outcome, Tasks, Watch,
     backend::{Job, Link},
 };
+use tasks_os::inspect::SURVEY_TIME;
 use tokio::{
     sync::{oneshot, watch},
     task::{JoinError, JoinHandle},
@@ -14,6 +15,7 @@ use tokio::{
 
 use super::{
     LocalTask, Slot, chain,
+    changes::Changes,
     deadline::{self, Deadline, at},
     port::{Ports, probe_delay},
     reports::Reports,
@@ -21,12 +23,15 @@ use super::{
     storing::{store_output, store_record},
 };
 use crate::{
-    Reply,
+    Look, Reply, Seen,
     state::{Change, Halt},
 };
 
 /// How long after its grace period a producer is aborted. It needs this time to use force itself.
 const ABORT_AFTER: Duration = Duration::from_secs(2);
+
+/// How long the look before a deadline may take. The stop waits for it.
+const LAST_LOOK_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// How long after its grace period a task has surely ended.
 pub(crate) const STOP_MARGIN: Duration = Duration::from_secs(10);
@@ -100,7 +105,8 @@ async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> 
         if let Watch::Port(port) = *watch {
             watched_ports.push(port);
             if ports.is_taken(port).await {
-                task.apply([Change::PortTaken(port)]);
+                let holder = engine.port_holder(&record, port).await;
+                task.apply([Change::PortTaken(port, holder.map(|(_, holder)| holder))]);
             }
         }
     }
@@ -121,12 +127,13 @@ async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> 
     });
 
     let (announce_end, ended) = oneshot::channel();
-    let enforce_deadline = async {
-        deadline::passed(deadline.subscribe()).await;
-        running.halt(Halt::Deadline, engine.limits().grace);
-    };
+    let changes = Changes::new(task, running);
     let until_the_end = async {
-        tokio::join!(enforce_deadline, watch_ports(task, &ports, watched_ports));
+        tokio::join!(
+            enforce_deadline(slot, task, &deadline),
+            watch_ports(task, &ports, watched_ports),
+            changes.list_early()
+        );
         pending().await
     };
     let supervised = async {
@@ -138,7 +145,25 @@ async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> 
         let _ = announce_end.send(());
         outcome
     };
-    tokio::join!(supervised, Reports::new(task, running, &deadline).apply_all(reports, ended)).0
+    let reports = Reports::new(task, running, &deadline, &changes).apply_all(reports, ended);
+    let (outcome, ()) = tokio::join!(supervised, reports);
+    changes.record().await;
+    outcome
+}
+
+/// Stops the task at its deadline, and notes what it was doing just before.
+async fn enforce_deadline(slot: &Slot, task: &LocalTask, deadline: &watch::Sender<Deadline>) {
+    deadline::until_left(deadline.subscribe(), SURVEY_TIME).await;
+    let look = async {
+        let seen =
+            timeout(LAST_LOOK_TIMEOUT, Box::pin(slot.engine.look(&task.id, Look::Processes)));
+        seen.await.ok()?.ok()
+    };
+    let (seen, ()) = tokio::join!(look, deadline::until_left(deadline.subscribe(), Duration::ZERO));
+    slot.running.halt(Halt::Deadline, slot.engine.limits().grace);
+    if let Some(Seen::Processes(inspection)) = seen {
+        task.apply([Change::LastActivity(inspection.activity)]);
+    }
 }
 
 /// Waits for the producer, and aborts it if it ignores a stop.

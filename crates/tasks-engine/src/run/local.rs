@@ -4,7 +4,11 @@
 //! normally wait for that write, so that what they report is durable. If the store is *behind*,
 //! because a write has failed or is taking long, they read this copy instead.
 
-use std::{collections::VecDeque, sync::atomic::Ordering, time::Instant};
+use std::{
+    collections::VecDeque,
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
 
 use tasks_core::{Owner, TaskId};
 use tokio::sync::watch;
@@ -87,6 +91,13 @@ impl LocalTask {
     /// The store's time.
     pub(crate) fn now(&self) -> Millis {
         now().saturating_add_signed(self.clock_offset)
+    }
+
+    /// The time since its last output, or else since it began to run.
+    pub(crate) fn silent_for(&self) -> Duration {
+        let began = self.state.borrow().own.started_at.unwrap_or(self.stored_at);
+        let since_start = Duration::from_millis(self.now().saturating_sub(began));
+        self.log.last_output().map_or(since_start, |at| at.elapsed())
     }
 
     /// The record with all that this process knows.

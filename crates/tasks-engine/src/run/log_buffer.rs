@@ -3,7 +3,7 @@
 //! Output gets its cursors here, and this process reads it from here until it is written. So a log
 //! that is slow or failing holds nothing up until the buffer is full.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 use tasks_core::{Chunk, Result};
 use tokio::{
@@ -36,6 +36,7 @@ struct State {
     /// The cursor up to which the log has been written.
     written: u64,
     end: u64,
+    last_output: Option<Instant>,
     /// Why the log cannot be written now.
     failure: Option<String>,
     /// What to say about a gap that the log has gone on from.
@@ -54,6 +55,10 @@ impl LogBuffer {
     /// The cursor after the last byte, written or not.
     pub(crate) fn end(&self) -> u64 {
         self.state.borrow().end
+    }
+
+    pub(super) fn last_output(&self) -> Option<Instant> {
+        self.state.borrow().last_output
     }
 
     pub(super) fn written(&self) -> u64 {
@@ -133,6 +138,7 @@ impl LogBuffer {
                 _ => state.batches.push_back((state.end, Arc::clone(batch))),
             }
             state.end += size as u64;
+            state.last_output = (size > 0).then(Instant::now).or(state.last_output);
         });
     }
 

@@ -9,6 +9,7 @@
 //! | [`storing`] | Writes the newest copy of the record, and the buffered output | The store |
 
 mod chain;
+mod changes;
 mod deadline;
 mod driver;
 mod echo;

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::{
     LocalTask, Running,
+    changes::Changes,
     deadline::{Deadline, at},
     echo::Typing,
     output::Output,
@@ -23,6 +24,7 @@ pub(super) struct Reports<'a> {
     task: &'a LocalTask,
     running: &'a Running,
     deadline: &'a watch::Sender<Deadline>,
+    changes: &'a Changes<'a>,
     output: Output<'a>,
 }
 
@@ -31,8 +33,9 @@ impl<'a> Reports<'a> {
         task: &'a LocalTask,
         running: &'a Running,
         deadline: &'a watch::Sender<Deadline>,
+        changes: &'a Changes<'a>,
     ) -> Self {
-        Self { task, running, deadline, output: Output::new(task, running) }
+        Self { task, running, deadline, changes, output: Output::new(task, running) }
     }
 
     /// Applies reports until the producer has `ended`, and then those that are still queued.
@@ -78,12 +81,25 @@ impl<'a> Reports<'a> {
                 }
                 Report::Finish(outcome) => {
                     self.output.finish();
+                    self.changes.record().await;
                     self.task.apply(self.running.halted(self.task));
                     Change::Ended(outcome)
                 }
                 Report::Ask(question) => {
                     self.output.fire_watches(true);
                     Change::Asked(question)
+                }
+                Report::Folder(folder) => {
+                    self.changes.begin(&folder);
+                    // The record usually has it from the start, and then needs no write.
+                    if self.task.record().cwd.as_ref() == Some(&folder) {
+                        continue;
+                    }
+                    Change::Folder(folder)
+                }
+                Report::Processes(processes) => {
+                    let _ = self.running.processes.set(processes);
+                    continue;
                 }
                 Report::Secret => Change::SecretNext,
                 Report::Event(event) => Change::Happened(event),

@@ -8,10 +8,10 @@ use std::{
 use dashmap::Entry;
 use tasks_core::{
     Action, Control, Error, Result, Signal, Stop, TaskId,
-    backend::{Controller, Job},
+    backend::{Controller, Job, ProcessList},
 };
 use tokio::{
-    sync::watch,
+    sync::{SetOnce, watch},
     time::{Instant, timeout},
 };
 
@@ -26,6 +26,8 @@ use crate::{
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long another process's wait for output is held before it must ask again.
 const OUTPUT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a look at a command that is just starting waits for its first process.
+const LAUNCH_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// A task that this process runs, or is about to.
 #[derive(Default)]
@@ -36,6 +38,8 @@ pub(crate) struct Running {
     task: OnceLock<Arc<LocalTask>>,
     /// Set when the producer begins.
     producer: OnceLock<Producer>,
+    /// Set when the producer has started a program.
+    pub(super) processes: SetOnce<ProcessList>,
 }
 
 /// A stop under way.
@@ -82,6 +86,15 @@ impl Producer {
 impl Running {
     pub(crate) fn task(&self) -> Option<&Arc<LocalTask>> {
         self.task.get()
+    }
+
+    /// How to list its processes, if it has any.
+    pub(crate) async fn processes(&self) -> Option<ProcessList> {
+        let is_due = |it: Record| it.cwd.is_some() && it.started_at.is_some();
+        if !self.processes.initialized() && is_due(self.task()?.record()) {
+            let _ = timeout(LAUNCH_TIMEOUT, self.processes.wait()).await;
+        }
+        self.processes.get().cloned()
     }
 
     /// Waits until the log is longer than `len`, or this process is done with the task. Output that

@@ -26,8 +26,8 @@ pub use ledger::Ledger;
 pub(crate) use merge::{merge, merge_to_store, was_removed};
 pub(crate) use notices::{Lease, acknowledge, due, first_expiry, give_back, join_ticks};
 pub use record::Record;
-pub(crate) use record::{Halt, Marks};
-pub(crate) use transition::{Change, one_line};
+pub(crate) use record::{ChangedFiles, Halt, Marks};
+pub(crate) use transition::{Change, clip, one_line};
 pub use unreadable::Columns;
 
 /// The fields of a stored object that this release does not know. A rewrite keeps them.

@@ -1,11 +1,13 @@
 //! All that is stored about one task, its pending notices included. Holding them in one record is
 //! what makes an outcome and its notice commit together on every backend.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use tasks_core::{Kind, Label, Layout, Notify, Owner, Snapshot, Status, TaskId, TaskSpec, Watch};
+use serde_json::{Map, Value};
+use tasks_core::{
+    Activity, Holder, Kind, Label, Layout, Notify, Owner, Snapshot, Status, TaskId, TaskSpec, Watch,
+};
 
 use super::{Millis, Unknown, millis, notices::Pending, one_line, time};
 use crate::Log;
@@ -39,6 +41,14 @@ pub struct Record {
     /// Its arguments, while it is queued or if it is resumable.
     #[debug(skip)]
     pub args: Option<Value>,
+    /// Those of its arguments that may be shown, for as long as the record is kept.
+    #[debug(skip)]
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub(crate) fields: Arc<Map<String, Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cwd: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) foreground: Option<Millis>,
     pub(crate) label: String,
     pub(crate) notify: Notify,
     pub(crate) call_id: Option<String>,
@@ -71,6 +81,13 @@ pub struct Record {
     pub(crate) screen: Option<String>,
     pub(crate) watches: Vec<Watch>,
     pub(crate) taken_ports: Vec<u16>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) port_holders: Vec<(u16, Holder)>,
+    /// What it was doing when its deadline passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) last_activity: Option<Box<Activity>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) changed: Option<ChangedFiles>,
     /// The most bytes that its log keeps. It is 0 once collection has removed the log.
     pub(crate) log_cap: u64,
     pub(crate) log_error: Option<String>,
@@ -119,6 +136,13 @@ pub(crate) struct Ending {
     pub(crate) unknown: Unknown,
 }
 
+/// The files that changed while a task ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ChangedFiles {
+    pub(crate) first: Vec<String>,
+    pub(crate) count: usize,
+}
+
 /// What a search must know of a log besides its bytes. Typed input is never stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Marks {
@@ -157,6 +181,9 @@ impl Record {
             pool: None,
             after: spec.after.clone(),
             args: None,
+            fields: Arc::default(),
+            cwd: label.cwd,
+            foreground: spec.foreground.map(millis),
             label: one_line(spec.label.as_deref().unwrap_or(&label.text), 200),
             notify: spec.notify,
             call_id: spec.call_id.clone(),
@@ -184,6 +211,9 @@ impl Record {
             screen: None,
             watches: spec.watches.clone(),
             taken_ports: Vec::new(),
+            port_holders: Vec::new(),
+            last_activity: None,
+            changed: None,
             log_cap: 0,
             log_error: None,
             output_len: 0,
@@ -241,12 +271,19 @@ impl Record {
         let (id, kind, owner) = (self.id.clone(), self.kind.clone(), self.owner.clone());
         let mut task = Snapshot::new(id, kind, owner, time(self.created_at));
         task.label.clone_from(&self.label);
+        task.args.clone_from(&self.fields);
+        task.cwd.clone_from(&self.cwd);
         task.status = self.status();
         task.live = self.live;
         task.detail = self.detail();
         if let Some(ending) = &self.ending {
             (task.exit_code, task.panicked) = (ending.exit_code, ending.panicked);
             task.signal.clone_from(&ending.signal);
+            let passed_deadline = self.halt == Some(Halt::Deadline);
+            task.last_activity = self.last_activity.as_deref().filter(|_| passed_deadline).cloned();
+            if let Some(changed) = &self.changed {
+                (task.changed_files, task.changed_count) = (changed.first.clone(), changed.count);
+            }
             task.ended_at = Some(time(ending.at));
             task.reported = !self.notices.iter().any(Pending::is_outcome);
         }
@@ -258,6 +295,7 @@ impl Record {
         task.survivors.clone_from(&self.survivors);
         task.watches.clone_from(&self.watches);
         task.taken_ports.clone_from(&self.taken_ports);
+        task.port_holders.clone_from(&self.port_holders);
         task.fingerprint = self.fingerprint;
         task.call_id.clone_from(&self.call_id);
         task.key.clone_from(&self.key);
@@ -271,6 +309,7 @@ impl Record {
         task.output_delay.clone_from(&self.output_delay);
         task.layouts.clone_from(&self.marks.layouts);
         task.read_position = self.read_position;
+        task.left_out = self.left_out.iter().map(|&(start, end)| start..end).collect();
         task
     }
 

@@ -1,10 +1,10 @@
 //! The one function that decides every transition and creates every notice.
 
 use serde_json::Value;
-use tasks_core::{Event, EventType, Match, Outcome, Signal, Status, Watch};
+use tasks_core::{Activity, Event, EventType, Holder, Match, Outcome, Signal, Status, Watch};
 
 use super::{
-    Halt, Marks, Millis, Record, Unknown,
+    ChangedFiles, Halt, Marks, Millis, Record, Unknown,
     notices::{Reason, post},
     record::Ending,
 };
@@ -22,7 +22,12 @@ pub(crate) enum Change {
     Logged(u64),
     Marked(Marks),
     Matched(Match),
-    PortTaken(u16),
+    PortTaken(u16, Option<Holder>),
+    /// It works in this folder.
+    Folder(String),
+    /// It did this just before its deadline.
+    LastActivity(Activity),
+    FilesChanged(ChangedFiles),
     Noted(String),
     Happened(Event),
     Ticked(String),
@@ -58,7 +63,13 @@ impl Record {
             Change::Logged(len) => self.output_len = self.output_len.max(len),
             Change::Marked(marks) => self.marks = marks,
             Change::Matched(found) => return self.matched(found, now),
-            Change::PortTaken(port) => self.taken_ports.push(port),
+            Change::PortTaken(port, holder) => {
+                self.taken_ports.push(port);
+                self.port_holders.extend(holder.map(|holder| (port, holder)));
+            }
+            Change::Folder(folder) => self.cwd = Some(clip(folder, MAX_TEXT)),
+            Change::LastActivity(activity) if open => self.last_activity = Some(activity.into()),
+            Change::FilesChanged(files) if open => self.changed = Some(files),
             Change::Noted(note) => self.note = Some(one_line(&note, MAX_TEXT)),
             Change::Happened(event) => return Some(event),
             Change::Ticked(message) if open => {
@@ -112,6 +123,8 @@ impl Record {
             // The first stop and the first outcome win, and a finished task has no more to say.
             Change::Ticked(_)
             | Change::Asked(_)
+            | Change::LastActivity(_)
+            | Change::FilesChanged(_)
             | Change::Halted(_)
             | Change::Ended(_)
             | Change::Settled(_) => {}
@@ -125,6 +138,7 @@ impl Record {
         let text = match self.watches.remove(armed) {
             Watch::Port(port) => {
                 self.taken_ports.retain(|&taken| taken != port);
+                self.port_holders.retain(|&(taken, _)| taken != port);
                 format!("port {port} is open")
             }
             _ => found.line.clone(),
@@ -199,7 +213,7 @@ impl Record {
 }
 
 /// The start of `text`, in at most `max` bytes and an ellipsis.
-pub(super) fn clip(mut text: String, max: usize) -> String {
+pub(crate) fn clip(mut text: String, max: usize) -> String {
     if text.len() > max {
         text.truncate(text.floor_char_boundary(max));
         text.push('…');

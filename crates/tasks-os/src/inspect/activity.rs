@@ -8,7 +8,7 @@ use super::{
     procfs,
     syscall::{Blocked, blocked_on},
 };
-use crate::{ports::any_listens, streams::InputSource, tree::TreeHandle};
+use crate::{ports::listening, streams::InputSource, tree::TreeHandle};
 
 /// The device number of `/dev/tty` on Linux.
 const DEV_TTY: u64 = 5 << 8;
@@ -46,12 +46,12 @@ pub fn activity(tree: &TreeHandle, source: &InputSource, check_ports: bool) -> A
                 Blocked::Not => return Activity::Busy,
                 Blocked::Unknown => unknown = true,
                 Blocked::Reading(fd) => reads |= is_source(&fd),
-                Blocked::Polling(fds) => polls |= fds.iter().any(is_source),
-                Blocked::Otherwise => {}
+                Blocked::Polling { to_read, .. } => polls |= to_read.iter().any(is_source),
+                _ => {}
             }
         }
     }
-    let listens = (reads || polls) && check_ports && any_listens(&members);
+    let listens = (reads || polls) && check_ports && !listening(&members).is_empty();
     match (reads, polls, unknown) {
         (true, ..) => Activity::Reads { listens },
         (_, true, _) => Activity::Polls { listens },

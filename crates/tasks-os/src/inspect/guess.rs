@@ -1,7 +1,7 @@
 //! What can be told of sleeping processes, where the system does not say what they wait for.
 
 use super::{Activity, Process};
-use crate::{ports::any_listens, shell::program_name};
+use crate::{ports::listening, shell::program_name};
 
 /// `takes_keys` says whether a process has had its terminal hand over each key at once.
 pub(super) fn guess(
@@ -16,7 +16,7 @@ pub(super) fn guess(
     if candidates.is_empty() {
         Activity::Idle
     } else if candidates.into_iter().any(takes_keys) {
-        Activity::Polls { listens: check_ports && any_listens(members) }
+        Activity::Polls { listens: check_ports && !listening(members).is_empty() }
     } else {
         Activity::Unknown
     }

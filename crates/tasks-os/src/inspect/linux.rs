@@ -1,13 +1,18 @@
 //! The table of processes on Linux. It tells what that of macOS does, so it stands in for that in
 //! tests, and is read even when the rest of `/proc` is turned off.
 
-use std::{fs, path::PathBuf, time::SystemTime};
+use std::{
+    fs,
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
 
 use procfs_core::{FromRead, process::Stat};
 
 use super::{
     Process, State,
     procfs::{list_numbers, read_text},
+    usage::field,
 };
 
 /// `/proc` counts time in hundredths of a second.
@@ -69,6 +74,22 @@ pub(crate) fn executable(pid: u32) -> Option<PathBuf> {
 
 pub(crate) fn working_folder(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+/// The process's own clock counts nanoseconds, where `/proc` counts hundredths of a second.
+#[allow(unsafe_code, reason = "rustix cannot read another process's clock")]
+pub(crate) fn cpu_time(pid: u32) -> Option<Duration> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: each call fills the one value that it is given.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(pid.try_into().ok()?, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+    Some(field(&read_text(&format!("/proc/{pid}/status"))?, "VmRSS")? << 10)
 }
 
 #[cfg(test)]

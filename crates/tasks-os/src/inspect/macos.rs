@@ -66,18 +66,17 @@ fn list(fill: impl FnOnce(*mut c_void, c_int) -> c_int) -> Vec<u32> {
 
 /// Only the thread counts are kept from other users, whose processes so seem to sleep.
 pub(crate) fn find(pid: u32) -> Option<Process> {
-    // SAFETY: each struct is its flavor's, and `getsid` takes a plain number.
-    let (process, task, session) = unsafe {
+    // SAFETY: the struct is the flavor's, and `getsid` takes a plain number.
+    let (process, session) = unsafe {
         (
             info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO)?,
-            info::<libc::proc_taskinfo>(pid, libc::PROC_PIDTASKINFO),
             libc::getsid(pid.cast_signed()),
         )
     };
     let state = match process.pbsi_status {
         libc::SZOMB => State::Ended,
         libc::SSTOP => State::Stopped,
-        _ if task.is_some_and(|task| task.pti_numrunning > 0) => State::Busy,
+        _ if task_info(pid).is_some_and(|task| task.pti_numrunning > 0) => State::Busy,
         _ => State::Sleeping,
     };
     (pid > 0).then_some(Process {
@@ -133,6 +132,25 @@ pub(crate) fn working_folder(pid: u32) -> Option<PathBuf> {
     // SAFETY: the struct is the flavor's.
     let info: libc::proc_vnodepathinfo = unsafe { info(pid, libc::PROC_PIDVNODEPATHINFO) }?;
     Some(OsString::from_vec(until_nul(info.pvi_cdir.vip_path.as_flattened())).into())
+}
+
+/// The system counts it in ticks, which are nanoseconds only on Intel.
+#[allow(deprecated, reason = "libc points to another crate for this one call")]
+pub(crate) fn cpu_time(pid: u32) -> Option<Duration> {
+    let (task, mut tick) = (task_info(pid)?, libc::mach_timebase_info { numer: 1, denom: 1 });
+    // SAFETY: it fills the struct.
+    unsafe { libc::mach_timebase_info(&mut tick) };
+    let ticks = Duration::from_nanos(task.pti_total_user + task.pti_total_system);
+    ticks.checked_mul(tick.numer)?.checked_div(tick.denom)
+}
+
+pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+    Some(task_info(pid)?.pti_resident_size)
+}
+
+fn task_info(pid: u32) -> Option<libc::proc_taskinfo> {
+    // SAFETY: the struct is the flavor's.
+    unsafe { info(pid, libc::PROC_PIDTASKINFO) }
 }
 
 fn until_nul(text: &[c_char]) -> Vec<u8> {

@@ -13,22 +13,33 @@ mod activity;
 #[cfg(any(test, target_os = "macos"))]
 mod arguments;
 mod guess;
+#[cfg(target_os = "linux")]
+mod locks;
+mod out_of_memory;
 pub(crate) mod procfs;
+mod survey;
 #[cfg(unix)]
 mod syscall;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 pub(crate) mod system;
+#[cfg(target_os = "linux")]
+mod threads;
 mod usage;
+mod waiting;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
+
+use tasks_core::Holder;
 
 #[cfg(unix)]
 pub use activity::activity;
+pub use out_of_memory::{MemoryKill, MemoryKills};
+pub use survey::{SURVEY_TIME, survey};
 #[cfg(windows)]
 pub use system::activity;
-pub use usage::{Usage, cpu_time, proportional_bytes};
+pub use usage::{Usage, proportional_bytes};
 
 /// One process, as it was when it was looked up.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +109,11 @@ impl Process {
         system::pids().into_iter().filter_map(Self::find).collect()
     }
 
+    /// The process as the holder of a lock or a port.
+    pub(crate) fn into_holder(self) -> Holder {
+        Holder::new(tasks_core::Process::new(self.pid, self.name), None)
+    }
+
     /// Its id and name, as an outcome lists a survivor.
     pub fn describe(&self) -> String {
         format!("{} {}", self.pid, self.name)
@@ -107,6 +123,11 @@ impl Process {
 /// A process's program and arguments, or nothing if it is gone.
 pub fn command_line(pid: u32) -> Vec<String> {
     system::command_line(pid).unwrap_or_default()
+}
+
+/// The time that a process has spent on a CPU.
+pub fn cpu_time(pid: u32) -> Option<Duration> {
+    system::cpu_time(pid)
 }
 
 /// The file that a process runs, where the system tells.

@@ -29,6 +29,14 @@ pub(crate) fn inode(pid: u32, fd: u32, kind: &str) -> Option<u64> {
     link.to_str()?.strip_prefix(kind)?.strip_prefix(":[")?.strip_suffix(']')?.parse().ok()
 }
 
+/// The descriptors with which a process has this file or pipe open.
+#[cfg(target_os = "linux")]
+pub(crate) fn descriptors_of(pid: u32, file: &std::path::Path) -> impl Iterator<Item = u32> {
+    let is_file =
+        move |fd: &u32| fs::read_link(format!("/proc/{pid}/fd/{fd}")).is_ok_and(|it| it == file);
+    numbered(&format!("/proc/{pid}/fd")).filter(is_file)
+}
+
 /// Any file as text. A process chooses its own name and arguments, so they need not be UTF-8.
 pub(crate) fn read_text(path: &str) -> Option<String> {
     let mut bytes = Vec::with_capacity(512);

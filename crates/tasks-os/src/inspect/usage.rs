@@ -1,8 +1,6 @@
 //! What a process uses of the machine. Each function gives `None` if the process is gone, or the
 //! system does not tell.
 
-use std::time::Duration;
-
 use super::procfs::{numbered, read};
 
 /// What a process holds at one moment.
@@ -39,17 +37,8 @@ pub fn proportional_bytes(pid: u32) -> Option<u64> {
     Some(field(&read(&format!("/proc/{pid}/smaps_rollup"))?, "Pss")? << 10)
 }
 
-/// The time that a process's live threads have spent on a CPU.
-pub fn cpu_time(pid: u32) -> Option<Duration> {
-    let time = |thread| {
-        let stat = read(&format!("/proc/{pid}/task/{thread}/schedstat"))?;
-        stat.split(' ').next()?.parse().ok().map(Duration::from_nanos)
-    };
-    numbered(&format!("/proc/{pid}/task")).filter_map(time).reduce(|sum, time| sum + time)
-}
-
 /// The number on the line `NAME: NUMBER`. Sizes are in KiB.
-fn field(text: &str, name: &str) -> Option<u64> {
+pub(super) fn field(text: &str, name: &str) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
     value.split_whitespace().next()?.parse().ok()
 }
@@ -64,6 +53,6 @@ mod tests {
         let usage = Usage::of(pid).unwrap();
         assert!((data.len() as u64..usage.resident_bytes).contains(&usage.private_bytes));
         assert!(proportional_bytes(pid).unwrap() >= data.len() as u64);
-        assert!(cpu_time(pid).is_some() && Usage::of(u32::MAX).is_none());
+        assert!(Usage::of(u32::MAX).is_none());
     }
 }

@@ -19,7 +19,7 @@ use windows_sys::{
     Win32::{
         Foundation::{FILETIME, LocalFree, STATUS_PENDING, UNICODE_STRING},
         System::{
-            ProcessStatus::EnumProcesses,
+            ProcessStatus::{EnumProcesses, GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS},
             Threading::{
                 GetProcessTimes, OpenProcess, PROCESS_BASIC_INFORMATION,
                 PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, QueryFullProcessImageNameW,
@@ -132,14 +132,31 @@ fn image(process: &OwnedHandle) -> Option<PathBuf> {
     Some(OsString::from_wide(&path[..length as usize]).into())
 }
 
+pub(crate) fn cpu_time(pid: u32) -> Option<Duration> {
+    let [_, _, kernel, user] = times(&open(pid)?)?;
+    Some(Duration::from_nanos((kernel + user) * 100))
+}
+
+pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+    let (process, mut memory) = (open(pid)?, PROCESS_MEMORY_COUNTERS::default());
+    let size = size_of_val(&memory) as u32;
+    // SAFETY: the struct has the size given.
+    check(unsafe { GetProcessMemoryInfo(process.as_raw_handle(), &mut memory, size) }).ok()?;
+    Some(memory.WorkingSetSize as u64)
+}
+
 fn start_time(process: &OwnedHandle) -> Option<u64> {
-    let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
+    times(process).map(|[started, ..]| started)
+}
+
+/// When it started and exited, and its time on a CPU in the kernel and outside it.
+fn times(process: &OwnedHandle) -> Option<[u64; 4]> {
+    let mut times = [FILETIME::default(); 4];
+    let [started, exited, kernel, user] = &mut times;
     // SAFETY: the handle is open.
-    check(unsafe {
-        GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)
-    })
-    .ok()?;
-    Some(u64::from(created.dwHighDateTime) << 32 | u64::from(created.dwLowDateTime))
+    check(unsafe { GetProcessTimes(process.as_raw_handle(), started, exited, kernel, user) })
+        .ok()?;
+    Some(times.map(|it| u64::from(it.dwHighDateTime) << 32 | u64::from(it.dwLowDateTime)))
 }
 
 /// Fills `buffer`, whose type must allow any bytes.

@@ -5,17 +5,21 @@
 //! is no table, it connects.
 
 #[cfg(target_os = "linux")]
-mod net_files;
+pub(crate) mod net_files;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
 use std::{
+    collections::BTreeSet,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream},
+    slice,
     time::{Duration, SystemTime},
 };
+
+use tasks_core::Holder;
 
 use crate::inspect::{self, Process};
 
@@ -68,13 +72,35 @@ pub fn held_by_older_processes(listeners: &[ListenerId], time: SystemTime) -> Ve
     listeners.iter().copied().filter(|listener| held.contains(listener)).collect()
 }
 
-/// Whether one of these processes has a listening TCP socket.
-pub(crate) fn any_listens(processes: &[Process]) -> bool {
+/// The process that holds one of these listeners. Of a server with workers, that is the parent.
+pub fn holder(listeners: &[ListenerId]) -> Option<Holder> {
+    let mut holders = Process::all();
+    let holds = holds_one_of(listeners);
+    holders.retain(|it| holds(it));
+    let is_first = |it: &&Process| holders.iter().all(|other| other.pid != it.parent);
+    holders.iter().find(is_first).cloned().map(Process::into_holder)
+}
+
+fn holds_one_of(wanted: &[ListenerId]) -> Box<dyn Fn(&Process) -> bool + '_> {
+    if crate::uses_linux() {
+        return Box::new(|it| held_by(slice::from_ref(it)).iter().any(|id| wanted.contains(id)));
+    }
+    let table = system::listeners().unwrap_or_default();
+    Box::new(move |it| table.iter().any(|row| row.pid == it.pid && wanted.contains(&row.id())))
+}
+
+/// The addresses on which these processes accept TCP connections, in order.
+pub(crate) fn listening(processes: &[Process]) -> Vec<SocketAddr> {
     #[cfg(target_os = "linux")]
     if crate::uses_linux() {
-        return processes.iter().any(|it| net_files::is_listening(it.pid));
+        return sorted(net_files::listeners_of(processes).into_values().map(|it| it.local_address));
     }
-    !held_by(processes).is_empty()
+    let table = system::listeners().unwrap_or_default().into_iter();
+    sorted(table.filter(|row| processes.iter().any(|it| it.pid == row.pid)).map(|row| row.address))
+}
+
+fn sorted(addresses: impl Iterator<Item = SocketAddr>) -> Vec<SocketAddr> {
+    BTreeSet::from_iter(addresses).into_iter().collect()
 }
 
 /// The ids of these processes' listeners, and on Linux of their other sockets too.

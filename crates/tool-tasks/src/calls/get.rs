@@ -4,6 +4,7 @@ use tasks_core::{Event, Observe, Result, Snapshot};
 
 use super::Call;
 use crate::{
+    facts,
     section::Section,
     text::{self, duration, one_line},
 };
@@ -14,12 +15,13 @@ impl Call<'_> {
     pub(super) async fn get_task(&mut self) -> Result<()> {
         let id = self.subject().await?;
         let mut query = Observe::default();
-        query.events = EVENTS;
+        (query.events, query.inspect) = (EVENTS, true);
         let mut seen = self.tools.tasks.observe(&id, query).await?;
-        let events = std::mem::take(&mut seen.events);
+        let (events, inspection) = (std::mem::take(&mut seen.events), seen.inspection.take());
         let mut section = Section::new(seen);
         (section.labelled, section.names_log) = (true, true);
-        section.lines = facts(&section.task);
+        let work = facts::work(&section.task, inspection.as_ref());
+        section.lines = work.into_iter().map(facts::line).chain(state(&section.task)).collect();
         if !events.is_empty() {
             section.lines.push("latest events:".to_owned());
             section.lines.extend(events.iter().map(|event| event_line(&section.task, event)));
@@ -29,7 +31,7 @@ impl Call<'_> {
     }
 }
 
-fn facts(task: &Snapshot) -> Vec<String> {
+fn state(task: &Snapshot) -> Vec<String> {
     let ago =
         |at: std::time::SystemTime| format!("{} ago", duration(at.elapsed().unwrap_or_default()));
     let unread = task.output_len.saturating_sub(task.read_position);

@@ -5,6 +5,7 @@ mod get;
 mod list;
 mod read;
 mod send;
+mod silence;
 mod start;
 mod wait;
 mod watching;

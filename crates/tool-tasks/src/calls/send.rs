@@ -25,6 +25,7 @@ impl Call<'_> {
         self.tools.in_flight.after_earlier_calls().await;
         let mut section = self.watch(&id, query).await?;
         section.timed_out &= is_watched;
+        self.explain_silence([&mut section]).await;
         self.sections.push(section);
         Ok(())
     }

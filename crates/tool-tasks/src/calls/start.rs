@@ -33,6 +33,7 @@ impl Call<'_> {
         (spec.call_id, spec.key, spec.transient) =
             (options.call_id, options.key, options.transient);
         let wait = if immediate { Duration::ZERO } else { self.yield_time() };
+        spec.foreground = Some(wait);
 
         self.approve(ApprovalRequest::Start(spec.clone())).await?;
         let (is_chained, is_watched) = (!spec.after.is_empty(), !spec.watches.is_empty());
@@ -46,6 +47,9 @@ impl Call<'_> {
             Error::new(error.kind(), format!("{id} was started, but cannot be read: {error}"))
         })?;
         section.timed_out &= is_watched;
+        // The model has waited for it, so it changed those files by itself.
+        (section.task.changed_files, section.task.changed_count) = (Vec::new(), 0);
+        self.explain_silence([&mut section]).await;
         let task = &section.task;
         section
             .details

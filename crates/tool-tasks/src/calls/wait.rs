@@ -41,7 +41,9 @@ impl Call<'_> {
             [] if query.watches.is_empty() => self.next_notice(query.wait).await,
             [] => Err(Error::invalid("pattern and port need task_ids: say which tasks to watch")),
             [id] => {
-                self.sections.push(self.watch(id, query).await?);
+                let mut section = self.watch(id, query).await?;
+                self.explain_silence([&mut section]).await;
+                self.sections.push(section);
                 Ok(())
             }
             _ => self.several(&ids, query, all).await,
@@ -71,9 +73,12 @@ impl Call<'_> {
             }
             // Otherwise another call has taken what was pending, and the wait goes on.
             if pending.is_empty() {
-                let live = tools.tasks.list(ListQuery::live()).await?.tasks.len();
+                let live = tools.tasks.list(ListQuery::live()).await?.tasks;
                 let why = interruption.unwrap_or("timed out");
-                self.lines.push(format!("No notice came; {why}; live tasks: {live}"));
+                self.lines.push(format!("No notice came; {why}; live tasks: {}", live.len()));
+                if interruption.is_none() {
+                    self.lines.extend(self.activities(&live).await);
+                }
                 return Ok(());
             }
         }
@@ -102,6 +107,9 @@ impl Call<'_> {
             section.details.extend(interruption.filter(|_| is_unmet).map(str::to_owned));
             self.sections.push(section);
         }
+        let mut sections = std::mem::take(&mut self.sections);
+        self.explain_silence(&mut sections).await;
+        self.sections = sections;
         self.leave_out_what_does_not_fit();
         self.share_output().await
     }

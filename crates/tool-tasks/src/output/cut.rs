@@ -31,11 +31,23 @@ impl Budget {
         Self { bytes: self.bytes.min(other.bytes), lines: self.lines.min(other.lines) }
     }
 
-    pub(crate) fn without(self, text: &str) -> Self {
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self { bytes: self.bytes + other.bytes, lines: self.lines + other.lines }
+    }
+
+    pub(super) fn less(self, other: Self) -> Self {
         Self {
-            bytes: self.bytes.saturating_sub(text.len()),
-            lines: self.lines.saturating_sub(text.lines().count()),
+            bytes: self.bytes.saturating_sub(other.bytes),
+            lines: self.lines.saturating_sub(other.lines),
         }
+    }
+
+    pub(super) fn holds(self, other: Self) -> bool {
+        self.bytes >= other.bytes && self.lines >= other.lines
+    }
+
+    pub(crate) fn without(self, text: &str) -> Self {
+        self.less(Self { bytes: text.len(), lines: text.lines().count() })
     }
 
     /// How many of these lines fit.
@@ -121,7 +133,7 @@ impl Window {
     }
 
     /// The text of its first `length` bytes.
-    fn render(&self, length: usize, complete: bool) -> Rendering {
+    pub(super) fn render(&self, length: usize, complete: bool) -> Rendering {
         match self.terminal.clone() {
             Some(replay) => terminal::render(replay, self.start, &self.raw[..length]),
             None => render_from(self.start, &self.raw[..length], complete),

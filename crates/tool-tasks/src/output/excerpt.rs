@@ -44,6 +44,11 @@ impl Excerpt {
         }
     }
 
+    /// Says where the next output is from.
+    pub(super) fn heading(&mut self, heading: String) {
+        self.parts.push(Part::Remark(heading));
+    }
+
     /// Says what is missing at this point.
     pub(super) fn remark(&mut self, remark: String) {
         self.is_cut = true;

@@ -1,6 +1,6 @@
 //! Searching a whole log for lines.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use tasks_core::{
     Chunk, Pattern, Result, Span,
@@ -10,29 +10,41 @@ use tasks_core::{
 use tasks_terminal::Replay;
 use tokio::time::Instant;
 
-use super::{Budget, Excerpt, Log, cut::shown};
+use super::{Budget, Excerpt, Log, cut::shown, groups::Hit};
 use crate::text::clean;
 
 /// How much a scanner is fed at once. After each match it looks at the rest of that again.
 const PIECE: usize = 4 << 10;
+/// How long a search goes on only to count, once it has all the lines that fit.
+const COUNTING_TIME: Duration = Duration::from_secs(2);
+
+/// What to search for.
+pub(crate) struct Grep {
+    pub(crate) pattern: Pattern,
+    pub(crate) cursor: u64,
+    /// Whether the last lines that match are wanted, and not the first.
+    pub(crate) last: bool,
+    /// How many lines to show on each side of a match.
+    pub(crate) context: usize,
+    /// At this time it stops, and says where.
+    pub(crate) deadline: Instant,
+}
 
 impl Log<'_> {
-    /// The first lines from `cursor` on that match, or the `last` ones. At the deadline it stops
-    /// and says where.
+    /// The lines that match, and words that say how many there are in all. Those lines are kept within
+    /// `budget`, and with their context within `room`.
     pub(crate) async fn grep(
         self,
-        pattern: Pattern,
-        cursor: u64,
-        last: bool,
+        grep: Grep,
         budget: Budget,
-        deadline: Instant,
-    ) -> Result<Excerpt> {
+        room: Budget,
+    ) -> Result<(Excerpt, String)> {
+        let Grep { pattern, cursor, last, context, deadline } = grep;
         let mut excerpt = Excerpt::default();
-        let found = Found { budget, last, lines: BTreeMap::new(), bytes: 0, stopped_at: None };
+        let found = Found::new(budget, last, deadline.into_std());
         let (scanner, terminal) = (Scanner::new(pattern, cursor), self.terminal_at(cursor).await?);
-        let mut search = Search { scanner, terminal, found };
-        let (len, deadline) = (self.task.output_len, deadline.into_std());
-        while search.cursor() < len && search.found.stopped_at.is_none() {
+        let (mut search, len) = (Search { scanner, terminal, found }, self.task.output_len);
+        while search.cursor() < len && !search.found.ran_out {
             let cursor = search.cursor();
             let chunk = self.read(Span::at(cursor, Span::MAX)).await?;
             if chunk.end() <= cursor {
@@ -40,27 +52,33 @@ impl Log<'_> {
             }
             excerpt.skipped(cursor..chunk.start);
             let work = move |is_dropped: &dyn Fn() -> bool| {
-                let is_late = || is_dropped() || std::time::Instant::now() >= deadline;
-                match &mut search.terminal {
-                    Some(replay) => {
-                        search.found.on_terminal(replay, &mut search.scanner, &chunk, len, is_late)
-                    }
-                    None => search.found.on_pipe(&mut search.scanner, &chunk, len, is_late),
+                let Search { scanner, terminal, found } = &mut search;
+                match terminal {
+                    Some(replay) => found.on_terminal(replay, scanner, &chunk, len, is_dropped),
+                    None => found.on_pipe(scanner, &chunk, len, is_dropped),
                 }
                 search
             };
             search = offload_steps(work).await?;
         }
-        let Found { lines, stopped_at, .. } = search.found;
+        let Found { lines, mut stopped_at, count, ran_out, .. } = search.found;
         if lines.is_empty() && stopped_at.is_none() {
             excerpt.remark("no such lines".into());
         }
-        excerpt.output(lines.into_values().collect());
+        let hits = lines.into_values().collect();
+        if context == 0 {
+            Hit::list(hits, &mut excerpt);
+        } else {
+            stopped_at = self.groups(hits, context, last, room, &mut excerpt).await?.or(stopped_at);
+        }
         if stopped_at.is_some() {
             excerpt.remark("the search stopped here: repeat it with the next cursor".into());
             excerpt.next_cursor = stopped_at;
         }
-        Ok(excerpt)
+        let least = if ran_out { "at least " } else { "" };
+        let scope = if cursor > 0 { "from there on" } else { "in all" };
+        let plural = if count == 1 { "" } else { "s" };
+        Ok((excerpt, format!("{least}{count} line{plural} matched {scope}")))
     }
 }
 
@@ -82,30 +100,46 @@ struct Found {
     /// Whether later lines push out earlier ones.
     last: bool,
     /// By the cursor after each.
-    lines: BTreeMap<u64, String>,
+    lines: BTreeMap<u64, Hit>,
     bytes: usize,
+    /// Where the next search should begin, if this one shows less than all.
     stopped_at: Option<u64>,
+    /// How many lines have matched, kept or not.
+    count: u64,
+    deadline: std::time::Instant,
+    /// Whether the time has run out.
+    ran_out: bool,
 }
 
 impl Found {
-    /// Searches a chunk of a log that is `len` long. It stops early once `is_late`.
+    fn new(budget: Budget, last: bool, deadline: std::time::Instant) -> Self {
+        let lines = BTreeMap::new();
+        Self { budget, last, lines, bytes: 0, stopped_at: None, count: 0, deadline, ran_out: false }
+    }
+
+    fn check_time(&mut self, is_dropped: &dyn Fn() -> bool) -> bool {
+        self.ran_out = is_dropped() || std::time::Instant::now() >= self.deadline;
+        self.ran_out
+    }
+
+    /// Searches a chunk of a log that is `len` long.
     fn on_pipe(
         &mut self,
         scanner: &mut Scanner,
         chunk: &Chunk,
         len: u64,
-        is_late: impl Fn() -> bool,
+        is_dropped: &dyn Fn() -> bool,
     ) {
         if chunk.start != scanner.cursor() {
             scanner.skip_to(chunk.start);
         }
-        while scanner.cursor() < chunk.end() && self.stopped_at.is_none() {
+        while scanner.cursor() < chunk.end() && !self.ran_out {
             let rest = &chunk.bytes[(scanner.cursor() - chunk.start) as usize..];
             let found = scanner.feed(&rest[..rest.len().min(PIECE)]);
             if let Some(line) = found.and_then(|line| as_redrawn(scanner, line, chunk)) {
                 self.keep(&line.text, line.end, Some(line.start));
             }
-            if scanner.cursor() < len && is_late() {
+            if scanner.cursor() < len && self.check_time(is_dropped) {
                 // The next search starts with the line that this one has begun.
                 let searched = &chunk.bytes[..(scanner.cursor() - chunk.start) as usize];
                 let line = searched.iter().rposition(|&byte| byte == b'\n');
@@ -113,7 +147,7 @@ impl Found {
                 self.stopped_at.get_or_insert(chunk.start + line as u64);
             }
         }
-        if self.stopped_at.is_none()
+        if !self.ran_out
             && scanner.cursor() >= len
             && let Some(line) = scanner.unfinished()
         {
@@ -128,7 +162,7 @@ impl Found {
         scanner: &mut Scanner,
         chunk: &Chunk,
         len: u64,
-        is_late: impl Fn() -> bool,
+        is_dropped: &dyn Fn() -> bool,
     ) {
         let mut search = |found: &mut Self, line: tasks_terminal::Line| {
             if let Some(text) = line.search(scanner) {
@@ -137,7 +171,7 @@ impl Found {
         };
         for (piece, start) in chunk.bytes.chunks(PIECE).zip((chunk.start..).step_by(PIECE)) {
             replay.feed(start, piece, &mut |line| search(self, line));
-            if replay.cursor() < len && (self.stopped_at.is_some() || is_late()) {
+            if replay.cursor() < len && self.check_time(is_dropped) {
                 // The next search starts with the line that is being written.
                 let mut screen = replay.on_screen();
                 screen.retain(|line| line.caret.is_none());
@@ -156,6 +190,7 @@ impl Found {
     /// Adds a line. If there is no room for it, the search stops at its `start`, or else at the end
     /// of the line before.
     fn keep(&mut self, line: &str, end: u64, start: Option<u64>) {
+        self.count += 1;
         if self.stopped_at.is_some_and(|cursor| cursor < end) {
             return;
         }
@@ -165,13 +200,14 @@ impl Found {
             text.push('\n');
         }
         self.bytes += text.len();
-        self.lines.insert(end, text);
+        self.lines.insert(end, Hit { text, start, end });
         while self.bytes > self.budget.bytes || self.lines.len() > self.budget.lines {
             let dropped = if self.last { self.lines.pop_first() } else { self.lines.pop_last() };
-            let Some((end, text)) = dropped else { return };
+            let Some((end, Hit { text, .. })) = dropped else { return };
             self.bytes -= text.len();
             if !self.last {
                 self.stopped_at = start.or(self.lines.keys().next_back().copied()).or(Some(end));
+                self.deadline = self.deadline.min(std::time::Instant::now() + COUNTING_TIME);
             }
         }
     }

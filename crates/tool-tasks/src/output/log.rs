@@ -1,5 +1,7 @@
 //! Reading a task's log in windows, which grow only while redraws leave the budget unspent.
 
+use std::ops::Range;
+
 use tasks_core::{Chunk, Observe, Result, Snapshot, Span, Status, Tasks, backend::offload};
 use tasks_terminal::Replay;
 
@@ -31,15 +33,25 @@ impl Budget {
 }
 
 impl Log<'_> {
-    /// Everything from the window `first` on or, if that is over budget, its head and its tail.
+    /// Everything from the window `first` on or, if that is over budget, its head and its tail, and
+    /// the lines that explain a failure.
     pub(crate) async fn rest(self, first: Chunk, budget: Budget) -> Result<Excerpt> {
-        self.all_or_ends(first, budget, true).await
+        let ends = self.all_or_ends(first.clone(), budget, true).await?;
+        let is_all_seen = ends.left_out.is_none() && self.task.left_out.is_empty();
+        let has_news = !first.bytes.is_empty() || !self.task.reported;
+        if self.task.status != Status::Failed || is_all_seen || !has_news {
+            return Ok(ends);
+        }
+        Ok(self.ends_with_causes(first, budget).await?.unwrap_or(ends))
     }
 
     /// As [`rest`](Self::rest), for output that nobody asked for. Of a task that was given up, a
     /// short tail will do.
     pub(crate) async fn unread(self, first: Chunk, budget: Budget) -> Result<Excerpt> {
-        self.all_or_ends(first, budget, self.task.status != Status::Cancelled).await
+        match self.task.status {
+            Status::Cancelled => self.all_or_ends(first, budget, false).await,
+            _ => self.rest(first, budget).await,
+        }
     }
 
     async fn all_or_ends(self, first: Chunk, budget: Budget, with_head: bool) -> Result<Excerpt> {
@@ -51,32 +63,45 @@ impl Log<'_> {
             excerpt.output(all.text);
             return Ok(excerpt);
         }
-        let mut head = Cut { end: window.start, ..Cut::default() };
-        if with_head {
-            let edge = window.edge;
-            let opening = window.compute(move |window| window.opening(budget.shared_by(2))).await?;
-            // If the largest window held one short line, still being redrawn, the tail has its end.
-            if !(opening.exhausted && opening.is_partial && edge == Edge::More) {
-                head = opening;
-            }
-        }
-        let budget =
-            if with_head { budget.without(&head.text) } else { budget.at_most(SHORT_TAIL) };
-        let last = self.read(Span::Last(budget.tail_window())).await?;
-        let tail = self.tail(last, head.end, budget).await?;
+        let (head, budget) = if with_head {
+            let head = opening(window, budget.shared_by(2)).await?;
+            let left = budget.without(&head.text);
+            (head, left)
+        } else {
+            (Cut { end: window.start, ..Cut::default() }, budget.at_most(SHORT_TAIL))
+        };
+        let tail = self.tail_after(head.end, budget).await?;
         excerpt.output(head.text);
-        if tail.start > head.end {
-            let (bytes, cursor) = (tail.start - head.end, head.end);
-            let capped = self.task.output_len > self.tasks.capabilities().limits.max_log_bytes;
-            let loss = if capped { "; the log's cap has skipped some for good" } else { "" };
-            excerpt.remark(format!(
-                "gap of {bytes} bytes from cursor {cursor}: use read_output with cursor or grep{loss}"
-            ));
-            (excerpt.next_cursor, excerpt.left_out) = (Some(cursor), Some(cursor..tail.start));
-        }
+        self.leave_out(&mut excerpt, head.end..tail.start);
         excerpt.output(tail.text);
         excerpt.read_to = tail.end;
         Ok(excerpt)
+    }
+
+    /// Notes a gap, if it is one. The first also says how to read it.
+    pub(super) fn leave_out(self, excerpt: &mut Excerpt, gap: Range<u64>) {
+        if gap.is_empty() {
+            return;
+        }
+        let mut remark = format!("gap of {} bytes from cursor {}", gap.end - gap.start, gap.start);
+        if excerpt.left_out.is_none() {
+            remark += ": use read_output with cursor or grep";
+            if self.is_capped() {
+                remark += "; the log's cap has skipped some for good";
+            }
+        }
+        excerpt.remark(remark);
+        excerpt.next_cursor.get_or_insert(gap.start);
+        excerpt.left_out.get_or_insert(gap.clone()).end = gap.end;
+    }
+
+    pub(super) fn is_capped(self) -> bool {
+        self.task.output_len > self.tasks.capabilities().limits.max_log_bytes
+    }
+
+    /// The last lines after the cursor `floor`.
+    pub(super) async fn tail_after(self, floor: u64, budget: Budget) -> Result<Cut> {
+        self.tail(self.read(Span::Last(budget.tail_window())).await?, floor, budget).await
     }
 
     /// One page, from the window `first` on.
@@ -107,10 +132,17 @@ impl Log<'_> {
         Ok(excerpt)
     }
 
-    /// The last unread lines, after a line with an ellipsis if there are more.
+    /// What a notice quotes: the last unread lines, after a line with an ellipsis if there are more.
+    /// The cause of a failure comes before them.
     pub(crate) async fn quote(self, budget: Budget) -> Result<String> {
-        let last = self.read(Span::Last(budget.tail_window())).await?;
-        let tail = self.tail(last, self.task.read_position, budget).await?;
+        let tail = self.tail_after(self.task.read_position, budget).await?;
+        let is_all_seen = tail.exhausted && self.task.left_out.is_empty();
+        if self.task.status == Status::Failed
+            && !is_all_seen
+            && let Some(quote) = self.quote_cause(budget).await?
+        {
+            return Ok(quote);
+        }
         Ok(if tail.exhausted { tail.text } else { format!("…\n{}", tail.text) })
     }
 
@@ -118,7 +150,7 @@ impl Log<'_> {
         Ok(self.tasks.observe(&self.task.id, Observe::default().read(span)).await?.output)
     }
 
-    async fn head(self, mut chunk: Chunk, budget: Budget) -> Result<(Window, Cut)> {
+    pub(super) async fn head(self, mut chunk: Chunk, budget: Budget) -> Result<(Window, Cut)> {
         let (cursor, mut size) = (chunk.start, budget.window());
         loop {
             let window = self.window(chunk, size, cursor).await?;
@@ -146,7 +178,7 @@ impl Log<'_> {
     }
 
     /// What a read of `size` bytes gave, from the cursor `floor` on.
-    async fn window(self, chunk: Chunk, size: usize, floor: u64) -> Result<Window> {
+    pub(super) async fn window(self, chunk: Chunk, size: usize, floor: u64) -> Result<Window> {
         let edge = match chunk.end() >= self.task.output_len {
             true if self.task.live => Edge::Live,
             true => Edge::End,
@@ -185,6 +217,15 @@ impl Log<'_> {
         }
         Ok(Some(replay))
     }
+}
+
+/// The head that goes before a gap.
+pub(super) async fn opening(window: Window, budget: Budget) -> Result<Cut> {
+    let (start, edge) = (window.start, window.edge);
+    let head = window.compute(move |window| window.opening(budget)).await?;
+    // If the largest window held one short line, still being redrawn, the tail has its end.
+    let is_redrawn = head.exhausted && head.is_partial && edge == Edge::More;
+    Ok(if is_redrawn { Cut { end: start, ..Cut::default() } } else { head })
 }
 
 fn grown(size: usize) -> usize {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, iter};
 
-use tasks_core::Snapshot;
+use tasks_core::{Inspection, Snapshot, TaskId};
 use termina::{
     Event, Parser,
     event::{KeyCode, KeyEvent, Modifiers},
@@ -19,6 +19,8 @@ pub(super) struct Dashboard {
     pub(super) position: usize,
     /// The selected task's output.
     pub(super) output: String,
+    /// The latest look at a task's processes. The selection may have moved on since.
+    pub(super) inspected: Option<(TaskId, Inspection)>,
     /// The task that a `y` would cancel.
     pub(super) confirming: Option<Snapshot>,
     /// Shown until the next key is pressed.
@@ -36,6 +38,12 @@ pub(super) enum Action {
 impl Dashboard {
     pub(super) fn selected(&self) -> Option<&Snapshot> {
         self.tasks.get(self.position)
+    }
+
+    /// The selected task's processes, if it has any and they have been looked at.
+    pub(super) fn inspection(&self) -> Option<&Inspection> {
+        let (task, (id, inspection)) = (self.selected()?, self.inspected.as_ref()?);
+        (task.live && task.id == *id).then_some(inspection)
     }
 
     /// Takes a new list, in the registry's order. The selection stays with its task.

@@ -7,7 +7,7 @@ use std::{io, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use ratatui::backend::CrosstermBackend;
-use tasks_core::{ListQuery, Observe, Owner, Snapshot, Span};
+use tasks_core::{Inspection, ListQuery, Observe, Owner, Snapshot, Span, TaskId};
 use tasks_os::user_terminal::Event;
 use tokio::{task::JoinSet, time::timeout};
 use tool_tasks::text;
@@ -38,6 +38,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         scope,
         dashboard: Dashboard::default(),
         cancels: JoinSet::new(),
+        looks: JoinSet::new(),
     };
     while let Some(task) = top.show(&mut terminal).await? {
         let tasks = top.scope.tasks(&task.owner);
@@ -56,6 +57,8 @@ struct Top {
     dashboard: Dashboard,
     /// A cancel takes up to the grace period, and the dashboard stays live meanwhile.
     cancels: JoinSet<Result<Snapshot>>,
+    /// The look at the selected task's processes that is under way. Keys do not wait for it.
+    looks: JoinSet<Option<(TaskId, Inspection)>>,
 }
 
 impl Top {
@@ -102,6 +105,23 @@ impl Top {
             Some(task) => self.output(task).await.unwrap_or_else(|error| error.to_string()),
             None => String::new(),
         };
+        self.inspect();
+    }
+
+    fn inspect(&mut self) {
+        if let Some(Ok(inspected)) = self.looks.try_join_next() {
+            self.dashboard.inspected = inspected;
+        }
+        if let Some(task) = self.dashboard.selected().filter(|it| it.live && self.looks.is_empty())
+        {
+            let (tasks, id) = (self.scope.tasks(&task.owner), task.id.clone());
+            let mut query = Observe::default();
+            query.inspect = true;
+            self.looks.spawn(async move {
+                let inspection = tasks.observe(&id, query).await.ok()?.inspection?;
+                Some((id, inspection))
+            });
+        }
     }
 
     /// The task's screen if it has a terminal, and else the end of its output.

@@ -32,7 +32,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, dashboard: &Dashboard, colourful: bool
     let scroll = selected.saturating_sub(usize::from(list_height) / 2).min(hidden);
     frame.render_widget(Paragraph::new(rows).scroll((scroll as u16, 0)), list);
     if let Some(task) = dashboard.selected() {
-        draw_output(frame, pane, task, &dashboard.output);
+        draw_task(frame, pane, task, dashboard);
     }
     let prompt = match &dashboard.confirming {
         Some(task) => Line::from(format!(" Cancel {}? y/n", task.id)).bold(),
@@ -78,17 +78,22 @@ fn rows(dashboard: &Dashboard, width: usize, colourful: bool) -> (Vec<Line<'stat
     (rows, selected)
 }
 
-fn draw_output(frame: &mut Frame<'_>, area: Rect, task: &Snapshot, text: &str) {
-    let mut facts = vec![format!("{} {}", task.id, task.status)];
-    facts.extend(text::details(task));
-    let title = fit(&output::printable(&facts.join("; ")), area.width.saturating_sub(4).into());
+/// The selected task: its facts in up to half of the room, and its last output in the rest.
+fn draw_task(frame: &mut Frame<'_>, area: Rect, task: &Snapshot, dashboard: &Dashboard) {
+    let mut status = vec![format!("{} {}", task.id, task.status)];
+    status.extend(text::details(task));
+    let title = fit(&output::printable(&status.join("; ")), area.width.saturating_sub(4).into());
     let block = Block::new().borders(Borders::TOP).title(format!("─ {title} "));
-    let height = block.inner(area).height.into();
-    let last = text.trim_end().lines().rev().take(height);
+    let height = usize::from(block.inner(area).height);
+    let fact =
+        |(name, value)| Line::from(fit(&format!("{name}: {value}"), area.width.into())).dim();
+    let facts = text::facts(task, dashboard.inspection()).into_iter().map(fact);
+    let facts: Vec<_> = facts.take(height / 2).collect();
+    let last = dashboard.output.trim_end().lines().rev().take(height - facts.len());
     let mut lines: Vec<_> = last.map(|line| Line::from(line.replace('\t', "    "))).collect();
     lines.reverse();
     if lines.is_empty() {
         lines.push(Line::from("no output").dim());
     }
-    frame.render_widget(Paragraph::new(lines).block(block), area);
+    frame.render_widget(Paragraph::new([facts, lines].concat()).block(block), area);
 }

@@ -1,0 +1,85 @@
+//! Noting which files of its git work tree changed while a task ran, since its outcome says nothing
+//! of those.
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use tokio::{
+    sync::{OnceCell, SetOnce},
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{LocalTask, Running};
+use crate::{
+    offload,
+    state::{Change, ChangedFiles, Halt, clip},
+    work_tree::{LISTING_TIME, Listing},
+};
+
+/// The longest that a task's starter is taken to wait for it.
+const MAX_FOREGROUND: Duration = Duration::from_secs(1);
+/// How many paths are kept, and how many bytes of each.
+const MAX_PATHS: usize = 20;
+const MAX_PATH_BYTES: usize = 300;
+
+pub(super) struct Changes<'a> {
+    task: &'a LocalTask,
+    running: &'a Running,
+    /// How long after its launch the task is in the foreground.
+    foreground: Duration,
+    /// Its folder, and when it began to work there.
+    start: SetOnce<(PathBuf, SystemTime)>,
+    first_listing: OnceCell<Option<Arc<Listing>>>,
+}
+
+impl<'a> Changes<'a> {
+    pub(super) fn new(task: &'a LocalTask, running: &'a Running) -> Self {
+        let record = task.record();
+        let foreground = record.foreground.map_or(MAX_FOREGROUND, Duration::from_millis);
+        let queued = Duration::from_millis(task.stored_at.saturating_sub(record.created_at));
+        let foreground = foreground.min(MAX_FOREGROUND).saturating_sub(queued);
+        Self { task, running, foreground, start: SetOnce::new(), first_listing: OnceCell::new() }
+    }
+
+    pub(super) fn begin(&self, folder: &str) {
+        let _ = self.start.set((folder.into(), SystemTime::now()));
+    }
+
+    /// Lists the tree before the starter can edit it, but after a quick task has ended.
+    pub(super) async fn list_early(&self) {
+        self.start.wait().await;
+        sleep_until(Instant::from_std(self.task.launched) + self.foreground / 2).await;
+        self.first_listing().await;
+    }
+
+    /// Records the changes of a task that is about to complete or fail.
+    pub(super) async fn record(&self) {
+        let is_given_up = self.running.order().is_some_and(|order| order.halt != Halt::Deadline);
+        let was_awaited = self.task.launched.elapsed() < self.foreground;
+        if is_given_up || was_awaited || self.task.record().ending.is_some() {
+            return;
+        }
+        // A listing stops by itself, unless a file system hangs.
+        if let Ok(Some(files)) = timeout(LISTING_TIME * 3 / 2, Box::pin(self.compare())).await {
+            self.task.apply([Change::FilesChanged(files)]);
+        }
+    }
+
+    async fn compare(&self) -> Option<ChangedFiles> {
+        let began = self.start.get()?.1;
+        let first = self.first_listing().await?;
+        let paths = offload(move || first.changed_since(began)).await.ok()??;
+        let clipped = |path: &String| clip(path.clone(), MAX_PATH_BYTES);
+        let first = paths.iter().take(MAX_PATHS).map(clipped).collect();
+        (!paths.is_empty()).then_some(ChangedFiles { first, count: paths.len() })
+    }
+
+    async fn first_listing(&self) -> Option<Arc<Listing>> {
+        let (folder, began) = self.start.get()?;
+        let list = || Box::pin(Listing::shared(folder.clone(), *began));
+        self.first_listing.get_or_init(list).await.clone()
+    }
+}

@@ -1,0 +1,191 @@
+//! What the threads of a tree's processes do, on Linux.
+
+use std::{
+    cell::LazyCell,
+    collections::HashMap,
+    fs,
+    net::SocketAddr,
+    os::unix::fs::{FileTypeExt, MetadataExt},
+    path::{Path, PathBuf},
+};
+
+use procfs_core::net::{TcpNetEntry, TcpState};
+
+use super::{
+    Process, locks, procfs,
+    syscall::{Blocked, blocked_on},
+    waiting::{Pipe, Wait},
+    working_folder,
+};
+use crate::ports::net_files;
+
+/// The most threads of one process that are looked at.
+const MAX_THREADS: usize = 256;
+
+/// The letters of a process's threads' states, such as `R` for running.
+pub(super) fn states(pid: u32) -> Vec<char> {
+    let state = |thread| {
+        let stat = procfs::read(&format!("/proc/{pid}/task/{thread}/stat"))?;
+        stat.rsplit_once(") ")?.1.chars().next()
+    };
+    threads(pid).filter_map(state).collect()
+}
+
+/// What each of a tree's processes waits for. `asks` says that the tree shows a question.
+pub(super) fn waits(members: &[Process], asks: bool) -> Vec<Wait> {
+    let sockets = LazyCell::new(|| net_files::sockets_of(members));
+    let of_member = |member: &Process| {
+        let pid = member.pid;
+        let waiter = Waiter { pid, members, asks, sockets: &|| &*sockets };
+        let of_thread = |thread| (thread, waiter.wait(&format!("/proc/{pid}/task/{thread}")));
+        // Runtimes keep threads that sleep or read a pipe all their life. Those say nothing.
+        let counts = |(thread, wait): &(u32, Wait)| *thread == pid || *wait <= Wait::Input;
+        threads(pid).map(of_thread).filter(counts).map(|(_, wait)| wait).min()
+    };
+    members.iter().map(|member| of_member(member).unwrap_or(Wait::Runs)).collect()
+}
+
+fn threads(pid: u32) -> impl Iterator<Item = u32> {
+    procfs::numbered(&format!("/proc/{pid}/task")).take(MAX_THREADS)
+}
+
+/// One process, and what is known of its tree.
+struct Waiter<'a> {
+    pid: u32,
+    members: &'a [Process],
+    asks: bool,
+    /// The tree's Internet sockets by their inodes. They are slow to read.
+    sockets: &'a dyn Fn() -> &'a HashMap<u64, TcpNetEntry>,
+}
+
+impl Waiter<'_> {
+    fn wait(&self, thread: &str) -> Wait {
+        let wait = match blocked_on(thread) {
+            Blocked::Not => Some(Wait::Runs),
+            Blocked::Unknown => Some(Wait::Hidden),
+            Blocked::Reading(fd) => self.transfer(fd, false),
+            Blocked::Writing(fd) => self.transfer(fd, true),
+            Blocked::Polling { to_read, to_write } => self.poll(&to_read, &to_write),
+            Blocked::Locking(fd) => self
+                .link(fd)
+                .map(|file| Wait::Lock(self.name_of(&file), locks::holder(self.pid, fd, &file))),
+            Blocked::Opening(path) => self.open(&path),
+            Blocked::Sleeping => Some(Wait::Time),
+            Blocked::OnChild => Some(Wait::Child),
+            Blocked::Otherwise => None,
+        };
+        wait.unwrap_or(Wait::Other)
+    }
+
+    fn poll(&self, to_read: &[i32], to_write: &[i32]) -> Option<Wait> {
+        let mut all = to_read.iter().chain(to_write).copied();
+        if self.asks && to_read.iter().any(|&fd| self.is_input(fd)) {
+            return Some(Wait::Input);
+        }
+        // A timeout makes a poll of a plain read. But a program that polls for keys between other
+        // work does not wait for them.
+        if let (Some(fd), 1) = (all.clone().next(), all.clone().count()) {
+            return self.transfer(fd, to_read.is_empty()).filter(|wait| *wait != Wait::Input);
+        }
+        // A server's event loop also watches the connections that it keeps for later.
+        let own = procfs::open_inodes(self.pid, "socket");
+        let is_listener = |inode| (self.sockets)().get(inode).is_some_and(is_listener);
+        if own.iter().any(is_listener) {
+            return None;
+        }
+        all.find_map(|fd| self.peer(self.socket(fd)?))
+    }
+
+    /// The wait of a read or a write.
+    fn transfer(&self, fd: i32, writes: bool) -> Option<Wait> {
+        if !writes && self.is_input(fd) {
+            return Some(Wait::Input);
+        }
+        if let Some(inode) = self.socket(fd) {
+            let pipe = Pipe { name: Some("a Unix socket".into()), writes };
+            let is_internet = (self.sockets)().contains_key(&inode);
+            return if is_internet { self.peer(inode) } else { self.unix_socket(inode, pipe) };
+        }
+        let link = self.link(fd).filter(|_| is_fifo(Path::new(&self.descriptor(fd))))?;
+        let pipe = Pipe { name: link.is_absolute().then(|| self.name_of(&link)), writes };
+        let is_inner = self.members.iter().any(|it| has_end(it.pid, &link, !writes));
+        Some(match (is_inner, writes) {
+            (false, _) => Wait::OuterPipe(pipe),
+            (true, true) => Wait::FullPipe(pipe),
+            (true, false) => Wait::InnerPipe(pipe),
+        })
+    }
+
+    /// The system does not say who has its other end, which is often a parent.
+    fn unix_socket(&self, inode: u64, pipe: Pipe) -> Option<Wait> {
+        let table = procfs::read(&format!("/proc/{}/net/unix", self.pid))?;
+        let is_connected = |row: &str| {
+            let mut fields = row.split_whitespace().skip(5);
+            fields.next() == Some("03") && fields.next() == Some(&inode.to_string())
+        };
+        table.lines().any(is_connected).then_some(Wait::InnerPipe(pipe))
+    }
+
+    fn open(&self, path: &Path) -> Option<Wait> {
+        let name = self.name_of(&fs::canonicalize(path).ok().filter(|_| is_fifo(path))?);
+        Some(Wait::OuterPipe(Pipe { name: Some(name), writes: false }))
+    }
+
+    /// The other end of a connection that the tree made. One that it accepted is a client's, which
+    /// may be silent for good.
+    fn peer(&self, inode: u64) -> Option<Wait> {
+        let sockets = (self.sockets)();
+        let socket = sockets.get(&inode).filter(|it| it.remote_address.port() != 0)?;
+        let accepted_it = |other: &TcpNetEntry| {
+            is_listener(other) && other.local_address.port() == socket.local_address.port()
+        };
+        let peer = socket.remote_address;
+        let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
+        (!sockets.values().any(accepted_it)).then(|| Wait::Network(peer.to_string()))
+    }
+
+    /// Whether it is a terminal, or a pipe that this process writes to.
+    fn is_input(&self, fd: i32) -> bool {
+        self.link(fd).is_some_and(|link| {
+            link.starts_with("/dev/pts")
+                || link == Path::new("/dev/tty")
+                || procfs::inode(self.pid, fd.cast_unsigned(), "pipe").is_some()
+                    && has_end(std::process::id(), &link, true)
+        })
+    }
+
+    fn socket(&self, fd: i32) -> Option<u64> {
+        procfs::inode(self.pid, fd.cast_unsigned(), "socket")
+    }
+
+    fn descriptor(&self, fd: i32) -> String {
+        format!("/proc/{}/fd/{fd}", self.pid)
+    }
+
+    fn link(&self, fd: i32) -> Option<PathBuf> {
+        fs::read_link(self.descriptor(fd)).ok()
+    }
+
+    /// A path, from the process's folder if it lies in that.
+    fn name_of(&self, path: &Path) -> String {
+        let folder = working_folder(self.pid).filter(|folder| folder.parent().is_some());
+        folder.and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path).to_string_lossy().into()
+    }
+}
+
+fn is_listener(socket: &TcpNetEntry) -> bool {
+    socket.state == TcpState::Listen
+}
+
+fn is_fifo(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.file_type().is_fifo())
+}
+
+/// Whether a process has this pipe open to write, or else to read. The mode of a descriptor's link
+/// tells which.
+fn has_end(pid: u32, pipe: &Path, writes: bool) -> bool {
+    let mode = if writes { 0o200 } else { 0o400 };
+    procfs::descriptors_of(pid, pipe).any(|fd| {
+        fs::symlink_metadata(format!("/proc/{pid}/fd/{fd}")).is_ok_and(|it| it.mode() & mode != 0)
+    })
+}

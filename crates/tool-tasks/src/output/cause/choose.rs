@@ -1,0 +1,189 @@
+//! Spending a budget on the likely causes of a failure, and on the lines around them.
+
+use std::collections::HashMap;
+
+use super::{
+    rank::{Facts, Rank, facts, is_unindented, rank},
+    sign::{Sign, has_location},
+};
+use crate::output::{Budget, rows::Row};
+
+/// Of a longer line, only this much around its sign is shown.
+const LONG_CAUSE: usize = 700;
+/// A longer line is not shown just for being near a cause.
+const LONG_CONTEXT: usize = 400;
+/// How many lines of one rank come before the lines of the next ranks.
+const FIRST_OF_RANK: usize = 6;
+/// How far above an indented cause its heading is sought, such as the name of its file.
+const HEADING_REACH: usize = 300;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Result,
+    /// A notice has little room, so it takes only what says that something failed.
+    Notice,
+}
+
+/// How many lines before and after a cause are shown with it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Reach(usize, usize);
+
+const ALONE: Reach = Reach(0, 0);
+const NEAR: Reach = Reach(2, 4);
+const FAR: Reach = Reach(10, 14);
+
+/// Chooses among the rows that are `unseen`. It returns them in order, and the budget that is left.
+pub(super) fn choose(
+    mut rows: Vec<Row>,
+    is_unseen: impl Fn(&Row) -> bool,
+    budget: Budget,
+    purpose: Purpose,
+) -> (Vec<Row>, Budget) {
+    let lines: Vec<_> = rows.iter().map(|row| row.text.as_str()).collect();
+    let facts = facts(&lines);
+    let mut ranked = rank(&lines, &facts);
+    ranked.retain(|&(rank, _)| purpose == Purpose::Result || rank < Rank::Hint);
+    for &(_, index) in &ranked {
+        shorten(&mut rows[index], facts[index].offset, LONG_CAUSE.min(budget.bytes / 2));
+    }
+    let gap = match purpose {
+        // A remark, and the tags around it.
+        Purpose::Result => Budget { bytes: 64, lines: 3 },
+        Purpose::Notice => Budget { bytes: "…\n".len(), lines: 1 },
+    };
+    let is_shown = rows.iter().map(|row| !is_unseen(row)).collect();
+    let mut choice = Choice { rows: &rows, facts: &facts, is_shown, left: budget.less(gap), gap };
+    for (index, reach) in steps(&ranked) {
+        choice.take_around(index, reach, budget.bytes * 3 / 5);
+    }
+    let Choice { is_shown, left, .. } = choice;
+    let chosen = rows.into_iter().zip(is_shown).filter(|(row, shown)| *shown && is_unseen(row));
+    (chosen.map(|(row, _)| row).collect(), left)
+}
+
+/// The order in which causes get their lines. The likeliest has all of its own before the next has
+/// any, and a rank with many lines does not keep out the first of the next ranks.
+fn steps(ranked: &[(Rank, usize)]) -> impl Iterator<Item = (usize, Reach)> {
+    let (mut steps, mut counts) = (Vec::new(), HashMap::new());
+    steps.extend(ranked.first().map(|&(_, index)| (0, index, FAR)));
+    for &(rank, index) in ranked {
+        let earlier: &mut usize = counts.entry(rank).or_default();
+        let is_early = *earlier < FIRST_OF_RANK;
+        *earlier += 1;
+        let turns: &[(u8, Reach)] = match (rank, is_early) {
+            (Rank::Error, true) => &[(1, NEAR), (3, FAR)],
+            (Rank::Failure, true) => &[(2, NEAR), (5, FAR)],
+            (Rank::Error, false) | (Rank::OtherError, true) => &[(4, NEAR), (8, FAR)],
+            (Rank::Failure, false) | (Rank::OtherFailure, true) => &[(6, NEAR), (9, FAR)],
+            (Rank::Hint, true) => &[(7, NEAR)],
+            (Rank::OtherError | Rank::OtherFailure, false) => &[(10, ALONE)],
+            (Rank::Warning | Rank::Unusual, true) => &[(11, NEAR)],
+            (Rank::Repeat, true) | (Rank::Hint | Rank::Warning | Rank::Unusual, false) => {
+                &[(12, ALONE)]
+            }
+            (Rank::Repeat, false) => &[],
+        };
+        steps.extend(turns.iter().map(|&(turn, reach)| (turn, index, reach)));
+    }
+    steps.sort_by_key(|&(turn, ..)| turn);
+    steps.into_iter().map(|(_, index, reach)| (index, reach))
+}
+
+/// Cuts a long line to the part around `offset`. The rest becomes part of the gaps beside it.
+fn shorten(row: &mut Row, offset: usize, max: usize) {
+    if row.text.len() > max {
+        let start =
+            row.text.floor_char_boundary(if offset < max / 2 { 0 } else { offset - max / 4 });
+        let end = row.text.floor_char_boundary(start + max);
+        // Escapes take room in the log, so the true cursors may be a little later.
+        let cursor = |offset: usize| (row.span.start + offset as u64).min(row.span.end - 1);
+        row.span = cursor(start)..if end < row.text.len() { cursor(end) } else { row.span.end };
+        row.text = row.text[start..end].to_owned();
+    }
+}
+
+struct Choice<'a> {
+    rows: &'a [Row],
+    facts: &'a [Facts],
+    is_shown: Vec<bool>,
+    left: Budget,
+    /// What one more gap costs.
+    gap: Budget,
+}
+
+impl Choice<'_> {
+    /// Takes a cause, and up to `bytes` of the lines that belong to it, the nearest first.
+    fn take_around(&mut self, cause: usize, Reach(before, after): Reach, bytes: usize) {
+        let floor = self.left.bytes.saturating_sub(bytes);
+        if !self.take(cause) {
+            return;
+        }
+        let (mut first, mut last) = (cause, cause);
+        for distance in 1..=before.max(after) {
+            if self.left.bytes < floor {
+                break;
+            }
+            let goes_down = distance <= after && last + 1 == cause + distance;
+            if goes_down && self.belongs(last + 1, last) && self.take(last + 1) {
+                last += 1;
+            }
+            let goes_up = distance <= before && first + distance == cause + 1 && first > 0;
+            if goes_up && self.belongs(first - 1, first) && self.take(first - 1) {
+                first -= 1;
+            }
+        }
+        if let Some(heading) = self.heading(cause).filter(|_| before > 0) {
+            self.take(heading);
+        }
+    }
+
+    /// Whether a line may be about the same thing as its neighbour.
+    fn belongs(&self, index: usize, neighbour: usize) -> bool {
+        let (Some(row), other) = (self.rows.get(index), &self.rows[neighbour]) else {
+            return false;
+        };
+        let facts = self.facts[index];
+        let is_routine = facts.is_routine() && is_unindented(&row.text) && !has_location(&row.text);
+        let is_about_it = match facts.sign {
+            Sign::Pass => false,
+            Sign::Warning => !facts.is_routine(),
+            _ => {
+                !is_routine
+                    || !row.text.contains(char::is_lowercase)
+                    || row.text.starts_with(['E', '>'])
+            }
+        };
+        is_about_it && row.text.len() <= LONG_CONTEXT && (row.follows(other) || other.follows(row))
+    }
+
+    /// The line that an indented cause stands under, if the cause has no location of its own.
+    fn heading(&self, cause: usize) -> Option<usize> {
+        let text = &self.rows[cause].text;
+        if is_unindented(text) || has_location(text) {
+            return None;
+        }
+        let above = (cause.saturating_sub(HEADING_REACH)..cause).rev();
+        let mut above = above.take_while(|&index| self.rows[index + 1].follows(&self.rows[index]));
+        let heading = above.find(|&index| is_unindented(&self.rows[index].text))?;
+        let is_fit = self.facts[heading].sign != Sign::Pass;
+        (is_fit && self.rows[heading].text.len() <= LONG_CONTEXT).then_some(heading)
+    }
+
+    /// Shows a line if there is room, and says whether it is shown.
+    fn take(&mut self, index: usize) -> bool {
+        if self.is_shown[index] {
+            return true;
+        }
+        let row = &self.rows[index];
+        let joins_previous =
+            index > 0 && self.is_shown[index - 1] && row.follows(&self.rows[index - 1]);
+        let joins_next =
+            self.rows.get(index + 1).is_some_and(|it| it.follows(row) && self.is_shown[index + 1]);
+        let line = Budget { bytes: row.shown().len(), lines: 1 };
+        let cost = if joins_previous || joins_next { line } else { line.plus(self.gap) };
+        if self.left.holds(cost) {
+            (self.left, self.is_shown[index]) = (self.left.less(cost), true);
+        }
+        self.is_shown[index]
+    }
+}

@@ -1,0 +1,139 @@
+//! Which lines of a log are most likely the cause of its failure.
+
+use std::{
+    collections::{HashMap, HashSet},
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use super::sign::{Sign, has_location, sign_of};
+
+/// How many words make the kind of a line.
+const KIND_WORDS: usize = 5;
+/// A kind with at least this many lines is routine output, such as progress.
+const ROUTINE: usize = 12;
+/// How many lines from an error the verdicts of the tests around it are sought.
+const VERDICT_REACH: usize = 30;
+
+/// What is known of one line.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Facts {
+    pub(super) sign: Sign,
+    /// Where in the line its sign shows.
+    pub(super) offset: usize,
+    /// Equal for lines that differ only in names, paths and numbers.
+    kind: u64,
+    /// How many lines are of its kind.
+    count: usize,
+}
+
+impl Facts {
+    pub(super) fn is_routine(self) -> bool {
+        self.count >= ROUTINE
+    }
+}
+
+/// How soon a line is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Rank {
+    /// The first of its kind.
+    Error,
+    Failure,
+    /// A later one of its kind, about something else.
+    OtherError,
+    OtherFailure,
+    Hint,
+    /// An error that differs from an earlier one only in its numbers.
+    Repeat,
+    /// These two count only in a log with no error.
+    Warning,
+    Unusual,
+}
+
+pub(super) fn facts(lines: &[&str]) -> Vec<Facts> {
+    let of_line = |line: &&str| {
+        let (sign, offset) = sign_of(line.as_bytes());
+        Facts { sign, offset, kind: kind_of(line, sign), count: 0 }
+    };
+    let mut facts: Vec<_> = lines.iter().map(of_line).collect();
+    let counts = count(facts.iter().map(|it| it.kind));
+    facts.iter_mut().for_each(|it| it.count = counts[&it.kind]);
+    facts
+}
+
+/// The lines that are worth showing, by their indexes, the most likely cause first.
+pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
+    let (mut kinds, mut texts, mut ranked) = (HashSet::new(), HashSet::new(), Vec::new());
+    let first_words = count(lines.iter().filter_map(|line| words(line).next()));
+    let is_unusual = |line| words(line).next().is_some_and(|word| first_words[word] == 1);
+    for (index, (line, it)) in lines.iter().zip(facts).enumerate() {
+        let sign = match it.sign {
+            Sign::Error if is_between_passes(facts, index) => Sign::Failure,
+            Sign::Failure if it.is_routine() && is_between_passes(facts, index) => Sign::Hint,
+            sign => sign,
+        };
+        let is_new_kind = kinds.insert((sign, it.kind));
+        let text =
+            || hash(line.split(|c: char| c.is_ascii_digit()).flat_map(str::split_whitespace));
+        let is_new_text = sign >= Sign::Failure && texts.insert((sign, text()));
+        let rank = match sign {
+            Sign::Error if is_new_kind => Rank::Error,
+            Sign::Error if is_new_text => Rank::OtherError,
+            Sign::Error => Rank::Repeat,
+            Sign::Failure if is_new_kind => Rank::Failure,
+            Sign::Failure if is_new_text => Rank::OtherFailure,
+            Sign::Hint if is_new_kind => Rank::Hint,
+            Sign::Warning if is_new_kind => Rank::Warning,
+            Sign::Plain if is_new_kind && has_location(line) && is_unindented(line) => {
+                Rank::Warning
+            }
+            Sign::Plain if is_unusual(line) => Rank::Unusual,
+            _ => continue,
+        };
+        ranked.push((rank, index));
+    }
+    if ranked.iter().any(|&(rank, _)| rank == Rank::Error) {
+        ranked.retain(|&(rank, _)| rank < Rank::Warning);
+    }
+    // The first error may be the cause of the others, however often it comes. Of lesser lines, one
+    // that comes again and again is part of the routine.
+    ranked
+        .sort_by_key(|&(rank, index)| (rank, rank != Rank::Error && facts[index].count > 2, index));
+    ranked
+}
+
+pub(super) fn is_unindented(line: &str) -> bool {
+    line.starts_with(|c: char| !c.is_whitespace())
+}
+
+/// Whether the nearest verdicts on both sides are passes. A test that passes may log an error.
+fn is_between_passes(facts: &[Facts], index: usize) -> bool {
+    let is_pass = |side: &mut dyn Iterator<Item = &Facts>| {
+        let is_verdict = |it: &&Facts| {
+            it.sign == Sign::Pass || it.sign == Sign::Failure && it.kind != facts[index].kind
+        };
+        side.take(VERDICT_REACH).find(is_verdict).is_some_and(|it| it.sign == Sign::Pass)
+    };
+    is_pass(&mut facts[..index].iter().rev()) && is_pass(&mut facts[index + 1..].iter())
+}
+
+pub(super) fn kind_of(line: &str, sign: Sign) -> u64 {
+    hash(words(line).take(KIND_WORDS)) ^ sign as u64
+}
+
+/// The words of a line that are no name, path, number or quotation.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    let words = line.split_whitespace().map(|word| word.trim_matches([':', ',', '.', '[', ']']));
+    words.filter(|word| !word.is_empty() && word.chars().all(|c| c.is_alphabetic() || c == '-'))
+}
+
+fn hash<'a>(words: impl Iterator<Item = &'a str>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    words.for_each(|word| word.hash(&mut hasher));
+    hasher.finish()
+}
+
+fn count<T: Hash + Eq>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
+    let mut counts = HashMap::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
+}

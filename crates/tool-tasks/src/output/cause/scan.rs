@@ -1,0 +1,132 @@
+//! Finding the few places in a long log that are worth reading line by line.
+
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    time::Duration,
+};
+
+use futures_util::{StreamExt, stream::FuturesOrdered};
+use memchr::{memchr2, memrchr2};
+use tasks_core::{Chunk, Result, Span, backend::offload, scan::strip_escapes};
+use tokio::time::{Instant, timeout_at};
+
+use super::{
+    rank::kind_of,
+    sign::{Sign, sign_of, stems},
+};
+use crate::output::{Log, rows::Row};
+
+/// Up to this much output is read whole. Of more, so is this much at its end.
+const READ_WHOLE: u64 = Span::MAX as u64;
+const READ_AT_END: u64 = 64 << 10;
+/// How much is read on each side of a place.
+const AROUND: u64 = 4 << 10;
+/// How many places are kept for errors, and how many for failures.
+const MAX_PLACES: usize = 32;
+/// How far from a stem its line is read. Reads overlap by as much, so that no sign is split.
+const MAX_LINE: usize = 512;
+/// How many reads are under way at once, each searched on a thread of its own.
+const READS_AT_ONCE: usize = 4;
+const TIME_LIMIT: Duration = Duration::from_secs(3);
+
+/// The first line of its kind.
+struct Place {
+    cursor: u64,
+    sign: Sign,
+    kind: u64,
+}
+
+#[derive(Default)]
+struct Places {
+    found: Vec<Place>,
+    kinds: HashSet<u64>,
+    counts: HashMap<Sign, usize>,
+}
+
+impl Places {
+    fn add(&mut self, place: Place) {
+        let count = self.counts.entry(place.sign).or_default();
+        if *count < MAX_PLACES && self.kinds.insert(place.kind) {
+            *count += 1;
+            self.found.push(place);
+        }
+    }
+
+    fn has_all_errors(&self) -> bool {
+        self.counts.get(&Sign::Error) == Some(&MAX_PLACES)
+    }
+}
+
+impl Log<'_> {
+    /// The lines from the cursor `from` on that may explain a failure, with those around them, and
+    /// the cursor at which time ran out, if it did.
+    pub(super) async fn rows_worth_reading(self, from: u64) -> Result<(Vec<Row>, Option<u64>)> {
+        let len = self.task.output_len;
+        if len.saturating_sub(from) <= READ_WHOLE {
+            return Ok((self.rows(from..len, true).await?, None));
+        }
+        let (places, stopped_at) = self.places(from).await?;
+        let around = |it: Place| it.cursor.saturating_sub(AROUND).max(from)..it.cursor + AROUND;
+        let mut spans: Vec<_> =
+            places.into_iter().map(around).chain([len - READ_AT_END..len]).collect();
+        spans.sort_by_key(|span| span.start);
+        let mut rows = Vec::new();
+        for span in joined(spans) {
+            rows.extend(self.rows(span.clone(), span.start == from).await?);
+        }
+        Ok((rows, stopped_at))
+    }
+
+    async fn places(self, from: u64) -> Result<(Vec<Place>, Option<u64>)> {
+        let (deadline, mut places) = (Instant::now() + TIME_LIMIT, Places::default());
+        let (mut reads, mut next, mut searched) = (FuturesOrdered::new(), from, from);
+        while !places.has_all_errors() {
+            while reads.len() < READS_AT_ONCE && next < self.task.output_len {
+                reads.push_back(async move {
+                    let chunk = self.read(Span::at(next, Span::MAX)).await?;
+                    offload(move || (chunk.end(), places_in(&chunk))).await
+                });
+                next += (Span::MAX - MAX_LINE) as u64;
+            }
+            let Ok(read) = timeout_at(deadline, reads.next()).await else {
+                return Ok((places.found, Some(searched)));
+            };
+            let Some((end, found)) = read.transpose()? else { break };
+            found.into_iter().for_each(|place| places.add(place));
+            // A read that began in the gap of a capped log has ended far ahead.
+            (searched, next) = (end, next.max(end.saturating_sub(MAX_LINE as u64)));
+        }
+        Ok((places.found, None))
+    }
+}
+
+fn places_in(chunk: &Chunk) -> Vec<Place> {
+    let (raw, mut places, mut at, mut plain) = (&chunk.bytes, Places::default(), 0, Vec::new());
+    while let Some(stem) = stems().find_at(raw, at) {
+        let before = &raw[stem.start().saturating_sub(MAX_LINE).max(at)..stem.start()];
+        let after = &raw[stem.end()..raw.len().min(stem.end() + MAX_LINE)];
+        let start =
+            stem.start() - before.len() + memrchr2(b'\n', b'\r', before).map_or(0, |it| it + 1);
+        at = stem.end() + memchr2(b'\n', b'\r', after).unwrap_or(after.len());
+        plain.clear();
+        strip_escapes(&raw[start..at], &mut plain);
+        if let (sign @ (Sign::Error | Sign::Failure), _) = sign_of(&plain) {
+            let kind = kind_of(&String::from_utf8_lossy(&plain), sign);
+            places.add(Place { cursor: chunk.start + start as u64, sign, kind });
+        }
+    }
+    places.found
+}
+
+/// Sorted spans, with those that overlap made one.
+fn joined(spans: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    let mut joined: Vec<Range<u64>> = Vec::new();
+    for span in spans {
+        match joined.last_mut() {
+            Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+            _ => joined.push(span),
+        }
+    }
+    joined
+}
