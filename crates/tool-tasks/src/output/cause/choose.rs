@@ -20,7 +20,8 @@ const HEADING_REACH: usize = 300;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Result,
-    /// A notice has little room, so it takes only what says that something failed.
+    /// A notice has little room, so it takes only what says that something failed, and begins
+    /// with the likeliest cause.
     Notice,
 }
 
@@ -29,7 +30,7 @@ pub(super) enum Purpose {
 struct Reach(usize, usize);
 
 const ALONE: Reach = Reach(0, 0);
-const NEAR: Reach = Reach(2, 4);
+const NEAR: Reach = Reach(3, 4);
 const FAR: Reach = Reach(10, 14);
 
 /// Chooses among the rows that are `unseen`. It returns them in order, and the budget that is left.
@@ -42,7 +43,9 @@ pub(super) fn choose(
     let lines: Vec<_> = rows.iter().map(|row| row.text.as_str()).collect();
     let facts = facts(&lines);
     let mut ranked = rank(&lines, &facts);
-    ranked.retain(|&(rank, _)| purpose == Purpose::Result || rank < Rank::Hint);
+    if let (Purpose::Notice, Some(&(best, lead))) = (purpose, ranked.first()) {
+        ranked.retain(|&(rank, index)| rank < Rank::Hint && (index >= lead || rank == best));
+    }
     for &(_, index) in &ranked {
         shorten(&mut rows[index], facts[index].offset, LONG_CAUSE.min(budget.bytes / 2));
     }
@@ -51,11 +54,15 @@ pub(super) fn choose(
         Purpose::Result => Budget { bytes: 64, lines: 3 },
         Purpose::Notice => Budget { bytes: "…\n".len(), lines: 1 },
     };
+    let longest = LONG_CONTEXT.min(budget.bytes / 4);
     let is_shown = rows.iter().map(|row| !is_unseen(row)).collect();
-    let mut choice = Choice { rows: &rows, facts: &facts, is_shown, left: budget.less(gap), gap };
-    for (index, reach) in steps(&ranked) {
-        choice.take_around(index, reach, budget.bytes * 3 / 5);
+    let mut choice =
+        Choice { rows: &rows, facts: &facts, is_shown, left: budget.less(gap), longest, gap };
+    for (index, Reach(before, after)) in steps(&ranked) {
+        let before = if purpose == Purpose::Notice { before.min(NEAR.0) } else { before };
+        choice.take_around(index, Reach(before, after), budget.bytes * 3 / 5);
     }
+    choice.fill_short_gaps();
     let Choice { is_shown, left, .. } = choice;
     let chosen = rows.into_iter().zip(is_shown).filter(|(row, shown)| *shown && is_unseen(row));
     (chosen.map(|(row, _)| row).collect(), left)
@@ -77,10 +84,8 @@ fn steps(ranked: &[(Rank, usize)]) -> impl Iterator<Item = (usize, Reach)> {
             (Rank::Failure, false) | (Rank::OtherFailure, true) => &[(6, NEAR), (9, FAR)],
             (Rank::Hint, true) => &[(7, NEAR)],
             (Rank::OtherError | Rank::OtherFailure, false) => &[(10, ALONE)],
-            (Rank::Warning | Rank::Unusual, true) => &[(11, NEAR)],
-            (Rank::Repeat, true) | (Rank::Hint | Rank::Warning | Rank::Unusual, false) => {
-                &[(12, ALONE)]
-            }
+            (Rank::Repeat | Rank::Warning | Rank::Unusual, true) => &[(11, NEAR)],
+            (Rank::Hint | Rank::Warning | Rank::Unusual, false) => &[(12, ALONE)],
             (Rank::Repeat, false) => &[],
         };
         steps.extend(turns.iter().map(|&(turn, reach)| (turn, index, reach)));
@@ -107,34 +112,41 @@ struct Choice<'a> {
     facts: &'a [Facts],
     is_shown: Vec<bool>,
     left: Budget,
+    /// The longest line that is shown just for being near a cause.
+    longest: usize,
     /// What one more gap costs.
     gap: Budget,
 }
 
 impl Choice<'_> {
     /// Takes a cause, and up to `bytes` of the lines that belong to it, the nearest first.
-    fn take_around(&mut self, cause: usize, Reach(before, after): Reach, bytes: usize) {
+    fn take_around(&mut self, cause: usize, Reach(mut before, mut after): Reach, bytes: usize) {
         let floor = self.left.bytes.saturating_sub(bytes);
         if !self.take(cause) {
             return;
         }
+        let heading = self.heading(cause).filter(|_| before > 0);
         let (mut first, mut last) = (cause, cause);
-        for distance in 1..=before.max(after) {
-            if self.left.bytes < floor {
-                break;
-            }
-            let goes_down = distance <= after && last + 1 == cause + distance;
-            if goes_down && self.belongs(last + 1, last) && self.take(last + 1) {
-                last += 1;
-            }
-            let goes_up = distance <= before && first + distance == cause + 1 && first > 0;
-            if goes_up && self.belongs(first - 1, first) && self.take(first - 1) {
-                first -= 1;
-            }
+        while before + after > 0 && self.left.bytes >= floor {
+            // A title belongs to the lines below it.
+            let goes_down = after > 0 && self.belongs(last + 1, last) && !self.is_title(last + 1);
+            (last, after) =
+                if goes_down && self.take(last + 1) { (last + 1, after - 1) } else { (last, 0) };
+            let goes_up =
+                before > 0 && first > 0 && !self.is_title(first) && self.belongs(first - 1, first);
+            (first, before) =
+                if goes_up && self.take(first - 1) { (first - 1, before - 1) } else { (first, 0) };
         }
-        if let Some(heading) = self.heading(cause).filter(|_| before > 0) {
+        if let Some(heading) = heading {
             self.take(heading);
         }
+    }
+
+    /// Whether a line has words between two rules, as `____ test_total ____` has.
+    fn is_title(&self, index: usize) -> bool {
+        let text = self.rows[index].text.trim();
+        let is_rule = |rule: &&str| text.starts_with(rule) && text.ends_with(rule);
+        ["__", "=="].iter().any(is_rule) && text.contains(char::is_alphabetic)
     }
 
     /// Whether a line may be about the same thing as its neighbour.
@@ -143,17 +155,19 @@ impl Choice<'_> {
             return false;
         };
         let facts = self.facts[index];
-        let is_routine = facts.is_routine() && is_unindented(&row.text) && !has_location(&row.text);
         let is_about_it = match facts.sign {
             Sign::Pass => false,
             Sign::Warning => !facts.is_routine(),
-            _ => {
-                !is_routine
-                    || !row.text.contains(char::is_lowercase)
-                    || row.text.starts_with(['E', '>'])
+            Sign::Failure | Sign::Error => true,
+            // The frames of a traceback and the rules between sections are common too.
+            Sign::Plain | Sign::Hint => {
+                !facts.is_routine()
+                    || !is_unindented(&row.text)
+                    || has_location(&row.text)
+                    || !row.text.starts_with(|c: char| c.is_alphanumeric() || c == '[')
             }
         };
-        is_about_it && row.text.len() <= LONG_CONTEXT && (row.follows(other) || other.follows(row))
+        is_about_it && row.text.len() <= self.longest && (row.follows(other) || other.follows(row))
     }
 
     /// The line that an indented cause stands under, if the cause has no location of its own.
@@ -166,7 +180,20 @@ impl Choice<'_> {
         let mut above = above.take_while(|&index| self.rows[index + 1].follows(&self.rows[index]));
         let heading = above.find(|&index| is_unindented(&self.rows[index].text))?;
         let is_fit = self.facts[heading].sign != Sign::Pass;
-        (is_fit && self.rows[heading].text.len() <= LONG_CONTEXT).then_some(heading)
+        (is_fit && self.rows[heading].text.len() <= self.longest).then_some(heading)
+    }
+
+    /// Shows the lines that take less room than the remark on their gap would.
+    fn fill_short_gaps(&mut self) {
+        let shown: Vec<_> = (0..self.rows.len()).filter(|&index| self.is_shown[index]).collect();
+        for pair in shown.windows(2) {
+            let between = pair[0] + 1..pair[1];
+            let bytes = self.rows[pair[1]].span.start.saturating_sub(self.rows[pair[0]].span.end);
+            let size = Budget { bytes: bytes as usize, lines: between.len() };
+            if self.gap.holds(size) {
+                self.is_shown[between].fill(true);
+            }
+        }
     }
 
     /// Shows a line if there is room, and says whether it is shown.

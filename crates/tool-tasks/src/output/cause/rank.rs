@@ -42,7 +42,7 @@ pub(super) enum Rank {
     OtherError,
     OtherFailure,
     Hint,
-    /// An error that differs from an earlier one only in its numbers.
+    /// An error that differs from an earlier one only in its numbers, such as its line's.
     Repeat,
     /// These two count only in a log with no error.
     Warning,
@@ -65,10 +65,16 @@ pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
     let (mut kinds, mut texts, mut ranked) = (HashSet::new(), HashSet::new(), Vec::new());
     let first_words = count(lines.iter().filter_map(|line| words(line).next()));
     let is_unusual = |line| words(line).next().is_some_and(|word| first_words[word] == 1);
+    let is_logged =
+        |&index: &usize| facts[index].sign >= Sign::Failure && is_between_passes(facts, index);
+    let logged = count((0..facts.len()).filter(is_logged).map(|index| facts[index].kind));
     for (index, (line, it)) in lines.iter().zip(facts).enumerate() {
         let sign = match it.sign {
+            // What many passing tests log is no cause.
+            _ if it.count > 2 && logged.get(&it.kind).is_some_and(|&n| n * 2 > it.count) => {
+                Sign::Hint
+            }
             Sign::Error if is_between_passes(facts, index) => Sign::Failure,
-            Sign::Failure if it.is_routine() && is_between_passes(facts, index) => Sign::Hint,
             sign => sign,
         };
         let is_new_kind = kinds.insert((sign, it.kind));
@@ -78,7 +84,7 @@ pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
         let rank = match sign {
             Sign::Error if is_new_kind => Rank::Error,
             Sign::Error if is_new_text => Rank::OtherError,
-            Sign::Error => Rank::Repeat,
+            Sign::Error if has_location(line) => Rank::Repeat,
             Sign::Failure if is_new_kind => Rank::Failure,
             Sign::Failure if is_new_text => Rank::OtherFailure,
             Sign::Hint if is_new_kind => Rank::Hint,
@@ -94,10 +100,17 @@ pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
     if ranked.iter().any(|&(rank, _)| rank == Rank::Error) {
         ranked.retain(|&(rank, _)| rank < Rank::Warning);
     }
-    // The first error may be the cause of the others, however often it comes. Of lesser lines, one
-    // that comes again and again is part of the routine.
-    ranked
-        .sort_by_key(|&(rank, index)| (rank, rank != Rank::Error && facts[index].count > 2, index));
+    // The first error may be the cause of the others, however often it comes. But errors that begin
+    // alike are often echoes. Of lesser lines, one that comes again and again is part of the routine.
+    let (mut beginnings, mut later) = (HashSet::new(), HashSet::new());
+    for &(rank, index) in &ranked {
+        let is_later = match rank {
+            Rank::Error => !beginnings.insert(hash(words(lines[index]).take(2))),
+            _ => facts[index].count > 2,
+        };
+        later.extend(is_later.then_some(index));
+    }
+    ranked.sort_by_key(|&(rank, index)| (rank, later.contains(&index), index));
     ranked
 }
 
@@ -117,7 +130,10 @@ fn is_between_passes(facts: &[Facts], index: usize) -> bool {
 }
 
 pub(super) fn kind_of(line: &str, sign: Sign) -> u64 {
-    hash(words(line).take(KIND_WORDS)) ^ sign as u64
+    // A line with no words is known by its punctuation.
+    let marks = line.matches(|c: char| !c.is_alphanumeric()).take(2 * KIND_WORDS);
+    let has_words = words(line).next().is_some();
+    sign as u64 ^ if has_words { hash(words(line).take(KIND_WORDS)) } else { hash(marks) }
 }
 
 /// The words of a line that are no name, path, number or quotation.

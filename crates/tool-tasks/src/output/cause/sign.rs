@@ -22,7 +22,7 @@ pub(super) enum Sign {
 
 /// In the patterns, `<` and `>` stand for the edges of a word that is no part of a name, a path or
 /// an option, as `error` is in `test_error`, `src/error.c` and `-Werror`.
-const WORD_START: &str = r#"(?:^|[\s\[(*|:="])"#;
+const WORD_START: &str = r#"(?:^|[\s\[(*|:=]|[:=]\s?")"#;
 const WORD_END: &str = r#"(?:$|[\s\]):,;!*|"]|\.(?:$|\s))"#;
 
 const PASS: &str = r"
@@ -33,10 +33,15 @@ const PASS: &str = r"
 const PLAIN: &str = r#"
     ^[\s>]* \d* \s (?:\||(?u:│)) | <(?:0|[Nn]o) \s (?i:errors?|failed|failures?) [^1-9]* $"#;
 
-const WARNING: &str = r"<(?i:warn|\w*warning|note|notice|help|hint|info|debug|style) (?:>|\[)";
+const WARNING: &str = r"
+    <(?:(?i:warn|\w*warning) | NOTICE | INFO | DEBUG) (?:>|\[)
+    | <(?i:note|notice|help|hint|info|debug|style) [\]):]";
+
+/// What counts even after the word of a warning, with which a build tool may begin every line.
+const DESPITE_WARNING: &str = r"\d:\s (?:fatal\s)? error: | <FAILED>";
 
 const ERROR: &str = r#"
-    <(?i:error|fatal|panic) (?:\s?\[[^\]]+\] | \s[A-Z]+\d+ | \))? :
+    <(?i:error|fatal|panic) (?:\s?\[[^\]]+\] | \s[A-Z]+\d+ | \))? : | /Error:
     | (?:^[\s\#]*|:\s) [\w.$:\\]* [a-z] (?:Error|Exception) (?:$ | :\s | \s[\[(])
     | ^E\s\s+\S | \d:\d+ \s+ error \s | \d:\s [EF]\d{3,4} \b
     | panicked\sat | <(?i:assert\w*) \s .* \s failed | (?i:failed\sassert)
@@ -46,7 +51,7 @@ const ERROR: &str = r#"
 
 const FAILURE: &str = r"
     <(?:FAIL|FAILED|FAILURE|ERROR|FATAL|CRITICAL|CONFLICT|ERR!|Failed|Failure|Error|Exception)(?:>|\[|/)
-    | ^\s* (?:not\sok | \d+\) | !) \s | (?u:[✗✘✖✕×●❌]) \s | <(?:failed|aborted) (?:$|[:!]|\s(?:to|with|at)\s)
+    | ^\s* (?:not\sok | \d+\) | ! | [EF]\d{3,4}) \s | (?u:[✗✘✖✕×●❌]) \s | <(?:failed|aborted) (?:$|[:!]|\s(?:to|with|at)\s)
     | (?:^[\w./-]+ | \d\)?) :\s (?:.*\s)? TROUBLE | ^[\W\d]* (?:Cannot|Can't|Could\snot|Unable|Invalid) \s";
 
 const TROUBLE: &str = r"
@@ -65,6 +70,7 @@ struct Patterns {
     pass: Regex,
     plain: Regex,
     warning: Regex,
+    despite_warning: Regex,
     /// The greatest first.
     trouble: [(Sign, Regex); 3],
     location: Regex,
@@ -74,6 +80,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
     pass: compile(PASS),
     plain: compile(PLAIN),
     warning: compile(WARNING),
+    despite_warning: compile(DESPITE_WARNING),
     trouble: [
         (Sign::Error, compile(ERROR)),
         (Sign::Failure, compile(FAILURE)),
@@ -98,14 +105,14 @@ pub(super) fn stems() -> &'static Regex {
 
 /// The sign of a line without escapes, and the offset at which it shows.
 pub(super) fn sign_of(line: &[u8]) -> (Sign, usize) {
-    let Patterns { pass, plain, warning, trouble, .. } = &*PATTERNS;
+    let Patterns { pass, plain, warning, despite_warning, trouble, .. } = &*PATTERNS;
     if pass.is_match(line) {
         return (Sign::Pass, 0);
     } else if plain.is_match(line) {
         return (Sign::Plain, 0);
     }
     let found = trouble.iter().find_map(|(sign, regex)| Some((*sign, regex.find(line)?)));
-    match (found, warning.find(line)) {
+    match (found, warning.find(line).filter(|_| !despite_warning.is_match(line))) {
         (Some((sign, found)), Some(warning))
             if sign > Sign::Hint && found.start() < warning.start() =>
         {
