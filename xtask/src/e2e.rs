@@ -37,6 +37,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     // The same packages and features as a plain `cargo test --workspace`, so that nothing is built again.
     let mut test = process::cargo();
-    test.args(["test", "--workspace", "--no-fail-fast", "--", "--ignored"]).args(args.filter);
+    test.args(["test", "--workspace", "--no-fail-fast", "--", "--ignored", "--skip=as_root"]);
+    test.args(args.filter);
     process::run(test.env(tools::VARIABLE, tools::folder()?))
 }

@@ -27,6 +27,22 @@ fn a_command_waits_for_its_pool_and_runs_there_without_the_url() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs PostgreSQL"]
+fn a_workers_task_shows_its_folder_its_processes_and_who_holds_its_lock() {
+    let lab = lab_on(&SHARED, "20s");
+    let (_worker, mut server) = (Worker::start(&lab, &[]), lab.server(&[]));
+    let hold = "flock build.lock sh -c 'echo held; sleep 600'";
+    let holder = server.run_with(hold, json!({ "wait_for": "held" })).id;
+    let id = server.start("flock build.lock true").id;
+    let held = format!("waits for build.lock, held by {holder}");
+    eventually("the holder", || lab.cli(&["show", &id]).ok().contains(&held));
+    let task = server.call("get_task", json!({ "task_id": id }));
+    assert_eq!(task.field("cwd"), lab.dir.display().to_string());
+    assert!(task.field("processes").starts_with("flock (pid "), "{task:?}");
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn input_screens_signals_chains_and_cancel_reach_the_worker() {
     let lab = lab_on(&SHARED, "20s");

@@ -4,6 +4,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(target_os = "linux")]
+mod activity_on_linux;
+mod changes;
 mod commands;
 mod matching;
 mod terminal;

@@ -19,6 +19,7 @@ fn it_groups_tasks_by_owner_and_follows_the_selected_ones_output() {
     assert!(places.is_sorted() && shown.contains("1 live, 1 finished"), "{shown}");
     lab.touch("go");
     screen.shows("1001 built");
+    screen.shows("processes: ");
     screen.press("j");
     screen.shows("42 errors");
     screen.press("q");

@@ -33,11 +33,14 @@ pub(crate) fn act(role: &[&str]) {
             print!("{}", String::from_iter(lines));
         }
         ["serve", port] => {
-            let _listener = TcpListener::bind(("127.0.0.1", port.parse().unwrap())).unwrap();
+            let listener = TcpListener::bind(("127.0.0.1", port.parse().unwrap())).unwrap();
+            // Wine learns whose a socket is only when an option of it is read.
+            listener.ttl().unwrap();
             print!("ready\r\n");
             until("go");
             println!("done");
         }
+        ["spin"] => while Path::new(WHILE_TESTING).exists() {},
         ["measure"] => println!("{} bytes", io::copy(&mut io::stdin(), &mut io::sink()).unwrap()),
         ["greet"] => {
             println!("terminal: {}", io::stdin().is_terminal() && io::stdout().is_terminal());

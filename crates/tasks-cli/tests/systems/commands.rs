@@ -22,6 +22,32 @@ crate::tests! {
         assert_eq!(server.notices_of(&task.id), ["completed"]);
     }
 
+    fn a_live_command_shows_what_it_runs_and_no_secret(lab) {
+        let (mut server, port) = (lab.server(&[]), free_port());
+        let command = act(&["serve", &port.to_string()]);
+        let more = json!({ "wait_for": "ready", "label": "api", "env": ["KEY=hunter2"] });
+        let id = server.run_with(&command, more).id;
+        let task = server.call("get_task", json!({ "task_id": id }));
+        assert_eq!((task.field("command"), task.field("cwd")), (command.clone(), lab.dir.display().to_string()));
+        assert!(task.field("processes").contains("% CPU, ") && task.field("processes").contains(" MiB)"), "{task:?}");
+        assert_eq!(task.field("listening"), format!("127.0.0.1:{port}"));
+
+        let (text, object) = (lab.cli(&["show", &id]).ok(), lab.cli(&["show", "--json", &id]).ok());
+        assert!(text.contains(&command) && text.contains("activity") && !object.contains("hunter2"), "{text}");
+        let object: Value = object.parse().unwrap();
+        assert_eq!((&object["command"], &object["listening"][0]), (&json!(command), &json!(task.field("listening"))));
+
+        let second = server.run_with(&command, json!({ "wait_for_port": port }));
+        assert!(second.field("port").contains(&id), "{second:?}");
+    }
+
+    fn silent_work_is_called_busy(lab) {
+        let mut server = lab.server(&[]);
+        let id = server.start(&act(&["spin"])).id;
+        let wait = json!({ "timeout_ms": 50 });
+        eventually("the activity", || server.wait_with(&id, wait.clone()).text.contains("activity: busy; systems"));
+    }
+
     fn both_streams_and_the_exit_code_pass_through(lab) {
         let task = lab.server(&[]).run(&act(&["exit", "42"]));
         assert_eq!((&*task.status, &*task.output), ("failed", "to stdout\nto stderr\n"));

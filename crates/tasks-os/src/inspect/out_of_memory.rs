@@ -29,13 +29,15 @@ impl MemoryKills {
     /// known if a shell reported its death.
     pub fn explains(self, pid: Option<u32>) -> Option<MemoryKill> {
         let kills = Self::now().0?.checked_sub(self.0?).filter(|&kills| kills > 0)? as usize;
-        let victims = victims();
-        match (pid, victims.len().checked_sub(kills)) {
-            (Some(pid), Some(older)) => {
-                victims[older..].contains(&pid).then_some(MemoryKill::Certain)
-            }
-            _ => Some(MemoryKill::Likely),
-        }
+        judge(pid, kills, &victims())
+    }
+}
+
+/// There have been this many `kills` since the process began. The log may name fewer.
+fn judge(pid: Option<u32>, kills: usize, victims: &[u32]) -> Option<MemoryKill> {
+    match (pid, victims.len().checked_sub(kills)) {
+        (Some(pid), Some(older)) => victims[older..].contains(&pid).then_some(MemoryKill::Certain),
+        _ => Some(MemoryKill::Likely),
     }
 }
 
@@ -60,4 +62,17 @@ fn victims() -> Vec<u32> {
 #[cfg(not(target_os = "linux"))]
 fn victims() -> Vec<u32> {
     Vec::new()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{MemoryKill::*, *};
+
+    #[test]
+    fn the_log_decides_if_it_names_every_victim_and_the_pid_is_known() {
+        assert_eq!(judge(Some(7), 2, &[5, 7, 9]), Some(Certain));
+        assert_eq!(judge(Some(7), 1, &[7, 9]), None);
+        assert_eq!(judge(Some(7), 1, &[]), Some(Likely));
+        assert_eq!(judge(None, 1, &[9]), Some(Likely));
+    }
 }

@@ -3,10 +3,12 @@
 
 mod approval;
 mod arguments;
+mod causes;
 mod chains;
 mod cleaning;
 mod definitions;
 mod free_names;
+mod grep;
 mod inbox;
 mod input;
 mod lab;

@@ -61,10 +61,10 @@ const TROUBLE: &str = r"
 /// A file and a line in it.
 const LOCATION: &str = r#"\w\.[A-Za-z]\w{0,5} (?: :\d | \(\d | "?,?\sline\s\d )"#;
 
-/// A part of nearly every [`Sign::Error`] and [`Sign::Failure`]. These are plain texts, and few, so
-/// that they can be sought at the speed of memory.
+/// A part of nearly every [`Sign::Error`] and [`Sign::Failure`]. These are a few plain texts, so
+/// that they can be sought at the speed of memory. One of under four bytes would halve that speed.
 const STEMS: &str = "rror|RROR|atal|ATAL|anic|xcep|FAIL|ailed|ailur|not f|not ok|annot|No s|enied\
-    |on fault|illed|ndef|CONFL|✗ |✘ |✖ |× |● ";
+    |on fault|illed|ndef|CONFL|✗ |✘ |✖ |● ";
 
 struct Patterns {
     pass: Regex,
