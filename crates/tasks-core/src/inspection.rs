@@ -49,7 +49,8 @@ pub struct Activity {
     pub state: ActivityState,
     /// The process.
     pub process: Process,
-    /// The file or address that it waits for, if the system tells.
+    /// The file or the addresses that it waits for, if the system tells. For `Idle`, those of its
+    /// connections on which no answer is due.
     pub target: Option<String>,
     /// Whether it waits to write, and not to read.
     pub writes: bool,

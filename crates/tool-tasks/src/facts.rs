@@ -78,6 +78,7 @@ pub(crate) fn activity(task: &Snapshot, seen: &Activity) -> Fact {
             let pipe = target.unwrap_or_else(|| "a pipe".to_owned());
             format!("waits {} {pipe}", if seen.writes { "to write to" } else { "for" })
         }
+        (ActivityState::Idle, Some(target)) => format!("waits, and is connected to {target}"),
         (_, Some(target)) => format!("waits for {target}"),
         (ActivityState::Input, _) => "waits for input".to_owned(),
         (ActivityState::Disk, _) => "waits for a disk".to_owned(),

@@ -16,6 +16,16 @@ async fn link(fixture: &Fixture) -> Link {
     Link::new(fixture.run(Bash::new("true")).await.0, fixture.tasks.clone(), None)
 }
 
+/// The next report, after those of the start.
+async fn next_report(reports: &mut Receiver<Report>) -> Option<Report> {
+    loop {
+        match reports.recv().await {
+            Some(Report::Folder(_) | Report::Processes(_)) => {}
+            report => return report,
+        }
+    }
+}
+
 /// Takes reports until the producer is done, and returns all but the output.
 async fn take_all(reports: &mut Receiver<Report>) -> Vec<Report> {
     let mut taken = Vec::new();
@@ -36,7 +46,7 @@ async fn stop_after_a_freeze(
     let mut run = pin!(fixture.producer.run(Bash::new(command), cx));
     tokio::select! {
         outcome = &mut run => panic!("{outcome:?}"),
-        _ = reports.recv() => {}
+        _ = next_report(&mut reports) => {}
     }
     let shell = fixture.pids(1).await[0];
     fixture.touch("go");
@@ -61,7 +71,7 @@ at_both_levels! {
     async fn an_early_outcome_is_before_any_stop(fixture) {
         let Link { cx, mut reports, controller, .. } = link(&fixture).await;
         let finish = async {
-            let report = reports.recv().await;
+            let report = next_report(&mut reports).await;
             controller.stop(Stop::new(Duration::ZERO));
             report
         };
@@ -107,7 +117,7 @@ at_both_levels! {
         let mut run = pin!(fixture.producer.run(Bash::new(command), cx));
         tokio::select! {
             outcome = &mut run => panic!("{outcome:?}"),
-            _ = reports.recv() => {}
+            _ = next_report(&mut reports) => {}
         }
         fixture.touch("go");
         fixture.pids(1).await;

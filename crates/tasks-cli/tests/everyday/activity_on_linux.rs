@@ -1,6 +1,6 @@
 //! What a silent command is said to wait for, who holds what it wants, and a kill for lack of memory.
 
-use std::{fs, net::TcpListener, path::Path};
+use std::{fs, io::Write, net::TcpListener, path::Path};
 
 use serde_json::json;
 
@@ -54,6 +54,8 @@ fn each_kind_of_wait_is_told_of_the_process_that_matters() {
         (python(&in_thread), ["network; python", &peer]),
         (python("l = threading.Lock(); l.acquire(); l.acquire()"), ["idle; python", ""]),
         (python(with_a_client), ["idle; python", ""]),
+        (python("import asyncio; asyncio.run(asyncio.Event().wait())"), ["idle; python", ""]),
+        ("python3 -m http.server -b 127.0.0.1 0 & sleep 600".into(), ["sleeping; sleep", ""]),
     ] {
         let id = server.start(&command).id;
         activity(&mut server, &id, &parts);
@@ -64,6 +66,26 @@ fn each_kind_of_wait_is_told_of_the_process_that_matters() {
         let get = |server: &mut Server| server.call("get_task", json!({ "task_id": id })).text;
         eventually("the input", || get(&mut server).contains("\nactivity: input; head (pid"));
     }
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn an_event_loop_waits_only_for_the_connection_that_owes_it_an_answer() {
+    let lab = Lab::new();
+    let [quick, silent] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let ports = [&quick, &silent].map(|it| it.local_addr().unwrap().port());
+    let mut server = lab.server(&[]);
+    let source = format!(
+        "import asyncio\nasync def main():\n \
+         kept = [await asyncio.open_connection('127.0.0.1', port) for port in {ports:?}]\n \
+         await asyncio.Event().wait()\nasyncio.run(main())"
+    );
+    let id = server.start(&python(&source)).id;
+    let [mut first, mut second] = [&quick, &silent].map(|it| it.accept().unwrap().0);
+    first.write_all(b"answer").unwrap();
+    activity(&mut server, &id, &["network; ", &format!("waits for 127.0.0.1:{};", ports[1])]);
+    second.write_all(b"answer").unwrap();
+    activity(&mut server, &id, &["idle; ", "is connected to 127.0.0.1:"]);
 }
 
 #[test]

@@ -49,6 +49,29 @@ fn edited_added_and_deleted_files_are_named_and_ignored_ones_are_not() {
 
 #[test]
 #[ignore = "needs git"]
+fn the_files_that_count_are_those_of_git_in_the_tree_that_the_command_went_to() {
+    let lab = repository();
+    shell(
+        &lab,
+        "git init -q build/other; cd build/other; echo '*.gen' >.gitignore; touch kept.gen
+         for tree in module foreign; do
+           git init -q $tree; touch $tree/file; git -C $tree add .
+           git -C $tree -c user.name=dev -c user.email=dev@example.com commit -qm start
+         done
+         git add -f kept.gen module 2>/dev/null",
+    );
+    let mut server = lab.server(&[]);
+    let command = format!("cd other; {}", gate("../go"));
+    let id = server.start_with(&command, json!({ "cwd": "build", "yield_ms": 2000 })).id;
+    shell(
+        &lab,
+        "cd build/other; for file in kept.gen new.gen */file; do echo x >$file; done; touch ../go",
+    );
+    assert_eq!(server.wait(&id).field("changed since start"), "kept.gen, module/file");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn many_files_are_counted_also_when_the_command_leaves_a_process_running() {
     let lab = repository();
     let mut server = lab.server(&[]);

@@ -7,20 +7,24 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use tasks_os::inspect::working_folder;
 use tokio::{
     sync::{OnceCell, SetOnce},
-    time::{Instant, sleep_until, timeout},
+    time::{sleep, timeout},
 };
 
 use super::{LocalTask, Running};
 use crate::{
     offload,
     state::{Change, ChangedFiles, Halt, clip},
-    work_tree::{LISTING_TIME, Listing},
+    work_tree::{LISTING_TIME, Listing, root_of},
 };
 
 /// The longest that a task's starter is taken to wait for it.
 const MAX_FOREGROUND: Duration = Duration::from_secs(1);
+/// When the tree is first listed. By then a quick task has ended and another has run its `cd`, but no
+/// model has had time to edit anything.
+const LIST_AFTER: Duration = Duration::from_millis(50);
 /// How many paths are kept, and how many bytes of each.
 const MAX_PATHS: usize = 20;
 const MAX_PATH_BYTES: usize = 300;
@@ -48,21 +52,20 @@ impl<'a> Changes<'a> {
         let _ = self.start.set((folder.into(), SystemTime::now()));
     }
 
-    /// Lists the tree before the starter can edit it, but after a quick task has ended.
     pub(super) async fn list_early(&self) {
         self.start.wait().await;
-        sleep_until(Instant::from_std(self.task.launched) + self.foreground / 2).await;
+        sleep(LIST_AFTER).await;
         self.first_listing().await;
     }
 
-    /// Records the changes of a task that is about to complete or fail.
+    /// Records the changes of a task that is about to complete or fail. After an early outcome, it
+    /// does nothing at the task's end.
     pub(super) async fn record(&self) {
         let is_given_up = self.running.order().is_some_and(|order| order.halt != Halt::Deadline);
         let was_awaited = self.task.launched.elapsed() < self.foreground;
         if is_given_up || was_awaited || self.task.record().ending.is_some() {
             return;
         }
-        // A listing stops by itself, unless a file system hangs.
         if let Ok(Some(files)) = timeout(LISTING_TIME * 3 / 2, Box::pin(self.compare())).await {
             self.task.apply([Change::FilesChanged(files)]);
         }
@@ -71,15 +74,24 @@ impl<'a> Changes<'a> {
     async fn compare(&self) -> Option<ChangedFiles> {
         let began = self.start.get()?.1;
         let first = self.first_listing().await?;
-        let paths = offload(move || first.changed_since(began)).await.ok()??;
+        let paths = first.changed_since(began).await?;
         let clipped = |path: &String| clip(path.clone(), MAX_PATH_BYTES);
         let first = paths.iter().take(MAX_PATHS).map(clipped).collect();
         (!paths.is_empty()).then_some(ChangedFiles { first, count: paths.len() })
     }
 
     async fn first_listing(&self) -> Option<Arc<Listing>> {
-        let (folder, began) = self.start.get()?;
-        let list = || Box::pin(Listing::shared(folder.clone(), *began));
-        self.first_listing.get_or_init(list).await.clone()
+        self.first_listing.get_or_init(|| Box::pin(self.list())).await.clone()
+    }
+
+    /// Lists the work tree in which the task's first process is by now, or else that of its folder.
+    async fn list(&self) -> Option<Arc<Listing>> {
+        let (folder, began) = self.start.get()?.clone();
+        let processes = self.running.processes.get().cloned();
+        let find_root = move || {
+            let current = processes.and_then(|all| working_folder(*all.pids().first()?));
+            current.and_then(|it| root_of(&it)).or_else(|| root_of(&folder))
+        };
+        Some(Listing::shared(offload(find_root).await.ok()??, began).await)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     cell::LazyCell,
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs,
     net::SocketAddr,
     os::unix::fs::{FileTypeExt, MetadataExt},
@@ -17,7 +17,7 @@ use super::{
     waiting::{Pipe, Wait},
     working_folder,
 };
-use crate::ports::net_files;
+use crate::ports::{net_files, was_answered};
 
 /// The most threads of one process that are looked at.
 const MAX_THREADS: usize = 256;
@@ -35,14 +35,9 @@ pub(super) fn states(pid: u32) -> Vec<char> {
 pub(super) fn waits(members: &[Process], asks: bool) -> Vec<Wait> {
     let sockets = LazyCell::new(|| net_files::sockets_of(members));
     let of_member = |member: &Process| {
-        let pid = member.pid;
-        let waiter = Waiter { pid, members, asks, sockets: &|| &*sockets };
-        let of_thread = |thread| (thread, waiter.wait(&format!("/proc/{pid}/task/{thread}")));
-        // Runtimes keep threads that sleep or read a pipe all their life. Those say nothing.
-        let counts = |(thread, wait): &(u32, Wait)| *thread == pid || *wait <= Wait::Input;
-        threads(pid).map(of_thread).filter(counts).map(|(_, wait)| wait).min()
+        Waiter { pid: member.pid, members, asks, sockets: &|| &*sockets }.wait_of_process()
     };
-    members.iter().map(|member| of_member(member).unwrap_or(Wait::Runs)).collect()
+    members.iter().map(of_member).collect()
 }
 
 fn threads(pid: u32) -> impl Iterator<Item = u32> {
@@ -59,7 +54,25 @@ struct Waiter<'a> {
 }
 
 impl Waiter<'_> {
-    fn wait(&self, thread: &str) -> Wait {
+    fn wait_of_process(&self) -> Wait {
+        let of_thread = |thread| {
+            let wait = self.wait_of_thread(thread);
+            (thread == self.pid || wait.counts_in_any_thread()).then_some(wait)
+        };
+        let waits: Vec<_> = threads(self.pid).filter_map(of_thread).collect();
+        let addresses = waits.iter().filter_map(|wait| match wait {
+            Wait::Network(addresses) => Some(addresses.clone()),
+            _ => None,
+        });
+        match waits.iter().min().cloned().unwrap_or(Wait::Runs) {
+            Wait::Network(_) => Wait::Network(list(addresses)),
+            Wait::Other if self.is_server() => Wait::Serving,
+            wait => wait,
+        }
+    }
+
+    fn wait_of_thread(&self, id: u32) -> Wait {
+        let thread = &format!("/proc/{}/task/{id}", self.pid);
         let wait = match blocked_on(thread) {
             Blocked::Not => Some(Wait::Runs),
             Blocked::Unknown => Some(Wait::Hidden),
@@ -78,22 +91,34 @@ impl Waiter<'_> {
     }
 
     fn poll(&self, to_read: &[i32], to_write: &[i32]) -> Option<Wait> {
-        let mut all = to_read.iter().chain(to_write).copied();
         if self.asks && to_read.iter().any(|&fd| self.is_input(fd)) {
             return Some(Wait::Input);
         }
+        let all = BTreeSet::from_iter(to_read.iter().chain(to_write).copied());
         // A timeout makes a poll of a plain read. But a program that polls for keys between other
-        // work does not wait for them.
-        if let (Some(fd), 1) = (all.clone().next(), all.clone().count()) {
-            return self.transfer(fd, to_read.is_empty()).filter(|wait| *wait != Wait::Input);
+        // work does not wait for them, nor an event loop for the pipe that wakes it.
+        if let (Some(&fd), 1) = (all.first(), all.len()) {
+            let wait = self.transfer(fd, to_read.is_empty());
+            return wait.filter(|wait| !matches!(wait, Wait::Input | Wait::InnerPipe(_)));
         }
-        // A server's event loop also watches the connections that it keeps for later.
-        let own = procfs::open_inodes(self.pid, "socket");
-        let is_listener = |inode| (self.sockets)().get(inode).is_some_and(is_listener);
-        if own.iter().any(is_listener) {
+        // An event loop also watches the connections that it keeps for later.
+        if self.is_server() {
             return None;
         }
-        all.find_map(|fd| self.peer(self.socket(fd)?))
+        let peers = all.into_iter().filter_map(|fd| Some((fd, self.peer(self.socket(fd)?)?)));
+        let (kept, awaited): (Vec<_>, Vec<_>) =
+            peers.partition(|&(fd, _)| was_answered(self.pid, fd));
+        let addresses = |peers: Vec<(i32, String)>| list(peers.into_iter().map(|it| it.1));
+        match (awaited.is_empty(), kept.is_empty()) {
+            (false, _) => Some(Wait::Network(addresses(awaited))),
+            (_, false) => Some(Wait::Connected(addresses(kept))),
+            _ => None,
+        }
+    }
+
+    fn is_server(&self) -> bool {
+        let is_listener = |inode| (self.sockets)().get(inode).is_some_and(is_listener);
+        procfs::open_inodes(self.pid, "socket").iter().any(is_listener)
     }
 
     /// The wait of a read or a write.
@@ -104,7 +129,11 @@ impl Waiter<'_> {
         if let Some(inode) = self.socket(fd) {
             let pipe = Pipe { name: Some("a Unix socket".into()), writes };
             let is_internet = (self.sockets)().contains_key(&inode);
-            return if is_internet { self.peer(inode) } else { self.unix_socket(inode, pipe) };
+            return if is_internet {
+                self.peer(inode).map(Wait::Network)
+            } else {
+                self.unix_socket(inode, pipe)
+            };
         }
         let link = self.link(fd).filter(|_| is_fifo(Path::new(&self.descriptor(fd))))?;
         let pipe = Pipe { name: link.is_absolute().then(|| self.name_of(&link)), writes };
@@ -133,7 +162,7 @@ impl Waiter<'_> {
 
     /// The other end of a connection that the tree made. One that it accepted is a client's, which
     /// may be silent for good.
-    fn peer(&self, inode: u64) -> Option<Wait> {
+    fn peer(&self, inode: u64) -> Option<String> {
         let sockets = (self.sockets)();
         let socket = sockets.get(&inode).filter(|it| it.remote_address.port() != 0)?;
         let accepted_it = |other: &TcpNetEntry| {
@@ -141,7 +170,7 @@ impl Waiter<'_> {
         };
         let peer = socket.remote_address;
         let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
-        (!sockets.values().any(accepted_it)).then(|| Wait::Network(peer.to_string()))
+        (!sockets.values().any(accepted_it)).then(|| peer.to_string())
     }
 
     /// Whether it is a terminal, or a pipe that this process writes to.
@@ -171,6 +200,13 @@ impl Waiter<'_> {
         let folder = working_folder(self.pid).filter(|folder| folder.parent().is_some());
         folder.and_then(|it| path.strip_prefix(it).ok()).unwrap_or(path).to_string_lossy().into()
     }
+}
+
+/// Up to two of these addresses, and a sign if there are more.
+fn list(addresses: impl Iterator<Item = String>) -> String {
+    let addresses = BTreeSet::from_iter(addresses);
+    let more = (addresses.len() > 2).then(|| "…".to_owned());
+    Vec::from_iter(addresses.into_iter().take(2).chain(more)).join(", ")
 }
 
 fn is_listener(socket: &TcpNetEntry) -> bool {

@@ -12,7 +12,7 @@ pub(super) enum Wait {
     Runs,
     /// A lock on this file, which this process holds.
     Lock(String, Option<u32>),
-    /// This address.
+    /// One of these addresses.
     Network(String),
     Input,
     Stopped,
@@ -20,13 +20,18 @@ pub(super) enum Wait {
     OuterPipe(Pipe),
     /// Room in a pipe that another process of the tree does not read.
     FullPipe(Pipe),
+    /// As `Other`, while it watches connections to these addresses on which no answer is due.
+    Connected(String),
     /// Something that has no name here, as an event loop or a mutex has not.
     Other,
     /// The system does not say.
     Hidden,
     Time,
-    /// As `Other` or `Hidden`, in a process with children. It most likely waits for those.
-    OtherOfParent {
+    /// As `Other`, in a process that listens on a port. It is no news that a server is idle.
+    Serving,
+    /// As `Other` or `Hidden`, in a server's child or in a process with children. It most likely waits
+    /// for that relative.
+    Relative {
         hidden: bool,
     },
     /// What another process of the tree has yet to write.
@@ -42,14 +47,19 @@ pub(super) struct Pipe {
 
 /// What the process that matters most waits for. `asks` says that the tree shows a question.
 pub(super) fn foremost(members: &[Process], asks: bool) -> Option<(Wait, &Process)> {
-    let waits = waits(members, asks).into_iter().zip(members).map(|(wait, member)| {
+    let waits = waits(members, asks);
+    let is_server =
+        |pid| waits.iter().zip(members).any(|(wait, it)| it.pid == pid && *wait == Wait::Serving);
+    let waits = waits.iter().zip(members).map(|(wait, member)| {
         let is_parent = members.iter().any(|it| it.parent == member.pid);
         let wait = match wait {
             _ if member.state == State::Stopped => Wait::Stopped,
-            Wait::Other | Wait::Hidden if is_parent => {
-                Wait::OtherOfParent { hidden: wait == Wait::Hidden }
+            Wait::Other | Wait::Connected(_) | Wait::Hidden
+                if is_parent || is_server(member.parent) =>
+            {
+                Wait::Relative { hidden: *wait == Wait::Hidden }
             }
-            wait => wait,
+            wait => wait.clone(),
         };
         (wait, is_parent, member)
     });
@@ -67,10 +77,17 @@ fn waits(members: &[Process], asks: bool) -> Vec<Wait> {
 }
 
 impl Wait {
+    /// Whether it is worth telling of any thread. Runtimes keep threads that sleep or read a pipe all
+    /// their life, so such waits count only in the main thread.
+    #[cfg(target_os = "linux")]
+    pub(super) fn counts_in_any_thread(&self) -> bool {
+        matches!(self, Self::Runs | Self::Lock(..) | Self::Network(_) | Self::Input)
+    }
+
     /// The activity of a process that waits for this.
     pub(super) fn into_activity(self) -> Activity {
         let mut activity = Activity::default();
-        activity.hidden = matches!(self, Self::Hidden | Self::OtherOfParent { hidden: true });
+        activity.hidden = matches!(self, Self::Hidden | Self::Relative { hidden: true });
         (activity.state, activity.target) = match self {
             Self::Runs => (ActivityState::Busy, None),
             Self::Lock(file, holder) => {
@@ -85,7 +102,8 @@ impl Wait {
                 (ActivityState::Pipe, pipe.name)
             }
             Self::Time => (ActivityState::Sleeping, None),
-            Self::Other | Self::Hidden | Self::OtherOfParent { .. } | Self::Child => {
+            Self::Connected(addresses) => (ActivityState::Idle, Some(addresses)),
+            Self::Other | Self::Hidden | Self::Serving | Self::Relative { .. } | Self::Child => {
                 (ActivityState::Idle, None)
             }
         };

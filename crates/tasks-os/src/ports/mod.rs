@@ -5,6 +5,8 @@
 //! is no table, it connects.
 
 #[cfg(target_os = "linux")]
+mod connection;
+#[cfg(target_os = "linux")]
 pub(crate) mod net_files;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -21,6 +23,8 @@ use std::{
 
 use tasks_core::Holder;
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::connection::was_answered;
 use crate::inspect::{self, Process};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(200);

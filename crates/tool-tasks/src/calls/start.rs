@@ -33,9 +33,9 @@ impl Call<'_> {
         (spec.call_id, spec.key, spec.transient) =
             (options.call_id, options.key, options.transient);
         let wait = if immediate { Duration::ZERO } else { self.yield_time() };
-        spec.foreground = Some(wait);
 
         self.approve(ApprovalRequest::Start(spec.clone())).await?;
+        spec.foreground = Some(wait);
         let (is_chained, is_watched) = (!spec.after.is_empty(), !spec.watches.is_empty());
         let (id, hold) = self.tools.in_flight.start(&self.tools.tasks, spec).await?;
         self.holds.push(hold);

@@ -41,7 +41,7 @@ impl Log<'_> {
     ) -> Result<(Excerpt, String)> {
         let Grep { pattern, cursor, last, context, deadline } = grep;
         let mut excerpt = Excerpt::default();
-        let found = Found::new(budget, last, deadline.into_std());
+        let found = Found::new(budget, last, cursor, deadline.into_std());
         let (scanner, terminal) = (Scanner::new(pattern, cursor), self.terminal_at(cursor).await?);
         let (mut search, len) = (Search { scanner, terminal, found }, self.task.output_len);
         while search.cursor() < len && !search.found.ran_out {
@@ -78,7 +78,7 @@ impl Log<'_> {
         let least = if ran_out { "at least " } else { "" };
         let scope = if cursor > 0 { "from there on" } else { "in all" };
         let plural = if count == 1 { "" } else { "s" };
-        Ok((excerpt, format!("{least}{count} line{plural} matched {scope}")))
+        Ok((excerpt, format!("{least}{count} matching line{plural} {scope}")))
     }
 }
 
@@ -107,14 +107,26 @@ struct Found {
     /// How many lines have matched, kept or not.
     count: u64,
     deadline: std::time::Instant,
+    /// The end of a terminal's last line that was searched. A read from there shows the next.
+    previous_end: u64,
     /// Whether the time has run out.
     ran_out: bool,
 }
 
 impl Found {
-    fn new(budget: Budget, last: bool, deadline: std::time::Instant) -> Self {
+    fn new(budget: Budget, last: bool, cursor: u64, deadline: std::time::Instant) -> Self {
         let lines = BTreeMap::new();
-        Self { budget, last, lines, bytes: 0, stopped_at: None, count: 0, deadline, ran_out: false }
+        Self {
+            budget,
+            last,
+            lines,
+            bytes: 0,
+            stopped_at: None,
+            count: 0,
+            deadline,
+            previous_end: cursor,
+            ran_out: false,
+        }
     }
 
     fn check_time(&mut self, is_dropped: &dyn Fn() -> bool) -> bool {
@@ -168,6 +180,7 @@ impl Found {
             if let Some(text) = line.search(scanner) {
                 found.keep(&text, line.end, None);
             }
+            found.previous_end = line.end;
         };
         for (piece, start) in chunk.bytes.chunks(PIECE).zip((chunk.start..).step_by(PIECE)) {
             replay.feed(start, piece, &mut |line| search(self, line));
@@ -200,7 +213,8 @@ impl Found {
             text.push('\n');
         }
         self.bytes += text.len();
-        self.lines.insert(end, Hit { text, start, end });
+        let cursor = start.unwrap_or(self.previous_end.min(end.saturating_sub(1)));
+        self.lines.insert(end, Hit { text, cursor, end });
         while self.bytes > self.budget.bytes || self.lines.len() > self.budget.lines {
             let dropped = if self.last { self.lines.pop_first() } else { self.lines.pop_last() };
             let Some((end, Hit { text, .. })) = dropped else { return };

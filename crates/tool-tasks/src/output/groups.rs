@@ -15,16 +15,16 @@ const GROUP: Budget = Budget { bytes: 48, lines: 3 };
 pub(super) struct Hit {
     /// As the model gets it.
     pub(super) text: String,
-    /// The cursor of its first byte. A line of a terminal has none.
-    pub(super) start: Option<u64>,
+    /// A read from here begins with it.
+    pub(super) cursor: u64,
     pub(super) end: u64,
 }
 
 impl Hit {
     /// Adds lines as one block, after the cursors of the first.
     pub(super) fn list(hits: Vec<Self>, excerpt: &mut Excerpt) {
-        let starts = hits.iter().filter_map(|hit| hit.start).take(MAX_CURSORS);
-        let starts: Vec<_> = starts.map(|cursor| cursor.to_string()).collect();
+        let starts =
+            Vec::from_iter(hits.iter().take(MAX_CURSORS).map(|hit| hit.cursor.to_string()));
         if !starts.is_empty() {
             let more = if starts.len() < hits.len() { ", …" } else { "" };
             excerpt.heading(format!("at cursor {}{more}", starts.join(", ")));
@@ -66,7 +66,11 @@ impl Log<'_> {
             around.retain(|new| lines.iter().all(|old| old.0.start != new.0.start));
             let cost = size(&around).plus(group);
             if !left.holds(cost) && !lines.is_empty() {
-                stopped_at = Some(start).filter(|_| !last);
+                if last {
+                    excerpt.remark("earlier matches do not fit with this much context".into());
+                } else {
+                    stopped_at = Some(start);
+                }
                 break;
             }
             left = left.less(cost);
@@ -98,7 +102,7 @@ impl Log<'_> {
         }
         // A line that is longer than the read has no neighbours in it.
         let Some(place) = find(rows) else {
-            return Ok((vec![(hit.start.unwrap_or(end)..end, hit.text.clone())], 0));
+            return Ok((vec![(hit.cursor..end, hit.text.clone())], 0));
         };
         let first = place.saturating_sub(context);
         let around = rows[first..].iter().take(place - first + 1 + context);

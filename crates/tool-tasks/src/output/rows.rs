@@ -29,8 +29,8 @@ impl Row {
 }
 
 impl Log<'_> {
-    /// The lines in `span`, without one that its end cuts. The first is left out too, unless
-    /// `span` is known to start `at_a_line`.
+    /// The lines in `span`. Its first counts as cut, unless `span` is known to start `at_a_line`. A
+    /// line that is cut is left out, unless it fills much of the span.
     pub(super) async fn rows(self, span: Range<u64>, at_a_line: bool) -> Result<Vec<Row>> {
         let (mut rows, mut cursor) = (Vec::new(), span.start);
         // It takes another read only past the gap of a capped log.
@@ -51,14 +51,17 @@ impl Log<'_> {
 
 impl Window {
     fn rows(&self, is_first_whole: bool) -> Vec<Row> {
-        let mut rendering = self.render(self.raw.len(), self.edge == Edge::End);
+        let rendering = self.render(self.raw.len(), self.edge == Edge::End);
         let starts = rendering.lines.iter().map(|line| line.start).chain([rendering.length]);
         let cursors: Vec<_> = starts.map(|offset| self.start + offset as u64).collect();
-        if rendering.unfinished && self.edge == Edge::More {
-            rendering.lines.pop();
-        }
-        let lines = rendering.lines.into_iter().zip(cursors.windows(2));
-        let rows = lines.map(|(line, span)| Row { text: line.text, span: span[0]..span[1] });
-        rows.skip(usize::from(!is_first_whole)).collect()
+        let is_last_whole = !rendering.unfinished || self.edge != Edge::More;
+        let last = rendering.lines.len().saturating_sub(1);
+        let lines = rendering.lines.into_iter().zip(cursors.windows(2)).enumerate();
+        let rows = lines.filter_map(|(index, (line, span))| {
+            let is_whole = (index > 0 || is_first_whole) && (index < last || is_last_whole);
+            let is_long = line.text.len() > self.raw.len() / 3;
+            (is_whole || is_long).then(|| Row { text: line.text, span: span[0]..span[1] })
+        });
+        rows.collect()
     }
 }

@@ -76,6 +76,7 @@ async fn a_success_and_a_failure_with_no_cause_keep_the_usual_ends() {
 
 #[tokio::test]
 async fn many_kinds_of_cause_are_shown_with_their_locations_and_lead_the_notice() {
+    let filler = progress(32_000);
     for cause in [
         "error[E0308]: mismatched types\n --> src/main.rs:4:9\n  |\n4 |     x = 1.5;\n",
         "thread 'main' panicked at src/sum.rs:3:5:\nassertion failed: total > 0\n",
@@ -92,10 +93,19 @@ async fn many_kinds_of_cause_are_shown_with_their_locations_and_lead_the_notice(
         "CONFLICT (content): Merge conflict in a.txt\n",
         "  ✖ converts money\n    Expected: 3\n    Received: 4\n",
         "cargo:warning=zip.c:1:10: fatal error: z.h: No such file or directory\n",
+        "OSError: [Errno 98] Address already in use\n",
+        "E   assert 1 == 2\n",
+        "AssertionError: status FAILED != PASSED\n",
+        "app.rb:3:in `load': the config is bad (RuntimeError)\n",
+        "make: *** No rule to make target 'a.o'.  Stop.\n",
+        "{\"level\":\"fatal\",\"msg\":\"address in use\"}\n",
+        "run.sh: line 2:  4121 Aborted                 (core dumped) ./server\n",
     ] {
         let log = buried(cause);
         assert!(result_of(&log).await.output.contains(cause), "{cause}");
         assert_eq!(quote_of(&log).await[0], cause.lines().next().unwrap());
+        let long = filler.clone() + &log + &filler[..100_000];
+        assert!(result_of(&long).await.output.contains(cause), "in a long log: {cause}");
     }
 }
 
@@ -141,7 +151,8 @@ async fn an_indented_cause_brings_its_heading() {
 
 #[tokio::test]
 async fn a_line_unlike_all_others_is_shown_when_nothing_says_error() {
-    let log = buried("Quota reached, giving up\n");
+    let log =
+        "cp: .env: No such file or directory\n".to_owned() + &buried("Quota reached, giving up\n");
     assert!(result_of(&log).await.output.contains("giving up"));
 }
 
@@ -161,8 +172,11 @@ async fn a_cause_is_found_in_megabytes_at_any_offset_and_past_the_cap() {
 
 #[tokio::test]
 async fn a_cause_at_the_end_of_a_very_long_line_is_shown() {
-    let reply = result_of(&buried(&format!("{} {CAUSE}", ".".repeat(30_000)))).await;
-    assert!(reply.output.contains(CAUSE) && reply.text.len() < 9000, "{}", reply.text);
+    for filler in [String::new(), progress(32_000)] {
+        let line = format!("{} {CAUSE}", ".".repeat(30_000));
+        let reply = result_of(&format!("{filler}{}{filler}", buried(&line))).await;
+        assert!(reply.output.contains(CAUSE) && reply.text.len() < 9000, "{}", reply.text);
+    }
 }
 
 #[tokio::test]
@@ -177,6 +191,15 @@ async fn a_cause_that_an_earlier_result_left_out_is_shown_with_the_outcome() {
         assert!(lab.call(tool, about).await.text.contains(CAUSE), "{tool}");
         assert!(lab.on("read_output", &id, json!({})).await.says("no new output"));
     }
+}
+
+#[tokio::test]
+async fn many_harmless_errors_in_a_long_log_do_not_hide_a_later_one() {
+    let word =
+        |number: usize| String::from_iter(number.to_string().bytes().map(|it| char::from(it + 49)));
+    let logged = lines(200, |it| format!("ValueError: {} rejected\ntest_{it} ... ok", word(it)));
+    let filler = progress(32_000);
+    assert!(result_of(&format!("{logged}{filler}{CAUSE}{filler}")).await.output.contains(CAUSE));
 }
 
 #[tokio::test]

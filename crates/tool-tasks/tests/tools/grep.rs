@@ -22,7 +22,7 @@ async fn groups_that_touch_are_one_and_each_has_its_cursor() {
     let reply = lab.on("read_output", &id, json!({ "grep": grep, "context": 2 })).await;
     assert_eq!(reply.output, seq(1..=3) + &seq(498..=505) + &seq(8998..=9000));
     assert_eq!(cursors(&reply), [1, 498, 8998].map(cursor_of));
-    assert!(reply.says("4 lines matched in all"), "{}", reply.text);
+    assert!(reply.says("4 matching lines in all"), "{}", reply.text);
 
     let bare = lab.on("read_output", &id, json!({ "grep": grep })).await;
     assert_eq!(bare.text.matches("<output>").count(), 1);
@@ -37,7 +37,7 @@ async fn all_matches_are_counted_and_paging_shows_each() {
     loop {
         let arguments = json!({ "grep": "50$", "context": 3, "cursor": cursor });
         let reply = lab.on("read_output", &id, arguments).await;
-        assert!(reply.says(&format!("{} lines matched", 90 - seen.len())), "{}", reply.text);
+        assert!(reply.says(&format!("{} matching line", 90 - seen.len())), "{}", reply.text);
         assert!(reply.output.lines().count() <= 200);
         seen.extend(reply.output.lines().filter(|line| line.ends_with("50")).map(String::from));
         let Some(next) = reply.field("next cursor") else { break };
@@ -45,7 +45,7 @@ async fn all_matches_are_counted_and_paging_shows_each() {
     }
     assert_eq!(seen, Vec::from_iter((0..90).map(|it| (it * 100 + 50).to_string())));
     let all = lab.on("read_output", &id, json!({ "grep": "." })).await;
-    assert!(all.says("9000 lines matched in all") && all.output == seq(1..=200), "{}", all.text);
+    assert!(all.says("9000 matching lines in all") && all.output == seq(1..=200), "{}", all.text);
 }
 
 #[tokio::test]
@@ -68,6 +68,9 @@ async fn context_is_clean_on_pipes_and_on_a_terminal() {
         let grep = json!({ "grep": "needle|end", "context": 1 });
         let reply = lab.on("read_output", task.id(), grep).await;
         assert_eq!(reply.output, "9%\nneedle\n1\n300\nend\n", "{}", reply.text);
+        let bare = lab.on("read_output", task.id(), json!({ "grep": "needle" })).await;
+        let page = json!({ "cursor": cursors(&bare)[0], "max_lines": 1 });
+        assert_eq!(lab.on("read_output", task.id(), page).await.output, "needle\n");
         let page = json!({ "cursor": cursors(&reply)[0], "max_lines": 2 });
         assert_eq!(lab.on("read_output", task.id(), page).await.output, "9%\nneedle\n");
     }

@@ -22,6 +22,9 @@ impl Transcript {
 
     fn text(&self) -> String {
         let text = Regex::new(r"\b\d+(\.\d)?s\b").unwrap().replace_all(&self.1, "[time]");
+        // What a process is seen to do depends on the system.
+        let text =
+            Regex::new("(?m)^activity: .*; no").unwrap().replace_all(&text, "activity: […]; no");
         Regex::new("(?m)^log: .*").unwrap().replace_all(&text, "log: [path]").into_owned()
     }
 }

@@ -1,7 +1,5 @@
 //! Spending a budget on the likely causes of a failure, and on the lines around them.
 
-use std::collections::HashMap;
-
 use super::{
     rank::{Facts, Rank, facts, is_unindented, rank},
     sign::{Sign, has_location},
@@ -12,8 +10,8 @@ use crate::output::{Budget, rows::Row};
 const LONG_CAUSE: usize = 700;
 /// A longer line is not shown just for being near a cause.
 const LONG_CONTEXT: usize = 400;
-/// How many lines of one rank come before the lines of the next ranks.
-const FIRST_OF_RANK: usize = 6;
+/// How many lines of one rank are [`Which::Early`].
+const EARLY: usize = 6;
 /// How far above an indented cause its heading is sought, such as the name of its file.
 const HEADING_REACH: usize = 300;
 
@@ -26,7 +24,7 @@ pub(super) enum Purpose {
 }
 
 /// How many lines before and after a cause are shown with it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct Reach(usize, usize);
 
 const ALONE: Reach = Reach(0, 0);
@@ -60,7 +58,7 @@ pub(super) fn choose(
         Choice { rows: &rows, facts: &facts, is_shown, left: budget.less(gap), longest, gap };
     for (index, Reach(before, after)) in steps(&ranked) {
         let before = if purpose == Purpose::Notice { before.min(NEAR.0) } else { before };
-        choice.take_around(index, Reach(before, after), budget.bytes * 3 / 5);
+        choice.take_around(index, Reach(before, after), budget.bytes / 2);
     }
     choice.fill_short_gaps();
     let Choice { is_shown, left, .. } = choice;
@@ -68,30 +66,53 @@ pub(super) fn choose(
     (chosen.map(|(row, _)| row).collect(), left)
 }
 
-/// The order in which causes get their lines. The likeliest has all of its own before the next has
-/// any, and a rank with many lines does not keep out the first of the next ranks.
+/// Which lines of a rank a turn is for.
+#[derive(Clone, Copy)]
+enum Which {
+    First,
+    Last,
+    /// The first few.
+    Early,
+    All,
+}
+
+/// The order in which the budget is spent. Many lines of one rank do not keep out the first of the
+/// next. The last error has an early turn, since it is often the one that ended the program.
+const TURNS: [(Rank, Which, Reach); 20] = [
+    (Rank::Error, Which::First, FAR),
+    (Rank::Error, Which::Last, NEAR),
+    (Rank::Error, Which::Early, NEAR),
+    (Rank::Failure, Which::Early, NEAR),
+    (Rank::Error, Which::Early, FAR),
+    (Rank::Error, Which::All, NEAR),
+    (Rank::OtherError, Which::Early, NEAR),
+    (Rank::Failure, Which::Early, FAR),
+    (Rank::Failure, Which::All, NEAR),
+    (Rank::OtherFailure, Which::Early, NEAR),
+    (Rank::Hint, Which::Early, NEAR),
+    (Rank::OtherError, Which::Early, FAR),
+    (Rank::OtherError, Which::All, ALONE),
+    (Rank::OtherFailure, Which::All, ALONE),
+    (Rank::Repeat, Which::Early, NEAR),
+    (Rank::Warning, Which::Early, NEAR),
+    (Rank::Unusual, Which::Early, NEAR),
+    (Rank::Hint, Which::All, ALONE),
+    (Rank::Warning, Which::All, ALONE),
+    (Rank::Unusual, Which::All, ALONE),
+];
+
+/// The lines of all turns, in order, each with its reach.
 fn steps(ranked: &[(Rank, usize)]) -> impl Iterator<Item = (usize, Reach)> {
-    let (mut steps, mut counts) = (Vec::new(), HashMap::new());
-    steps.extend(ranked.first().map(|&(_, index)| (0, index, FAR)));
-    for &(rank, index) in ranked {
-        let earlier: &mut usize = counts.entry(rank).or_default();
-        let is_early = *earlier < FIRST_OF_RANK;
-        *earlier += 1;
-        let turns: &[(u8, Reach)] = match (rank, is_early) {
-            (Rank::Error, true) => &[(1, NEAR), (3, FAR)],
-            (Rank::Failure, true) => &[(2, NEAR), (5, FAR)],
-            (Rank::Error, false) | (Rank::OtherError, true) => &[(4, NEAR), (8, FAR)],
-            (Rank::Failure, false) | (Rank::OtherFailure, true) => &[(6, NEAR), (9, FAR)],
-            (Rank::Hint, true) => &[(7, NEAR)],
-            (Rank::OtherError | Rank::OtherFailure, false) => &[(10, ALONE)],
-            (Rank::Repeat | Rank::Warning | Rank::Unusual, true) => &[(11, NEAR)],
-            (Rank::Hint | Rank::Warning | Rank::Unusual, false) => &[(12, ALONE)],
-            (Rank::Repeat, false) => &[],
+    TURNS.into_iter().flat_map(|(rank, which, reach)| {
+        let lines = ranked.iter().filter(move |it| it.0 == rank).map(|it| it.1);
+        let lines: Vec<_> = match which {
+            Which::First => lines.take(1).collect(),
+            Which::Last => lines.max().into_iter().collect(),
+            Which::Early => lines.take(EARLY).collect(),
+            Which::All => lines.collect(),
         };
-        steps.extend(turns.iter().map(|&(turn, reach)| (turn, index, reach)));
-    }
-    steps.sort_by_key(|&(turn, ..)| turn);
-    steps.into_iter().map(|(_, index, reach)| (index, reach))
+        lines.into_iter().map(move |index| (index, reach))
+    })
 }
 
 /// Cuts a long line to the part around `offset`. The rest becomes part of the gaps beside it.
@@ -179,8 +200,10 @@ impl Choice<'_> {
         let above = (cause.saturating_sub(HEADING_REACH)..cause).rev();
         let mut above = above.take_while(|&index| self.rows[index + 1].follows(&self.rows[index]));
         let heading = above.find(|&index| is_unindented(&self.rows[index].text))?;
-        let is_fit = self.facts[heading].sign != Sign::Pass;
-        (is_fit && self.rows[heading].text.len() <= self.longest).then_some(heading)
+        let (facts, text) = (self.facts[heading], &self.rows[heading].text);
+        // The names of files are all of one kind.
+        let is_fit = facts.sign != Sign::Pass && !(facts.is_routine() && text.contains(' '));
+        (is_fit && text.len() <= self.longest).then_some(heading)
     }
 
     /// Shows the lines that take less room than the remark on their gap would.

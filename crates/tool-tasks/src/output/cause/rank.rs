@@ -62,41 +62,7 @@ pub(super) fn facts(lines: &[&str]) -> Vec<Facts> {
 
 /// The lines that are worth showing, by their indexes, the most likely cause first.
 pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
-    let (mut kinds, mut texts, mut ranked) = (HashSet::new(), HashSet::new(), Vec::new());
-    let first_words = count(lines.iter().filter_map(|line| words(line).next()));
-    let is_unusual = |line| words(line).next().is_some_and(|word| first_words[word] == 1);
-    let is_logged =
-        |&index: &usize| facts[index].sign >= Sign::Failure && is_between_passes(facts, index);
-    let logged = count((0..facts.len()).filter(is_logged).map(|index| facts[index].kind));
-    for (index, (line, it)) in lines.iter().zip(facts).enumerate() {
-        let sign = match it.sign {
-            // What many passing tests log is no cause.
-            _ if it.count > 2 && logged.get(&it.kind).is_some_and(|&n| n * 2 > it.count) => {
-                Sign::Hint
-            }
-            Sign::Error if is_between_passes(facts, index) => Sign::Failure,
-            sign => sign,
-        };
-        let is_new_kind = kinds.insert((sign, it.kind));
-        let text =
-            || hash(line.split(|c: char| c.is_ascii_digit()).flat_map(str::split_whitespace));
-        let is_new_text = sign >= Sign::Failure && texts.insert((sign, text()));
-        let rank = match sign {
-            Sign::Error if is_new_kind => Rank::Error,
-            Sign::Error if is_new_text => Rank::OtherError,
-            Sign::Error if has_location(line) => Rank::Repeat,
-            Sign::Failure if is_new_kind => Rank::Failure,
-            Sign::Failure if is_new_text => Rank::OtherFailure,
-            Sign::Hint if is_new_kind => Rank::Hint,
-            Sign::Warning if is_new_kind => Rank::Warning,
-            Sign::Plain if is_new_kind && has_location(line) && is_unindented(line) => {
-                Rank::Warning
-            }
-            Sign::Plain if is_unusual(line) => Rank::Unusual,
-            _ => continue,
-        };
-        ranked.push((rank, index));
-    }
+    let mut ranked = in_order_of_the_log(lines, &signs_in_context(facts), facts);
     if ranked.iter().any(|&(rank, _)| rank == Rank::Error) {
         ranked.retain(|&(rank, _)| rank < Rank::Warning);
     }
@@ -105,12 +71,55 @@ pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
     let (mut beginnings, mut later) = (HashSet::new(), HashSet::new());
     for &(rank, index) in &ranked {
         let is_later = match rank {
-            Rank::Error => !beginnings.insert(hash(words(lines[index]).take(2))),
+            Rank::Error => !beginnings.insert(beginning_of(lines[index])),
             _ => facts[index].count > 2,
         };
         later.extend(is_later.then_some(index));
     }
     ranked.sort_by_key(|&(rank, index)| (rank, later.contains(&index), index));
+    ranked
+}
+
+/// Each line's sign, lowered if a test that passes has logged it.
+fn signs_in_context(facts: &[Facts]) -> Vec<Sign> {
+    let is_logged =
+        |&index: &usize| facts[index].sign >= Sign::Failure && is_between_passes(facts, index);
+    let logged = count((0..facts.len()).filter(is_logged).map(|index| facts[index].kind));
+    let lowered = |(index, it): (usize, &Facts)| match it.sign {
+        _ if it.count > 2 && logged.get(&it.kind).is_some_and(|&times| times * 2 > it.count) => {
+            Sign::Hint
+        }
+        Sign::Error if is_logged(&index) => Sign::Failure,
+        sign => sign,
+    };
+    facts.iter().enumerate().map(lowered).collect()
+}
+
+fn in_order_of_the_log(lines: &[&str], signs: &[Sign], facts: &[Facts]) -> Vec<(Rank, usize)> {
+    let (mut kinds, mut texts, mut ranked) = (HashSet::new(), HashSet::new(), Vec::new());
+    let first_words = count(lines.iter().filter_map(|line| words(line).next()));
+    let is_unusual = |line| words(line).next().is_some_and(|word| first_words[word] == 1);
+    for (index, (line, &sign)) in lines.iter().zip(signs).enumerate() {
+        let is_new_kind = kinds.insert((sign, facts[index].kind));
+        let without_numbers = line.split(|c: char| c.is_ascii_digit() || c.is_whitespace());
+        let text = without_numbers.filter(|piece| !piece.is_empty());
+        let is_new_text = sign >= Sign::Failure && texts.insert((sign, hash(text)));
+        let rank = match sign {
+            Sign::Error if is_new_kind => Rank::Error,
+            Sign::Error if is_new_text => Rank::OtherError,
+            Sign::Error if has_location(line) => Rank::Repeat,
+            Sign::Failure if is_new_kind => Rank::Failure,
+            Sign::Failure if is_new_text => Rank::OtherFailure,
+            Sign::Hint if is_new_kind => Rank::Hint,
+            Sign::Warning if is_new_kind => Rank::Warning,
+            Sign::Plain if is_new_kind && is_unindented(line) && has_location(line) => {
+                Rank::Warning
+            }
+            Sign::Plain if is_unusual(line) => Rank::Unusual,
+            _ => continue,
+        };
+        ranked.push((rank, index));
+    }
     ranked
 }
 
@@ -134,6 +143,11 @@ pub(super) fn kind_of(line: &str, sign: Sign) -> u64 {
     let marks = line.matches(|c: char| !c.is_alphanumeric()).take(2 * KIND_WORDS);
     let has_words = words(line).next().is_some();
     sign as u64 ^ if has_words { hash(words(line).take(KIND_WORDS)) } else { hash(marks) }
+}
+
+/// Equal for lines whose first two words are.
+pub(super) fn beginning_of(line: &str) -> u64 {
+    hash(words(line).take(2))
 }
 
 /// The words of a line that are no name, path, number or quotation.

@@ -1,10 +1,6 @@
 //! Finding the few places in a long log that are worth reading line by line.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-    time::Duration,
-};
+use std::{ops::Range, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesOrdered};
 use memchr::{memchr2, memrchr2};
@@ -12,7 +8,7 @@ use tasks_core::{Chunk, Result, Span, backend::offload, scan::strip_escapes};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    rank::kind_of,
+    rank::{beginning_of, kind_of},
     sign::{Sign, sign_of, stems},
 };
 use crate::output::{Log, rows::Row};
@@ -22,8 +18,10 @@ const READ_WHOLE: u64 = Span::MAX as u64;
 const READ_AT_END: u64 = 64 << 10;
 /// How much is read on each side of a place.
 const AROUND: u64 = 4 << 10;
-/// How many places are kept for errors, and how many for failures.
-const MAX_PLACES: usize = 32;
+/// How many places are kept for errors, and as many for failures.
+const FIRST_PLACES: usize = 32;
+const LAST_PLACES: usize = 16;
+const MAX_ALIKE: usize = 6;
 /// How far from a stem its line is read. Reads overlap by as much, so that no sign is split.
 const MAX_LINE: usize = 512;
 /// How many reads are under way at once, each searched on a thread of its own.
@@ -35,26 +33,25 @@ struct Place {
     cursor: u64,
     sign: Sign,
     kind: u64,
+    beginning: u64,
 }
 
 #[derive(Default)]
-struct Places {
-    found: Vec<Place>,
-    kinds: HashSet<u64>,
-    counts: HashMap<Sign, usize>,
-}
+struct Places(Vec<Place>);
 
 impl Places {
-    fn add(&mut self, place: Place) {
-        let count = self.counts.entry(place.sign).or_default();
-        if *count < MAX_PLACES && self.kinds.insert(place.kind) {
-            *count += 1;
-            self.found.push(place);
+    /// Keeps the first and the last places of each sign, and only a few that begin alike.
+    fn add(&mut self, new: Place) {
+        let same_sign = || self.0.iter().enumerate().filter(|(_, it)| it.sign == new.sign);
+        let alike = same_sign().filter(|(_, it)| it.beginning == new.beginning);
+        if alike.count() >= MAX_ALIKE || same_sign().any(|(_, it)| it.kind == new.kind) {
+            return;
         }
-    }
-
-    fn has_all_errors(&self) -> bool {
-        self.counts.get(&Sign::Error) == Some(&MAX_PLACES)
+        let is_full = same_sign().count() == FIRST_PLACES + LAST_PLACES;
+        if let Some((index, _)) = same_sign().nth(FIRST_PLACES).filter(|_| is_full) {
+            self.0.remove(index);
+        }
+        self.0.push(new);
     }
 }
 
@@ -81,7 +78,7 @@ impl Log<'_> {
     async fn places(self, from: u64) -> Result<(Vec<Place>, Option<u64>)> {
         let (deadline, mut places) = (Instant::now() + TIME_LIMIT, Places::default());
         let (mut reads, mut next, mut searched) = (FuturesOrdered::new(), from, from);
-        while !places.has_all_errors() {
+        loop {
             while reads.len() < READS_AT_ONCE && next < self.task.output_len {
                 reads.push_back(async move {
                     let chunk = self.read(Span::at(next, Span::MAX)).await?;
@@ -90,14 +87,14 @@ impl Log<'_> {
                 next += (Span::MAX - MAX_LINE) as u64;
             }
             let Ok(read) = timeout_at(deadline, reads.next()).await else {
-                return Ok((places.found, Some(searched)));
+                return Ok((places.0, Some(searched)));
             };
             let Some((end, found)) = read.transpose()? else { break };
             found.into_iter().for_each(|place| places.add(place));
             // A read that began in the gap of a capped log has ended far ahead.
             (searched, next) = (end, next.max(end.saturating_sub(MAX_LINE as u64)));
         }
-        Ok((places.found, None))
+        Ok((places.0, None))
     }
 }
 
@@ -112,11 +109,12 @@ fn places_in(chunk: &Chunk) -> Vec<Place> {
         plain.clear();
         strip_escapes(&raw[start..at], &mut plain);
         if let (sign @ (Sign::Error | Sign::Failure), _) = sign_of(&plain) {
-            let kind = kind_of(&String::from_utf8_lossy(&plain), sign);
-            places.add(Place { cursor: chunk.start + start as u64, sign, kind });
+            let line = String::from_utf8_lossy(&plain);
+            let (kind, beginning) = (kind_of(&line, sign), beginning_of(&line));
+            places.add(Place { cursor: chunk.start + start as u64, sign, kind, beginning });
         }
     }
-    places.found
+    places.0
 }
 
 /// Sorted spans, with those that overlap made one.

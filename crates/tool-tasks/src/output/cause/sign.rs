@@ -20,51 +20,66 @@ pub(super) enum Sign {
     Error,
 }
 
-/// In the patterns, `<` and `>` stand for the edges of a word that is no part of a name, a path or
+/// In the patterns, `‹` and `›` stand for the edges of a word that is no part of a name, a path or
 /// an option, as `error` is in `test_error`, `src/error.c` and `-Werror`.
 const WORD_START: &str = r#"(?:^|[\s\[(*|:=]|[:=]\s?")"#;
 const WORD_END: &str = r#"(?:$|[\s\]):,;!*|"]|\.(?:$|\s))"#;
 
-const PASS: &str = r"
-    ^[\s\-=\[]* (?:ok|OK|PASS|PASSED|SKIP|SKIPPED|RUN|\(pass\)) [\s:\]]
-    | (?u:[✓✔√]) | \s (?:PASSED|SKIPPED|XFAIL) (?:$|\s) | \.\.\.+ \s* (?i:ok|passed|skipped|ignored) \b";
-
-/// Quoted source, and counts of nothing.
-const PLAIN: &str = r#"
-    ^[\s>]* \d* \s (?:\||(?u:│)) | <(?:0|[Nn]o) \s (?i:errors?|failed|failures?) [^1-9]* $"#;
-
-const WARNING: &str = r"
-    <(?:(?i:warn|\w*warning) | NOTICE | INFO | DEBUG) (?:>|\[)
-    | <(?i:note|notice|help|hint|info|debug|style) [\]):]";
-
-/// What counts even after the word of a warning, with which a build tool may begin every line.
-const DESPITE_WARNING: &str = r"\d:\s (?:fatal\s)? error: | <FAILED>";
-
-const ERROR: &str = r#"
-    <(?i:error|fatal|panic) (?:\s?\[[^\]]+\] | \s[A-Z]+\d+ | \))? : | /Error:
-    | (?:^[\s\#]*|:\s) [\w.$:\\]* [a-z] (?:Error|Exception) (?:$ | :\s | \s[\[(])
-    | ^E\s\s+\S | \d:\d+ \s+ error \s | \d:\s [EF]\d{3,4} \b
-    | panicked\sat | <(?i:assert\w*) \s .* \s failed | (?i:failed\sassert)
-    | (?i:segmentation\sfault) | core\sdumped | <Killed (?:$|\s\s) | (?i:out\sof\smemory)
-    | :\s (?:command\s)? not\sfound $ | No\ssuch\sfile | Permission\sdenied | No\sspace\sleft
-    | undefined\s(?:reference|symbol) | multiple\sdefinition"#;
-
-const FAILURE: &str = r"
-    <(?:FAIL|FAILED|FAILURE|ERROR|FATAL|CRITICAL|CONFLICT|ERR!|Failed|Failure|Error|Exception)(?:>|\[|/)
-    | ^\s* (?:not\sok | \d+\) | ! | [EF]\d{3,4}) \s | (?u:[✗✘✖✕×●❌]) \s | <(?:failed|aborted) (?:$|[:!]|\s(?:to|with|at)\s)
-    | (?:^[\w./-]+ | \d\)?) :\s (?:.*\s)? TROUBLE | ^[\W\d]* (?:Cannot|Can't|Could\snot|Unable|Invalid) \s";
-
+/// Words that often go with trouble. `TROUBLE` stands for them in the patterns.
 const TROUBLE: &str = r"
     (?i:cannot|can't|could\snot|couldn't|unable|undefined|unknown|unexpected|expected|invalid|illegal
-    |missing|mismatch|not\s(?:found|defined|exist)|no\ssuch|denied|refused|timed\sout|error|failed)>";
+    |missing|mismatch|not\s(?:found|defined|exist)|no\ssuch|denied|refused|timed\sout|error|failed)›";
+
+const PASS: &str = r"
+    ^[\s\-=\[]* (?:ok|OK|PASS|PASSED|SKIP|SKIPPED|RUN|\(pass\)) [\s:\]]
+    | (?u:[✓✔√])
+    | \s (?:PASSED|SKIPPED|XFAIL) (?:$|\s)
+    | \.\.\.+ \s* (?i:ok|passed|skipped|ignored) \b";
+
+/// Quoted source, and counts of nothing.
+const PLAIN: &str = r"
+    ^[\s>]* \d* \s (?:\||(?u:│))
+    | ‹(?:0|[Nn]o) \s (?i:errors?|failed|failures?) [^1-9]* $";
+
+const WARNING: &str = r"
+    ‹(?:(?i:warn|\w*warning) | NOTICE | INFO | DEBUG) (?:›|\[)
+    | ‹(?i:note|notice|help|hint|info|debug|style) [\]):]";
+
+/// What counts even after the word of a warning, with which a build tool may begin every line.
+const DESPITE_WARNING: &str = r"\d\)?:\s (?:fatal\s)? error [:\s] | ‹FAILED›";
+
+const ERROR: &str = r#"
+    # Compilers and linters
+    ‹(?i:error|fatal|panic) (?:\s?\[[^\]]+\] | \s[A-Z]+\d+ | \))? : | /Error:
+    | \d:\d+ \s+ error \s | \d:\s [EF]\d{3,4} \b
+    | undefined\s(?:reference|symbol) | multiple\sdefinition
+    # Exceptions and assertions
+    | (?:^[\s\#]*|:\s) [\w.$:\\]* \w (?:Error|Exception) (?:$ | :\s | \s[\[(])
+    | \s \( [\w:]* (?:Error|Exception) \) $ | panicked\sat | terminate\scalled
+    | ^E\s\s+\S | ‹(?i:assert\w*) \s .* \s failed | (?i:failed\sassert)
+    # The shell and the system
+    | (?i:segmentation\sfault) | core\sdumped | ‹Killed (?:$|\s\s) | (?i:out\sof\smemory)
+    | :\s (?:command\s)? not\sfound $ | No\sspace\sleft"#;
+
+const FAILURE: &str = r#"
+    # Verdicts, and levels of logs
+    ‹(?:FAIL|FAILED|FAILURE|ERROR|ATAL|CRITICAL|CONFLICT|ERR!|Failed|Failure|Error|Exception)(?:›|\[|/)
+    | ‹(?:failed|[Aa]borted) (?:$|[:!]|\s(?:to|with|at)\s|\s\s) | [:=]"?(?:error|fatal)["\s]
+    | ^\s* (?:not\sok | \d+\) | ! | [EF]\d{3,4}) \s | (?u:[✗✘✖✕×●❌]) \s | :\s\*\*\*\s
+    | ^\s* Traceback \s
+    # A program or a place, and its trouble
+    | (?:^[\w./-]+ | \d\)?) :\s (?:.*\s)? TROUBLE | No\ssuch\sfile | Permission\sdenied
+    | ^[\W\d]* (?:Cannot|Can't|Could\snot|Unable|Invalid) \s"#;
 
 /// A file and a line in it.
 const LOCATION: &str = r#"\w\.[A-Za-z]\w{0,5} (?: :\d | \(\d | "?,?\sline\s\d )"#;
 
-/// A part of nearly every [`Sign::Error`] and [`Sign::Failure`]. These are a few plain texts, so
-/// that they can be sought at the speed of memory. One of under four bytes would halve that speed.
-const STEMS: &str = "rror|RROR|atal|ATAL|anic|xcep|FAIL|ailed|ailur|not f|not ok|annot|No s|enied\
-    |on fault|illed|ndef|CONFL|✗ |✘ |✖ |● ";
+/// Parts of the patterns for errors and failures, with which a long log is searched first. They are
+/// plain texts, so that this runs at the speed of memory. More than 32 of them, or one of under four
+/// bytes, would make it much slower.
+const STEMS: &str = "rror|RROR|ERR!|atal|FATAL|anic|xcep|raceb|E   |FAIL|ailed|ailur|not f|not ok|ould not|annot\
+    |No s|enied|on fault|dumped|illed|borted|f memory|ndef|le defin|CONFL|: \\*\\*\\*\
+    |nvalid|✗ |✘ |✖ |● ";
 
 struct Patterns {
     pass: Regex,
@@ -84,15 +99,13 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
     trouble: [
         (Sign::Error, compile(ERROR)),
         (Sign::Failure, compile(FAILURE)),
-        (Sign::Hint, compile(&format!("<{TROUBLE}"))),
+        (Sign::Hint, compile("‹TROUBLE")),
     ],
     location: compile(LOCATION),
 });
 
 fn compile(source: &str) -> Regex {
-    // `>]` closes a class of characters, and is no edge of a word.
-    let source = source.replace("TROUBLE", TROUBLE).replace(">]", r"\x3e]");
-    let source = source.replace('<', WORD_START).replace('>', WORD_END);
+    let source = source.replace("TROUBLE", TROUBLE).replace('‹', WORD_START).replace('›', WORD_END);
     let regex = RegexBuilder::new(&source).unicode(false).ignore_whitespace(true).build();
     regex.expect("the patterns are constants, and tested")
 }
@@ -106,12 +119,16 @@ pub(super) fn stems() -> &'static Regex {
 /// The sign of a line without escapes, and the offset at which it shows.
 pub(super) fn sign_of(line: &[u8]) -> (Sign, usize) {
     let Patterns { pass, plain, warning, despite_warning, trouble, .. } = &*PATTERNS;
-    if pass.is_match(line) {
+    let found = trouble.iter().find_map(|(sign, regex)| Some((*sign, regex.find(line)?)));
+    // An error may quote the mark of a pass, as the name of a test may quote an error.
+    let begins_with_error = found.is_some_and(|(sign, found)| {
+        sign == Sign::Error && line[..found.start()].trim_ascii().is_empty()
+    });
+    if !begins_with_error && pass.is_match(line) {
         return (Sign::Pass, 0);
     } else if plain.is_match(line) {
         return (Sign::Plain, 0);
     }
-    let found = trouble.iter().find_map(|(sign, regex)| Some((*sign, regex.find(line)?)));
     match (found, warning.find(line).filter(|_| !despite_warning.is_match(line))) {
         (Some((sign, found)), Some(warning))
             if sign > Sign::Hint && found.start() < warning.start() =>
