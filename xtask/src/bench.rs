@@ -11,7 +11,7 @@ use crate::{process, tools};
 /// It needs Linux and a quiet machine, and takes about eight minutes.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Run only these groups: spawn, line, flood, start, busy, idle, host, kept, tail, unicode
+    /// Run only these groups: spawn, line, flood, cause, start, busy, idle, host, kept, tail, unicode
     groups: Vec<String>,
     /// Leave out Desktop Commander, pueue and tmux
     #[arg(long)]

@@ -12,7 +12,7 @@ use crate::{
     subjects::{self, NAMES, Subject},
 };
 
-const PLAIN: &str =
+pub(crate) const PLAIN: &str =
     "compiling a unit of the build compiling a unit of the build compiling a unit of the build ";
 const COLOURED: &str = "\x1b[1m\x1b[32m   Compiling\x1b[0m a unit of the build, and \x1b[36manother\x1b[0m unit of the same build ";
 

@@ -1,4 +1,4 @@
-//! The binary under load: beside a flood, and with many tasks.
+//! The binary under load: in and beside a flood, and with many tasks.
 
 use std::{thread::sleep, time::Duration};
 
@@ -8,6 +8,7 @@ use tasks_os::inspect::{self, Process};
 
 use crate::{
     client::Client,
+    comparison::PLAIN,
     lab::{Lab, median, quantile, seconds, until},
     process::tree,
     report::{Report, Unit},
@@ -33,6 +34,25 @@ pub(crate) fn busy(lab: &Lab, report: &mut Report) -> Result<()> {
     client.shut_down()
 }
 
+pub(crate) fn cause(lab: &Lab, report: &mut Report) -> Result<()> {
+    const CAUSE: &str = "main.c:3:1: error: lost brace";
+    let half = format!("yes '{PLAIN}' | head -c 512M");
+    let flood = format!("{{ {half}; echo; echo '{CAUSE}'; {half}; }}");
+    let ratio = median(11, |_| {
+        // A fresh folder for each side, so that neither pays for writing the other's file to disk.
+        let fresh = || Lab::new(lab.binary.clone(), None);
+        let baseline = fresh()?.bare(&format!("{flood} | cat >baseline"))?;
+        let lab = fresh()?;
+        let mut client = Client::tasks(&lab, &["--max-log-bytes", "2GiB"])?;
+        let start = json!({ "command": format!("{flood}; exit 1"), "yield_ms": 50_000 });
+        let time = seconds(|| client.call("start_task", start, CAUSE))?;
+        client.shut_down()?;
+        Ok(time / baseline)
+    })?;
+    report.goal("1 GiB of output, and the cause in its middle", Unit::Cats, 1.5, ratio);
+    Ok(())
+}
+
 pub(crate) fn idle(lab: &Lab, report: &mut Report) -> Result<()> {
     const TASKS: usize = 1000;
     let mut server = lab.command("bash");
@@ -43,7 +63,7 @@ pub(crate) fn idle(lab: &Lab, report: &mut Report) -> Result<()> {
     }
     let is_sleeper = |it: &Process| it.name == "sleep";
     until("the tasks", || tree(client.pid()).iter().filter(|it| is_sleeper(it)).count() == TASKS)?;
-    // Wait for idle threads to exit. One that exited later would take its CPU time out of the sum.
+    // Wait for idle threads to exit.
     sleep(Duration::from_secs(12));
 
     let ours: Vec<_> = tree(client.pid()).into_iter().filter(|it| !is_sleeper(it)).collect();

@@ -35,7 +35,7 @@ struct Cli {
 enum Verb {
     /// Measure the binary and the libraries
     Bench {
-        /// Run only these groups: spawn, line, flood, start, busy, idle, host, kept, tail, unicode
+        /// Run only these groups: spawn, line, flood, cause, start, busy, idle, host, kept, tail, unicode
         groups: Vec<String>,
         /// The folder in which the peers are installed; without it they are left out
         #[arg(long)]
@@ -50,10 +50,11 @@ enum Verb {
 
 type Group = fn(&Lab, &mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 11] = [
     ("spawn", comparison::spawn),
     ("line", comparison::line),
     ("flood", comparison::flood),
+    ("cause", load::cause),
     ("start", comparison::start),
     ("busy", load::busy),
     ("idle", load::idle),

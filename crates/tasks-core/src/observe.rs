@@ -33,7 +33,7 @@ pub struct Observe {
     pub events: usize,
     /// Whether to bring the screen of its terminal. It is an error if the task never had one.
     pub screen: bool,
-    /// Whether to look at its processes, which takes a tenth of a second.
+    /// Whether to look at its processes, which takes up to a tenth of a second.
     pub inspect: bool,
 }
 

@@ -9,6 +9,7 @@
 //! | `state` | The stored types, and the pure functions that change them |
 //! | `ops` | One file for each thing that a caller asks of a registry |
 //! | `run` | Running a task in this process: its producer, its copy in memory, and storing that |
+//! | `work_tree` | The files that change in a git work tree while a task runs |
 #![forbid(unsafe_code)]
 
 mod engine;

@@ -4,7 +4,7 @@
 //!
 //! | Part | Job | Waits for |
 //! |---|---|---|
-//! | [`driver`] | Starts the producer, and enforces stops and the deadline | The clock alone |
+//! | [`driver`] | Starts the producer, and enforces stops and the deadline | The clock, and a brief look before the deadline |
 //! | [`reports`] | Applies what the producer says to the copy in memory | Room in the log's buffer |
 //! | [`storing`] | Writes the newest copy of the record, and the buffered output | The store |
 

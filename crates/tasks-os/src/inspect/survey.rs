@@ -15,7 +15,7 @@ use super::{
 };
 use crate::ports::listening;
 
-/// About how long a [`survey`] takes.
+/// About how long a [`survey`] takes at most.
 pub const SURVEY_TIME: Duration = Duration::from_millis(100);
 
 /// How often the states of the processes are read in that time.
@@ -23,6 +23,8 @@ const LOOKS: u32 = 4;
 /// The most processes that are looked at, and the most processes and addresses that are listed.
 const MAX_PROCESSES: usize = 1024;
 const MAX_LISTED: usize = 16;
+/// Processes that sleep, and have used less than this in all their life, need no watching.
+const HARDLY_ANY_CPU: Duration = Duration::from_millis(20);
 /// The share of a core from which a process counts as busy, though it also waits.
 const BUSY_PERCENT: u32 = 25;
 
@@ -35,8 +37,10 @@ pub fn survey(pids: &dyn Fn() -> Vec<u32>, asks: bool) -> Option<Inspection> {
     };
     let (first, began) = (members(), Instant::now());
     let cpu_before: HashMap<_, _> = first.iter().map(|it| (it.pid, cpu_time(it.pid))).collect();
+    let has_hardly_run = cpu_before.values().flatten().sum::<Duration>() < HARDLY_ANY_CPU;
+    let is_at_rest = has_hardly_run && first.iter().all(|it| Look::states(it) == (false, false));
     let (mut last, mut looks) = (first, Vec::new());
-    for _ in 0..LOOKS {
+    for _ in 0..if is_at_rest { 0 } else { LOOKS } {
         sleep(SURVEY_TIME / LOOKS);
         last = members();
         looks.push(Look::at(&last));
@@ -98,7 +102,7 @@ fn working(processes: &[tasks_core::Process], looks: &[Look]) -> Option<Activity
     let busiest = processes.iter().max_by_key(|it| it.cpu_percent)?;
     let percent = busiest.cpu_percent.unwrap_or(0);
     // On a loaded machine, a process that always wants a core gets little of one.
-    let always_runs = looks.iter().all(|look| !look.running.is_empty());
+    let always_runs = !looks.is_empty() && looks.iter().all(|look| !look.running.is_empty());
     let mut activity = Activity::default();
     (activity.state, activity.process) = match processes.iter().find(is_on_disk) {
         Some(process) if percent < 2 * BUSY_PERCENT => (ActivityState::Disk, process.clone()),

@@ -18,8 +18,7 @@ const HEADING_REACH: usize = 300;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Result,
-    /// A notice has little room, so it takes only what says that something failed, and begins
-    /// with the likeliest cause.
+    /// A notice has little room, and begins with the likeliest cause.
     Notice,
 }
 
@@ -41,8 +40,8 @@ pub(super) fn choose(
     let lines: Vec<_> = rows.iter().map(|row| row.text.as_str()).collect();
     let facts = facts(&lines);
     let mut ranked = rank(&lines, &facts);
-    if let (Purpose::Notice, Some(&(best, lead))) = (purpose, ranked.first()) {
-        ranked.retain(|&(rank, index)| rank < Rank::Hint && (index >= lead || rank == best));
+    if purpose == Purpose::Notice {
+        ranked = for_a_notice(&ranked, &facts);
     }
     for &(_, index) in &ranked {
         shorten(&mut rows[index], facts[index].offset, LONG_CAUSE.min(budget.bytes / 2));
@@ -56,9 +55,11 @@ pub(super) fn choose(
     let is_shown = rows.iter().map(|row| !is_unseen(row)).collect();
     let mut choice =
         Choice { rows: &rows, facts: &facts, is_shown, left: budget.less(gap), longest, gap };
-    for (index, Reach(before, after)) in steps(&ranked) {
-        let before = if purpose == Purpose::Notice { before.min(NEAR.0) } else { before };
-        choice.take_around(index, Reach(before, after), budget.bytes / 2);
+    for (index, mut reach) in steps(&ranked) {
+        if purpose == Purpose::Notice {
+            reach.0 = choice.lines_that_place(index, reach.0.min(NEAR.0));
+        }
+        choice.take_around(index, reach, budget.bytes / 2);
     }
     choice.fill_short_gaps();
     let Choice { is_shown, left, .. } = choice;
@@ -66,20 +67,31 @@ pub(super) fn choose(
     (chosen.map(|(row, _)| row).collect(), left)
 }
 
+/// The likeliest cause, and the errors and failures after it. If nothing says that it failed, a line
+/// that is rare and no warning will do.
+fn for_a_notice(ranked: &[(Rank, usize)], facts: &[Facts]) -> Vec<(Rank, usize)> {
+    let ranked = ranked.iter().copied();
+    let Some((best, lead)) = ranked.clone().next().filter(|&(rank, _)| rank < Rank::Hint) else {
+        let will_do = |&(rank, index): &(Rank, usize)| {
+            rank < Rank::Unusual && facts[index].sign != Sign::Warning && facts[index].is_rare()
+        };
+        return ranked.filter(will_do).take(1).collect();
+    };
+    ranked.filter(|&(rank, index)| rank < Rank::Hint && (index >= lead || rank == best)).collect()
+}
+
 /// Which lines of a rank a turn is for.
 #[derive(Clone, Copy)]
 enum Which {
-    First,
     Last,
     /// The first few.
     Early,
     All,
 }
 
-/// The order in which the budget is spent. Many lines of one rank do not keep out the first of the
+/// The order in which the budget is spent, once the likeliest cause has its lines. Many lines of one rank do not keep out the first of the
 /// next. The last error has an early turn, since it is often the one that ended the program.
-const TURNS: [(Rank, Which, Reach); 20] = [
-    (Rank::Error, Which::First, FAR),
+const TURNS: [(Rank, Which, Reach); 19] = [
     (Rank::Error, Which::Last, NEAR),
     (Rank::Error, Which::Early, NEAR),
     (Rank::Failure, Which::Early, NEAR),
@@ -103,16 +115,16 @@ const TURNS: [(Rank, Which, Reach); 20] = [
 
 /// The lines of all turns, in order, each with its reach.
 fn steps(ranked: &[(Rank, usize)]) -> impl Iterator<Item = (usize, Reach)> {
-    TURNS.into_iter().flat_map(|(rank, which, reach)| {
+    let likeliest = ranked.first().map(|&(_, index)| (index, FAR));
+    likeliest.into_iter().chain(TURNS.into_iter().flat_map(|(rank, which, reach)| {
         let lines = ranked.iter().filter(move |it| it.0 == rank).map(|it| it.1);
         let lines: Vec<_> = match which {
-            Which::First => lines.take(1).collect(),
             Which::Last => lines.max().into_iter().collect(),
             Which::Early => lines.take(EARLY).collect(),
             Which::All => lines.collect(),
         };
         lines.into_iter().map(move |index| (index, reach))
-    })
+    }))
 }
 
 /// Cuts a long line to the part around `offset`. The rest becomes part of the gaps beside it.
@@ -146,7 +158,7 @@ impl Choice<'_> {
         if !self.take(cause) {
             return;
         }
-        let heading = self.heading(cause).filter(|_| before > 0);
+        let heading = self.heading(cause).filter(|_| after > 0);
         let (mut first, mut last) = (cause, cause);
         while before + after > 0 && self.left.bytes >= floor {
             // A title belongs to the lines below it.
@@ -161,6 +173,14 @@ impl Choice<'_> {
         if let Some(heading) = heading {
             self.take(heading);
         }
+    }
+
+    /// How many of the `most` lines above a cause it takes to say where it is, or what failed.
+    fn lines_that_place(&self, cause: usize, most: usize) -> usize {
+        let places = |index: usize| {
+            self.facts[index].sign >= Sign::Failure || has_location(&self.rows[index].text)
+        };
+        (1..=most.min(cause)).rfind(|distance| places(cause - distance)).unwrap_or(0)
     }
 
     /// Whether a line has words between two rules, as `____ test_total ____` has.

@@ -30,6 +30,10 @@ impl Facts {
     pub(super) fn is_routine(self) -> bool {
         self.count >= ROUTINE
     }
+
+    pub(super) fn is_rare(self) -> bool {
+        self.count <= 2
+    }
 }
 
 /// How soon a line is shown.
@@ -72,7 +76,7 @@ pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
     for &(rank, index) in &ranked {
         let is_later = match rank {
             Rank::Error => !beginnings.insert(beginning_of(lines[index])),
-            _ => facts[index].count > 2,
+            _ => !facts[index].is_rare(),
         };
         later.extend(is_later.then_some(index));
     }
@@ -86,7 +90,7 @@ fn signs_in_context(facts: &[Facts]) -> Vec<Sign> {
         |&index: &usize| facts[index].sign >= Sign::Failure && is_between_passes(facts, index);
     let logged = count((0..facts.len()).filter(is_logged).map(|index| facts[index].kind));
     let lowered = |(index, it): (usize, &Facts)| match it.sign {
-        _ if it.count > 2 && logged.get(&it.kind).is_some_and(|&times| times * 2 > it.count) => {
+        _ if !it.is_rare() && logged.get(&it.kind).is_some_and(|&times| times * 2 > it.count) => {
             Sign::Hint
         }
         Sign::Error if is_logged(&index) => Sign::Failure,

@@ -55,7 +55,7 @@ const ERROR: &str = r#"
     | undefined\s(?:reference|symbol) | multiple\sdefinition
     # Exceptions and assertions
     | (?:^[\s\#]*|:\s) [\w.$:\\]* \w (?:Error|Exception) (?:$ | :\s | \s[\[(])
-    | \s \( [\w:]* (?:Error|Exception) \) $ | panicked\sat | terminate\scalled
+    | ^[a-z][\w.]*\.[A-Z][a-z]\w*:\s | \s \( [\w:]* (?:Error|Exception) \) $ | panicked\sat | terminate\scalled
     | ^E\s\s+\S | ‹(?i:assert\w*) \s .* \s failed | (?i:failed\sassert)
     # The shell and the system
     | (?i:segmentation\sfault) | core\sdumped | ‹Killed (?:$|\s\s) | (?i:out\sof\smemory)
