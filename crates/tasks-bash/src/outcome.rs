@@ -6,7 +6,7 @@ use tasks_os::{
     tree::{ProcessTree, fatal_signal},
 };
 
-/// What was noted before a command began.
+/// What was noted when a command began.
 pub(crate) struct Explainer {
     /// Why the shell may not find a command.
     pub(crate) path_note: Option<String>,

@@ -210,8 +210,8 @@ impl Producer for BashProducer {
         let path_note =
             self.launcher.host_path(&program).and_then(|path| self.shell.path_note(&path));
         cx.works_in(self.launcher.resolve(bash.folder())?.to_string_lossy()).await;
-        let explainer = Explainer { path_note, memory_kills: MemoryKills::now() };
         let tree = self.launcher.launch(program, &defaults, streams).await?;
+        let explainer = Explainer { path_note, memory_kills: MemoryKills::now() };
         let handle = tree.handle();
         cx.has_processes(move || handle.processes().iter().map(|it| it.pid).collect()).await;
         // These would otherwise take memory for as long as the command runs.

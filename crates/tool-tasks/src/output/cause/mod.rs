@@ -12,7 +12,7 @@ mod rank;
 mod scan;
 mod sign;
 
-use std::ops::Range;
+use std::{iter::once, ops::Range};
 
 use tasks_core::{Chunk, Result, backend::offload};
 
@@ -89,7 +89,7 @@ impl Log<'_> {
     /// gap.
     pub(super) async fn quote_cause(self, budget: Budget) -> Result<Option<String>> {
         let from = self.task.read_position;
-        let unseen = self.task.left_out.iter().cloned().chain([from..u64::MAX]).collect();
+        let unseen = self.task.left_out.iter().cloned().chain(once(from..u64::MAX)).collect();
         let least_tail = budget.shared_by(6);
         let Causes { rows, left, .. } =
             self.causes(from, unseen, budget.less(least_tail), Purpose::Notice).await?;

@@ -1,6 +1,6 @@
 //! Finding the few places in a long log that are worth reading line by line.
 
-use std::{ops::Range, time::Duration};
+use std::{iter::once, ops::Range, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesOrdered};
 use memchr::{memchr2, memrchr2};
@@ -66,7 +66,7 @@ impl Log<'_> {
         let (places, stopped_at) = self.places(from).await?;
         let around = |it: Place| it.cursor.saturating_sub(AROUND).max(from)..it.cursor + AROUND;
         let mut spans: Vec<_> =
-            places.into_iter().map(around).chain([len - READ_AT_END..len]).collect();
+            places.into_iter().map(around).chain(once(len - READ_AT_END..len)).collect();
         spans.sort_by_key(|span| span.start);
         let mut rows = Vec::new();
         for span in joined(spans) {
