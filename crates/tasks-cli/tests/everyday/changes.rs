@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::support::{Lab, Server, gate};
+use crate::support::{Lab, Server, alive, eventually, gate};
 
 fn shell(lab: &Lab, script: &str) {
     assert!(lab.program("sh").args(["-ec", script]).status().unwrap().success(), "{script}");
@@ -93,6 +93,24 @@ fn what_changed_before_the_start_or_has_a_wrong_time_adds_no_line() {
     shell(&lab, "git -c core.fsmonitor= -c filter.f.clean= add -A; touch go");
     let reply = server.wait(&id);
     assert!(reply.status == "completed" && !reply.text.contains("changed"), "{reply:?}");
+}
+
+#[test]
+fn a_cancel_that_comes_while_the_tree_is_listed_leaves_the_outcome_alone() {
+    let mut lab = Lab::new();
+    let git = "#!/bin/sh\nif [ -e go ]; then echo $$ >pids; sleep 600; fi";
+    shell(&lab, &format!("mkdir .git bin; echo '{git}' >bin/git; chmod +x bin/git"));
+    let path = format!("{}/bin:{}", lab.dir.display(), lab.env["PATH"]);
+    lab.env.insert("PATH".into(), path);
+    let mut server = lab.server(&[]);
+    let id = server.start(&gate("go")).id;
+    lab.touch("go");
+    let git = lab.pids(1);
+    eventually("the command's end", || {
+        !server.call("get_task", json!({ "task_id": id })).text.contains("processes:")
+    });
+    assert_eq!(server.call("cancel_task", json!({ "task_id": id })).status, "completed");
+    eventually("the end of a git that hangs", || alive(&git).is_empty());
 }
 
 #[test]

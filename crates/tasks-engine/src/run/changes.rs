@@ -7,6 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use tasks_core::Outcome;
 use tasks_os::inspect::working_folder;
 use tokio::{
     sync::{OnceCell, SetOnce},
@@ -58,17 +59,22 @@ impl<'a> Changes<'a> {
         self.first_listing().await;
     }
 
-    /// Records the changes of a task that is about to complete or fail. After an early outcome, it
-    /// does nothing at the task's end.
-    pub(super) async fn record(&self) {
+    /// Gives the task its outcome, with the files that have changed. A stop that comes while those
+    /// are sought is too late to count, and the time that it takes is not the task's.
+    pub(super) async fn end_task(&self, outcome: Outcome) {
+        let (halted, ended_at) = (self.running.halted(self.task), self.task.now());
+        let mut changed = None;
+        if self.are_wanted() {
+            changed = timeout(LISTING_TIME * 3 / 2, Box::pin(self.compare())).await.ok().flatten();
+        }
+        let changes = halted.into_iter().chain(changed.map(Change::FilesChanged));
+        self.task.apply_at(ended_at, changes.chain([Change::Ended(outcome)]));
+    }
+
+    fn are_wanted(&self) -> bool {
         let is_given_up = self.running.order().is_some_and(|order| order.halt != Halt::Deadline);
         let was_awaited = self.task.launched.elapsed() < self.foreground;
-        if is_given_up || was_awaited || self.task.record().ending.is_some() {
-            return;
-        }
-        if let Ok(Some(files)) = timeout(LISTING_TIME * 3 / 2, Box::pin(self.compare())).await {
-            self.task.apply([Change::FilesChanged(files)]);
-        }
+        !is_given_up && !was_awaited && self.task.record().ending.is_none()
     }
 
     async fn compare(&self) -> Option<ChangedFiles> {

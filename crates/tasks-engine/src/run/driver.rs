@@ -48,10 +48,11 @@ pub(super) async fn run(slot: Slot, task: Arc<LocalTask>, job: Job, interactive:
 
 async fn drive(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) {
     let running = &slot.running;
+    let changes = Changes::new(task, running);
     Box::pin(await_predecessors(slot, task)).await;
     let outcome = match running.order() {
         Some(_) => Outcome::stopped(),
-        None => Box::pin(produce(slot, task, job, interactive)).await,
+        None => Box::pin(produce(slot, task, &changes, job, interactive)).await,
     };
 
     let record = task.record();
@@ -64,7 +65,8 @@ async fn drive(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) {
         close_children(slot, task).await;
     }
     let settled = Change::Settled(outcome.survivors.clone());
-    task.apply(running.halted(task).into_iter().chain([Change::Ended(outcome), settled]));
+    changes.end_task(outcome).await;
+    task.apply([settled]);
 }
 
 async fn await_predecessors(slot: &Slot, task: &LocalTask) {
@@ -97,7 +99,13 @@ async fn close_children(slot: &Slot, task: &LocalTask) {
 }
 
 /// Runs the producer until it has ended and all that it said has been applied.
-async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> Outcome {
+async fn produce(
+    slot: &Slot,
+    task: &LocalTask,
+    changes: &Changes<'_>,
+    job: Job,
+    interactive: bool,
+) -> Outcome {
     let (engine, running, ports) = (&slot.engine, &*slot.running, Ports::new());
     let (record, now) = (task.record(), task.now());
     let mut watched_ports = Vec::new();
@@ -127,7 +135,6 @@ async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> 
     });
 
     let (announce_end, ended) = oneshot::channel();
-    let changes = Changes::new(task, running);
     let until_the_end = async {
         tokio::join!(
             enforce_deadline(slot, task, &deadline),
@@ -145,10 +152,8 @@ async fn produce(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> 
         let _ = announce_end.send(());
         outcome
     };
-    let reports = Reports::new(task, running, &deadline, &changes).apply_all(reports, ended);
-    let (outcome, ()) = tokio::join!(supervised, reports);
-    changes.record().await;
-    outcome
+    let reports = Reports::new(task, running, &deadline, changes).apply_all(reports, ended);
+    tokio::join!(supervised, reports).0
 }
 
 /// Stops the task at its deadline, and notes what it was doing just before.

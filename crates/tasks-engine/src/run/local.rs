@@ -181,7 +181,12 @@ impl LocalTask {
     }
 
     pub(super) fn apply(&self, changes: impl IntoIterator<Item = Change>) {
-        let (now, logged) = (self.now(), Change::Logged(self.log.end()));
+        self.apply_at(self.now(), changes);
+    }
+
+    /// Applies what happened at the time `now`.
+    pub(super) fn apply_at(&self, now: Millis, changes: impl IntoIterator<Item = Change>) {
+        let logged = Change::Logged(self.log.end());
         self.modify(|state| {
             for change in [logged].into_iter().chain(changes) {
                 if let Some(event) = state.own.apply(change, now) {

@@ -81,9 +81,8 @@ impl<'a> Reports<'a> {
                 }
                 Report::Finish(outcome) => {
                     self.output.finish();
-                    self.changes.record().await;
-                    self.task.apply(self.running.halted(self.task));
-                    Change::Ended(outcome)
+                    self.changes.end_task(outcome).await;
+                    continue;
                 }
                 Report::Ask(question) => {
                     self.output.fire_watches(true);

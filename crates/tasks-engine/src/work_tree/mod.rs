@@ -8,14 +8,14 @@ use std::{
     collections::HashMap,
     fs::{self, Permissions},
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::{Arc, Mutex, Weak},
     time::{Duration, SystemTime},
 };
 
 use tasks_core::backend::offload_steps;
-use tokio::{sync::Mutex, time::timeout};
+use tokio::{sync::OnceCell, time::timeout};
 
-use crate::offload;
+use crate::{engine::lock, offload};
 
 /// A tree that takes longer to list, or has more files, is not checked.
 pub(crate) const LISTING_TIME: Duration = Duration::from_secs(1);
@@ -25,9 +25,8 @@ const MAX_FILES: usize = 250_000;
 pub(crate) struct Listing {
     root: PathBuf,
     began: SystemTime,
-    ended: SystemTime,
     /// There are none if the tree is too large, or git cannot list it.
-    files: Option<Vec<File>>,
+    files: OnceCell<Option<Vec<File>>>,
 }
 
 #[derive(PartialEq)]
@@ -45,36 +44,47 @@ pub(crate) fn root_of(folder: &Path) -> Option<PathBuf> {
 }
 
 impl Listing {
-    /// A listing that was made after `time`. Tasks that start together share one.
+    /// A listing that was begun after `time`. Tasks that start together share one.
     pub(crate) async fn shared(root: PathBuf, time: SystemTime) -> Arc<Self> {
-        static LATEST: Mutex<Weak<Listing>> = Mutex::const_new(Weak::new());
-        let mut latest = LATEST.lock().await;
-        if let Some(listing) = latest.upgrade().filter(|it| it.root == root && it.began >= time) {
-            return listing;
-        }
-        let (began, files) = (SystemTime::now(), files_under(&root).await);
-        let listing = Arc::new(Self { root, began, ended: SystemTime::now(), files });
-        *latest = Arc::downgrade(&listing);
+        static LATEST: Mutex<Weak<Listing>> = Mutex::new(Weak::new());
+        let listing = {
+            let mut latest = lock(&LATEST);
+            let shared = latest.upgrade().filter(|it| it.root == root && it.began >= time);
+            let listing = shared.unwrap_or_else(|| {
+                Arc::new(Self { root, began: SystemTime::now(), files: OnceCell::new() })
+            });
+            *latest = Arc::downgrade(&listing);
+            listing
+        };
+        listing.files.get_or_init(|| files_under(&listing.root)).await;
         listing
     }
 
     /// The sorted paths of the files that were edited or added since `time`, which is before this
     /// listing, or were deleted since this listing. It lists the tree again.
     pub(crate) async fn changed_since(self: Arc<Self>, time: SystemTime) -> Option<Vec<String>> {
-        self.files.as_ref()?;
+        self.files.get()?.as_ref()?;
         let now = files_under(&self.root).await?;
         offload(move || self.compare(now, time)).await.ok()
     }
 
     fn compare(&self, now: Vec<File>, time: SystemTime) -> Vec<String> {
-        let before = self.files.iter().flatten().map(|file| (&*file.path, file));
-        let (mut before, mut changed): (HashMap<_, _>, _) = (before.collect(), Vec::new());
+        let before = self.files.get().into_iter().flatten().flatten();
+        let mut before: HashMap<_, _> = before.map(|file| (&*file.path, file)).collect();
+        // A time that has yet to come is from a wrong clock, and tells nothing.
+        let meanwhile = time..=SystemTime::now();
+        let (mut changed, mut old_but_new_here) = (Vec::new(), Vec::new());
         for file in now {
-            // A time after the listing comes from a wrong clock, and tells nothing.
-            let was_written = (time..=self.ended).contains(&file.modified);
-            if before.remove(&*file.path) != Some(&file) || was_written {
-                changed.push(file.path);
+            match before.remove(&*file.path) {
+                _ if meanwhile.contains(&file.modified) => changed.push(file.path),
+                Some(old) if *old == file => {}
+                Some(_) => changed.push(file.path),
+                None => old_but_new_here.push(file.path),
             }
+        }
+        // Those were moved here, unless they have only ceased to be ignored.
+        if !changed.iter().any(|path| path.ends_with(".gitignore")) {
+            changed.extend(old_but_new_here);
         }
         // A file that is still there has only come to be ignored.
         let is_gone = |path: &&str| fs::symlink_metadata(self.root.join(path)).is_err();
@@ -89,7 +99,9 @@ async fn files_under(root: &Path) -> Option<Vec<File>> {
     let list = async {
         let (mut files, mut trees) = (Vec::new(), vec![String::new()]);
         while let Some(tree) = trees.pop() {
-            let (paths, root) = (git::paths(&root.join(&tree)).await?, root.to_owned());
+            // A submodule that git cannot list does not hide the rest.
+            let paths = git::paths(&root.join(&tree)).await;
+            let (paths, root) = (paths.or((!tree.is_empty()).then(Vec::new))?, root.to_owned());
             if files.len() + paths.len() > MAX_FILES {
                 return None;
             }

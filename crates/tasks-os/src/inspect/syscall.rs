@@ -27,6 +27,8 @@ pub(super) enum Blocked {
     Polling {
         to_read: Vec<i32>,
         to_write: Vec<i32>,
+        /// Whether they are an event loop's, which keeps them from one wait to the next.
+        are_kept: bool,
     },
     Locking(i32),
     /// It opens the file that has this path in `/proc`.
@@ -82,14 +84,14 @@ fn in_call(thread: &str, number: libc::c_long, arguments: [u64; 5]) -> Option<Bl
         }
         Call::Epoll => {
             let (to_read, to_write) = by_event(epolled(thread, fd)?);
-            return Some(Blocked::Polling { to_read, to_write });
+            return Some(Blocked::Polling { to_read, to_write, are_kept: true });
         }
     };
     Some(match (&to_read[..], &to_write[..]) {
         ([], []) => Blocked::Sleeping,
         // Waiting for one descriptor for ever, as readline does, is as good as reading it.
         (&[fd], _) if untimed => Blocked::Reading(fd),
-        _ => Blocked::Polling { to_read, to_write },
+        _ => Blocked::Polling { to_read, to_write, are_kept: false },
     })
 }
 

@@ -78,7 +78,9 @@ impl Waiter<'_> {
             Blocked::Unknown => Some(Wait::Hidden),
             Blocked::Reading(fd) => self.transfer(fd, false),
             Blocked::Writing(fd) => self.transfer(fd, true),
-            Blocked::Polling { to_read, to_write } => self.poll(&to_read, &to_write),
+            Blocked::Polling { to_read, to_write, are_kept } => {
+                self.poll(&to_read, &to_write, are_kept)
+            }
             Blocked::Locking(fd) => self
                 .link(fd)
                 .map(|file| Wait::Lock(self.name_of(&file), locks::holder(self.pid, fd, &file))),
@@ -90,7 +92,7 @@ impl Waiter<'_> {
         wait.unwrap_or(Wait::Other)
     }
 
-    fn poll(&self, to_read: &[i32], to_write: &[i32]) -> Option<Wait> {
+    fn poll(&self, to_read: &[i32], to_write: &[i32], are_kept: bool) -> Option<Wait> {
         if self.asks && to_read.iter().any(|&fd| self.is_input(fd)) {
             return Some(Wait::Input);
         }
@@ -107,7 +109,7 @@ impl Waiter<'_> {
         }
         let peers = all.into_iter().filter_map(|fd| Some((fd, self.peer(self.socket(fd)?)?)));
         let (kept, awaited): (Vec<_>, Vec<_>) =
-            peers.partition(|&(fd, _)| was_answered(self.pid, fd));
+            peers.partition(|&(fd, _)| are_kept && was_answered(self.pid, fd));
         let addresses = |peers: Vec<(i32, String)>| list(peers.into_iter().map(|it| it.1));
         match (awaited.is_empty(), kept.is_empty()) {
             (false, _) => Some(Wait::Network(addresses(awaited))),
@@ -173,14 +175,17 @@ impl Waiter<'_> {
         (!sockets.values().any(accepted_it)).then(|| peer.to_string())
     }
 
-    /// Whether it is a terminal, or a pipe that this process writes to.
+    /// Whether it is the terminal of the tree's first process, or a pipe that this process writes to.
     fn is_input(&self, fd: i32) -> bool {
-        self.link(fd).is_some_and(|link| {
-            link.starts_with("/dev/pts")
-                || link == Path::new("/dev/tty")
-                || procfs::inode(self.pid, fd.cast_unsigned(), "pipe").is_some()
-                    && has_end(std::process::id(), &link, true)
-        })
+        let (Some(link), Some(first)) = (self.link(fd), self.members.first()) else { return false };
+        if link.starts_with("/dev/pts") {
+            fs::metadata(self.descriptor(fd)).is_ok_and(|it| it.rdev() == first.terminal)
+        } else if link == Path::new("/dev/tty") {
+            self.members.iter().any(|it| it.pid == self.pid && it.terminal == first.terminal)
+        } else {
+            procfs::inode(self.pid, fd.cast_unsigned(), "pipe").is_some()
+                && has_end(std::process::id(), &link, true)
+        }
     }
 
     fn socket(&self, fd: i32) -> Option<u64> {

@@ -137,7 +137,9 @@ impl Log<'_> {
     pub(crate) async fn quote(self, budget: Budget) -> Result<String> {
         let tail = self.tail_after(self.task.read_position, budget).await?;
         let is_all_seen = tail.exhausted && self.task.left_out.is_empty();
+        // What a deadline has stopped did not fail of an error in its log.
         if self.task.status == Status::Failed
+            && self.task.last_activity.is_none()
             && !is_all_seen
             && let Some(quote) = self.quote_cause(budget).await?
         {

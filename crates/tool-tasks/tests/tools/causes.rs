@@ -142,6 +142,18 @@ async fn a_distinct_error_is_shown_after_any_number_of_echoes() {
 }
 
 #[tokio::test]
+async fn what_a_runner_puts_before_every_line_changes_nothing() {
+    let passing = lines(200, |it| format!("ok {it} - throws Error: bad case"));
+    let cause = "not ok 7 - adds\nE   assert 1 == 2\n";
+    for prefix in ["2031-01-02T03:04:05.678Z ", "api-1  | ", "#8 12.34 ", "web:test: ", "[web] "] {
+        let prefixed =
+            |text: &str| String::from_iter(text.lines().map(|it| format!("{prefix}{it}\n")));
+        let quote = quote_of(&prefixed(&format!("{passing}{cause}{passing}"))).await;
+        assert_eq!(quote[..2].join("\n") + "\n", prefixed(cause));
+    }
+}
+
+#[tokio::test]
 async fn an_indented_cause_brings_its_heading() {
     let warnings = lines(150, |it| format!("  {it}:1  warning  Unexpected any"));
     let log = buried(&format!("src/cart.ts\n{warnings}  900:3  error  No debugger\n{warnings}"));
@@ -199,7 +211,9 @@ async fn many_harmless_errors_in_a_long_log_do_not_hide_a_later_one() {
         |number: usize| String::from_iter(number.to_string().bytes().map(|it| char::from(it + 49)));
     let logged = lines(200, |it| format!("ValueError: {} rejected\ntest_{it} ... ok", word(it)));
     let filler = progress(32_000);
-    assert!(result_of(&format!("{logged}{filler}{CAUSE}{filler}")).await.output.contains(CAUSE));
+    let alike = CAUSE.replace("parse", "lex");
+    let output = result_of(&format!("{logged}{filler}{CAUSE}{filler}{alike}{filler}")).await.output;
+    assert!(output.contains(CAUSE) && output.contains(&alike));
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use super::{
     rank::{Facts, Rank, facts, is_unindented, rank},
-    sign::{Sign, has_location},
+    sign::{Sign, body, has_location},
 };
 use crate::output::{Budget, rows::Row};
 
@@ -29,6 +29,7 @@ struct Reach(usize, usize);
 const ALONE: Reach = Reach(0, 0);
 const NEAR: Reach = Reach(3, 4);
 const FAR: Reach = Reach(10, 14);
+const AFTER_IN_NOTICE: usize = 8;
 
 /// Chooses among the rows that are `unseen`. It returns them in order, and the budget that is left.
 pub(super) fn choose(
@@ -37,7 +38,7 @@ pub(super) fn choose(
     budget: Budget,
     purpose: Purpose,
 ) -> (Vec<Row>, Budget) {
-    let lines: Vec<_> = rows.iter().map(|row| row.text.as_str()).collect();
+    let lines: Vec<_> = rows.iter().map(|row| body(&row.text)).collect();
     let facts = facts(&lines);
     let mut ranked = rank(&lines, &facts);
     if purpose == Purpose::Notice {
@@ -57,7 +58,8 @@ pub(super) fn choose(
         Choice { rows: &rows, facts: &facts, is_shown, left: budget.less(gap), longest, gap };
     for (index, mut reach) in steps(&ranked) {
         if purpose == Purpose::Notice {
-            reach.0 = choice.lines_that_place(index, reach.0.min(NEAR.0));
+            let before = choice.lines_that_place(index, reach.0.min(NEAR.0));
+            reach = Reach(before, reach.1.min(AFTER_IN_NOTICE));
         }
         choice.take_around(index, reach, budget.bytes / 2);
     }
@@ -152,6 +154,10 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
+    fn text(&self, index: usize) -> &str {
+        body(&self.rows[index].text)
+    }
+
     /// Takes a cause, and up to `bytes` of the lines that belong to it, the nearest first.
     fn take_around(&mut self, cause: usize, Reach(mut before, mut after): Reach, bytes: usize) {
         let floor = self.left.bytes.saturating_sub(bytes);
@@ -178,14 +184,14 @@ impl Choice<'_> {
     /// How many of the `most` lines above a cause it takes to say where it is, or what failed.
     fn lines_that_place(&self, cause: usize, most: usize) -> usize {
         let places = |index: usize| {
-            self.facts[index].sign >= Sign::Failure || has_location(&self.rows[index].text)
+            self.facts[index].sign >= Sign::Failure || has_location(self.text(index))
         };
         (1..=most.min(cause)).rfind(|distance| places(cause - distance)).unwrap_or(0)
     }
 
     /// Whether a line has words between two rules, as `____ test_total ____` has.
     fn is_title(&self, index: usize) -> bool {
-        let text = self.rows[index].text.trim();
+        let text = self.text(index).trim();
         let is_rule = |rule: &&str| text.starts_with(rule) && text.ends_with(rule);
         ["__", "=="].iter().any(is_rule) && text.contains(char::is_alphabetic)
     }
@@ -195,7 +201,7 @@ impl Choice<'_> {
         let (Some(row), other) = (self.rows.get(index), &self.rows[neighbour]) else {
             return false;
         };
-        let facts = self.facts[index];
+        let (facts, text) = (self.facts[index], self.text(index));
         let is_about_it = match facts.sign {
             Sign::Pass => false,
             Sign::Warning => !facts.is_routine(),
@@ -203,9 +209,9 @@ impl Choice<'_> {
             // The frames of a traceback and the rules between sections are common too.
             Sign::Plain | Sign::Hint => {
                 !facts.is_routine()
-                    || !is_unindented(&row.text)
-                    || has_location(&row.text)
-                    || !row.text.starts_with(|c: char| c.is_alphanumeric() || c == '[')
+                    || !is_unindented(text)
+                    || has_location(text)
+                    || !text.starts_with(|c: char| c.is_alphanumeric() || c == '[')
             }
         };
         is_about_it && row.text.len() <= self.longest && (row.follows(other) || other.follows(row))
@@ -213,14 +219,14 @@ impl Choice<'_> {
 
     /// The line that an indented cause stands under, if the cause has no location of its own.
     fn heading(&self, cause: usize) -> Option<usize> {
-        let text = &self.rows[cause].text;
+        let text = self.text(cause);
         if is_unindented(text) || has_location(text) {
             return None;
         }
         let above = (cause.saturating_sub(HEADING_REACH)..cause).rev();
         let mut above = above.take_while(|&index| self.rows[index + 1].follows(&self.rows[index]));
-        let heading = above.find(|&index| is_unindented(&self.rows[index].text))?;
-        let (facts, text) = (self.facts[heading], &self.rows[heading].text);
+        let heading = above.find(|&index| is_unindented(self.text(index)))?;
+        let (facts, text) = (self.facts[heading], self.text(heading));
         // The names of files are all of one kind.
         let is_fit = facts.sign != Sign::Pass && !(facts.is_routine() && text.contains(' '));
         (is_fit && text.len() <= self.longest).then_some(heading)

@@ -5,7 +5,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::sign::{Sign, has_location, sign_of};
+use super::sign::{Sign, has_location, is_failed_test, sign_of};
 
 /// How many words make the kind of a line.
 const KIND_WORDS: usize = 5;
@@ -55,7 +55,7 @@ pub(super) enum Rank {
 
 pub(super) fn facts(lines: &[&str]) -> Vec<Facts> {
     let of_line = |line: &&str| {
-        let (sign, offset) = sign_of(line.as_bytes());
+        let (sign, offset) = sign_of(line);
         Facts { sign, offset, kind: kind_of(line, sign), count: 0 }
     };
     let mut facts: Vec<_> = lines.iter().map(of_line).collect();
@@ -70,18 +70,31 @@ pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
     if ranked.iter().any(|&(rank, _)| rank == Rank::Error) {
         ranked.retain(|&(rank, _)| rank < Rank::Warning);
     }
-    // The first error may be the cause of the others, however often it comes. But errors that begin
-    // alike are often echoes. Of lesser lines, one that comes again and again is part of the routine.
-    let (mut beginnings, mut later) = (HashSet::new(), HashSet::new());
-    for &(rank, index) in &ranked {
-        let is_later = match rank {
-            Rank::Error => !beginnings.insert(beginning_of(lines[index])),
-            _ => !facts[index].is_rare(),
-        };
-        later.extend(is_later.then_some(index));
-    }
-    ranked.sort_by_key(|&(rank, index)| (rank, later.contains(&index), index));
-    ranked
+    // Errors that begin alike are often echoes, and where tests fail, an error that is neither theirs nor
+    // a compiler's may be one that a passing test has logged. A lesser line that comes again and again
+    // is part of the routine.
+    let is_of_a_test = |index| follows_failed_test(lines, facts, index);
+    let do_tests_fail =
+        ranked.iter().any(|&(rank, index)| rank == Rank::Error && is_of_a_test(index))
+            && facts.iter().any(|it| it.sign == Sign::Pass);
+    let mut beginnings = HashSet::new();
+    let mut doubts = |(rank, index): (Rank, usize)| match rank {
+        Rank::Error => {
+            let is_stray = do_tests_fail && !is_of_a_test(index) && !has_location(lines[index]);
+            (is_stray, !beginnings.insert((is_stray, beginning_of(lines[index]))))
+        }
+        _ => (!facts[index].is_rare(), false),
+    };
+    let mut ranked: Vec<_> = ranked.into_iter().map(|it| (it.0, doubts(it), it.1)).collect();
+    ranked.sort_unstable();
+    ranked.into_iter().map(|(rank, _, index)| (rank, index)).collect()
+}
+
+/// Whether the nearest verdict above a line is that a test failed.
+fn follows_failed_test(lines: &[&str], facts: &[Facts], index: usize) -> bool {
+    let above = (0..=index).rev().take(2 * VERDICT_REACH);
+    let mut above = above.take_while(|&index| facts[index].sign != Sign::Pass);
+    above.any(|index| is_failed_test(lines[index]))
 }
 
 /// Each line's sign, lowered if a test that passes has logged it.
@@ -105,9 +118,7 @@ fn in_order_of_the_log(lines: &[&str], signs: &[Sign], facts: &[Facts]) -> Vec<(
     let is_unusual = |line| words(line).next().is_some_and(|word| first_words[word] == 1);
     for (index, (line, &sign)) in lines.iter().zip(signs).enumerate() {
         let is_new_kind = kinds.insert((sign, facts[index].kind));
-        let without_numbers = line.split(|c: char| c.is_ascii_digit() || c.is_whitespace());
-        let text = without_numbers.filter(|piece| !piece.is_empty());
-        let is_new_text = sign >= Sign::Failure && texts.insert((sign, hash(text)));
+        let is_new_text = sign >= Sign::Failure && texts.insert((sign, text_of(line)));
         let rank = match sign {
             Sign::Error if is_new_kind => Rank::Error,
             Sign::Error if is_new_text => Rank::OtherError,
@@ -116,9 +127,6 @@ fn in_order_of_the_log(lines: &[&str], signs: &[Sign], facts: &[Facts]) -> Vec<(
             Sign::Failure if is_new_text => Rank::OtherFailure,
             Sign::Hint if is_new_kind => Rank::Hint,
             Sign::Warning if is_new_kind => Rank::Warning,
-            Sign::Plain if is_new_kind && is_unindented(line) && has_location(line) => {
-                Rank::Warning
-            }
             Sign::Plain if is_unusual(line) => Rank::Unusual,
             _ => continue,
         };
@@ -147,6 +155,12 @@ pub(super) fn kind_of(line: &str, sign: Sign) -> u64 {
     let marks = line.matches(|c: char| !c.is_alphanumeric()).take(2 * KIND_WORDS);
     let has_words = words(line).next().is_some();
     sign as u64 ^ if has_words { hash(words(line).take(KIND_WORDS)) } else { hash(marks) }
+}
+
+/// Equal for lines that differ only in their numbers.
+pub(super) fn text_of(line: &str) -> u64 {
+    let pieces = line.split(|c: char| c.is_ascii_digit() || c.is_whitespace());
+    hash(pieces.filter(|piece| !piece.is_empty()))
 }
 
 /// Equal for lines whose first two words are.

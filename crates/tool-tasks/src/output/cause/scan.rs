@@ -8,8 +8,8 @@ use tasks_core::{Chunk, Result, Span, backend::offload, scan::strip_escapes};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    rank::{beginning_of, kind_of},
-    sign::{Sign, sign_of, stems},
+    rank::{beginning_of, kind_of, text_of},
+    sign::{Sign, body, sign_of, stems},
 };
 use crate::output::{Log, rows::Row};
 
@@ -21,30 +21,33 @@ const AROUND: u64 = 4 << 10;
 /// How many places are kept for errors, and as many for failures.
 const FIRST_PLACES: usize = 32;
 const LAST_PLACES: usize = 16;
-const MAX_ALIKE: usize = 6;
+/// How many of them may have each part of their [`Place::likeness`] in common.
+const MAX_ALIKE: [usize; 3] = [1, 4, 10];
 /// How far from a stem its line is read. Reads overlap by as much, so that no sign is split.
 const MAX_LINE: usize = 512;
 /// How many reads are under way at once, each searched on a thread of its own.
 const READS_AT_ONCE: usize = 4;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
-/// The first line of its kind.
+/// A line that says that something failed.
 struct Place {
     cursor: u64,
     sign: Sign,
-    kind: u64,
-    beginning: u64,
+    /// Its text without numbers, its kind and its first words.
+    likeness: [u64; 3],
 }
 
 #[derive(Default)]
 struct Places(Vec<Place>);
 
 impl Places {
-    /// Keeps the first and the last places of each sign, and only a few that begin alike.
+    /// Keeps the first and the last places of each sign, and only a few that are alike.
     fn add(&mut self, new: Place) {
         let same_sign = || self.0.iter().enumerate().filter(|(_, it)| it.sign == new.sign);
-        let alike = same_sign().filter(|(_, it)| it.beginning == new.beginning);
-        if alike.count() >= MAX_ALIKE || same_sign().any(|(_, it)| it.kind == new.kind) {
+        let alike = |way: usize| {
+            same_sign().filter(|(_, it)| it.likeness[way] == new.likeness[way]).count()
+        };
+        if MAX_ALIKE.iter().enumerate().any(|(way, &max)| alike(way) >= max) {
             return;
         }
         let is_full = same_sign().count() == FIRST_PLACES + LAST_PLACES;
@@ -98,20 +101,35 @@ impl Log<'_> {
     }
 }
 
+/// The lines that have a stem, in order.
+fn lines_with_stems(raw: &[u8]) -> Vec<Range<usize>> {
+    let mut lines = Vec::new();
+    for group in stems() {
+        let mut at = 0;
+        while let Some(stem) = group.find_at(raw, at) {
+            let from = stem.start().saturating_sub(MAX_LINE).max(at);
+            let after = &raw[stem.end()..raw.len().min(stem.end() + MAX_LINE)];
+            let start =
+                from + memrchr2(b'\n', b'\r', &raw[from..stem.start()]).map_or(0, |it| it + 1);
+            at = stem.end() + memchr2(b'\n', b'\r', after).unwrap_or(after.len());
+            lines.push(start..at);
+        }
+    }
+    lines.sort_by_key(|line| line.start);
+    lines.dedup();
+    lines
+}
+
 fn places_in(chunk: &Chunk) -> Vec<Place> {
-    let (raw, mut places, mut at, mut plain) = (&chunk.bytes, Places::default(), 0, Vec::new());
-    while let Some(stem) = stems().find_at(raw, at) {
-        let before = &raw[stem.start().saturating_sub(MAX_LINE).max(at)..stem.start()];
-        let after = &raw[stem.end()..raw.len().min(stem.end() + MAX_LINE)];
-        let start =
-            stem.start() - before.len() + memrchr2(b'\n', b'\r', before).map_or(0, |it| it + 1);
-        at = stem.end() + memchr2(b'\n', b'\r', after).unwrap_or(after.len());
+    let (mut places, mut plain) = (Places::default(), Vec::new());
+    for Range { start, end } in lines_with_stems(&chunk.bytes) {
         plain.clear();
-        strip_escapes(&raw[start..at], &mut plain);
-        if let (sign @ (Sign::Error | Sign::Failure), _) = sign_of(&plain) {
-            let line = String::from_utf8_lossy(&plain);
-            let (kind, beginning) = (kind_of(&line, sign), beginning_of(&line));
-            places.add(Place { cursor: chunk.start + start as u64, sign, kind, beginning });
+        strip_escapes(&chunk.bytes[start..end], &mut plain);
+        let line = String::from_utf8_lossy(&plain);
+        let line = body(&line);
+        if let (sign @ (Sign::Error | Sign::Failure), _) = sign_of(line) {
+            let likeness = [text_of(line), kind_of(line, sign), beginning_of(line)];
+            places.add(Place { cursor: chunk.start + start as u64, sign, likeness });
         }
     }
     places.0

@@ -33,7 +33,7 @@ const TROUBLE: &str = r"
 const PASS: &str = r"
     ^[\s\-=\[]* (?:ok|OK|PASS|PASSED|SKIP|SKIPPED|RUN|\(pass\)) [\s:\]]
     | (?u:[✓✔√])
-    | \s (?:PASSED|SKIPPED|XFAIL) (?:$|\s)
+    | ---\s(?:PASS|SKIP): | \s (?:PASSED|SKIPPED|XFAIL) \s* (?:$|[\[(])
     | \.\.\.+ \s* (?i:ok|passed|skipped|ignored) \b";
 
 /// Quoted source, and counts of nothing.
@@ -71,15 +71,34 @@ const FAILURE: &str = r#"
     | (?:^[\w./-]+ | \d\)?) :\s (?:.*\s)? TROUBLE | No\ssuch\sfile | Permission\sdenied
     | ^[\W\d]* (?:Cannot|Can't|Could\snot|Unable|Invalid) \s"#;
 
+/// A word of trouble, or a message about a line of a file.
+const HINT: &str = r"‹TROUBLE | ^\s* (?:\w+:\s)? [\w./-]+ (?: \.\w+ (?::\d+)+ | :\sline\s\d+ ) :\s";
+
+/// What says that a test failed.
+const FAILED_TEST: &str =
+    r"‹FAIL(?:ED|URES?)?› | ^\s* (?:not\sok | \d+\) | ERROR:) \s | (?u:[✗✘✖✕×●❌]) \s";
+
+/// What runners put before every line of the programs that they run.
+const PREFIX: &str = r"
+    ^(?: (?:
+        \[? (?:\d{4}[-/]\d\d[-/]\d\d[T\s])? \d\d:\d\d:\d\d [\d.,:Z+-]* \]?  # the time
+        | [a-z][\w.-]* \s+ \|                                               # api-1  |
+        | \#\d+ \s [\d.]+                                                   # #8 12.34
+        | [a-z@][\w@/-]* : [a-z][\w:-]* :                                   # web:test:
+        | \[ [a-z\d][\w:@/.-]* \]                                           # [web]
+    ) (?:\s|$) )+";
+
 /// A file and a line in it.
 const LOCATION: &str = r#"\w\.[A-Za-z]\w{0,5} (?: :\d | \(\d | "?,?\sline\s\d )"#;
 
-/// Parts of the patterns for errors and failures, with which a long log is searched first. They are
-/// plain texts, so that this runs at the speed of memory. More than 32 of them, or one of under four
-/// bytes, would make it much slower.
-const STEMS: &str = "rror|RROR|ERR!|atal|FATAL|anic|xcep|raceb|E   |FAIL|ailed|ailur|not f|not ok|ould not|annot\
-    |No s|enied|on fault|dumped|illed|borted|f memory|ndef|le defin|CONFL|: \\*\\*\\*\
-    |nvalid|✗ |✘ |✖ |● ";
+/// Parts of the commonest errors and failures, for which a long log is searched first. Each group has
+/// about 20 plain texts of four bytes or more, which can be sought at nearly the speed of memory. With
+/// more or shorter texts, or in one group, the search is many times slower.
+const STEMS: [&str; 2] = [
+    "rror|atal|anic|xcep|raceb|ailed|ailur|not f|not ok|annot|No s|enied|on fault|dumped|illed|ndef",
+    "RROR|ERR!|FATAL|E   |FAIL|CONFL|CRITI|: \\*\\*\\*|✗ |✘ |✖ |● |✕ |❌ |ould not|borted|f memory\
+    |le defin|nvalid|efused|nable to|terminate",
+];
 
 struct Patterns {
     pass: Regex,
@@ -89,6 +108,8 @@ struct Patterns {
     /// The greatest first.
     trouble: [(Sign, Regex); 3],
     location: Regex,
+    failed_test: Regex,
+    prefix: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
@@ -99,9 +120,11 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
     trouble: [
         (Sign::Error, compile(ERROR)),
         (Sign::Failure, compile(FAILURE)),
-        (Sign::Hint, compile("‹TROUBLE")),
+        (Sign::Hint, compile(HINT)),
     ],
     location: compile(LOCATION),
+    failed_test: compile(FAILED_TEST),
+    prefix: compile(PREFIX),
 });
 
 fn compile(source: &str) -> Regex {
@@ -110,14 +133,23 @@ fn compile(source: &str) -> Regex {
     regex.expect("the patterns are constants, and tested")
 }
 
-/// Finds the lines that are worth a closer look, in raw output.
-pub(super) fn stems() -> &'static Regex {
-    static REGEX: LazyLock<Regex> = LazyLock::new(|| Regex::new(STEMS).expect("it is a constant"));
-    &REGEX
+/// They find the lines that are worth a closer look, in raw output.
+pub(super) fn stems() -> &'static [Regex] {
+    static REGEXES: LazyLock<[Regex; 2]> =
+        LazyLock::new(|| STEMS.map(|it| Regex::new(it).expect("it is a constant")));
+    &*REGEXES
 }
 
-/// The sign of a line without escapes, and the offset at which it shows.
-pub(super) fn sign_of(line: &[u8]) -> (Sign, usize) {
+/// A line without the time or the name that a runner has put before it.
+pub(super) fn body(line: &str) -> &str {
+    let prefix = PATTERNS.prefix.find(line.as_bytes()).map_or(0, |prefix| prefix.end());
+    // A tag such as `[error]` is part of the message.
+    if prefix == 0 || sign_of(&line[..prefix]).0 == Sign::Plain { &line[prefix..] } else { line }
+}
+
+/// The sign of a line's [`body`], and the offset at which it shows.
+pub(super) fn sign_of(line: &str) -> (Sign, usize) {
+    let line = line.as_bytes();
     let Patterns { pass, plain, warning, despite_warning, trouble, .. } = &*PATTERNS;
     let found = trouble.iter().find_map(|(sign, regex)| Some((*sign, regex.find(line)?)));
     // An error may quote the mark of a pass, as the name of a test may quote an error.
@@ -139,6 +171,10 @@ pub(super) fn sign_of(line: &[u8]) -> (Sign, usize) {
         (Some((sign, found)), None) => (sign, found.start()),
         (None, None) => (Sign::Plain, 0),
     }
+}
+
+pub(super) fn is_failed_test(line: &str) -> bool {
+    PATTERNS.failed_test.is_match(line.as_bytes())
 }
 
 pub(super) fn has_location(line: &str) -> bool {
