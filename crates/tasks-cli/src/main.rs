@@ -38,6 +38,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     tasks_bash::init();
+    tasks_os::allocator::keep_freed_buffers();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // clap exits with 2 on bad usage. From a hook, that code tells the host to block the action.

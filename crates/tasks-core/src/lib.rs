@@ -94,7 +94,7 @@ pub use layout::Layout;
 pub use limits::Limits;
 pub use list::{ListQuery, Page};
 pub use notice::{Cause, Notice, Notify};
-pub use observe::{Chunk, Match, Observation, Observe, Span};
+pub use observe::{Chunk, Match, Observation, Observe, Seek, Span};
 pub use outcome::Outcome;
 pub use pattern::Pattern;
 pub use producer::{Label, Producer, ProducerInfo};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Event, Inspection, Notice, Snapshot, Watch};
+use crate::{Event, Inspection, Notice, Pattern, Snapshot, Watch};
 
 /// What to wait for in one task, and what to bring back. The default is its snapshot, at once.
 ///
@@ -29,6 +29,8 @@ pub struct Observe {
     pub until_settled: bool,
     /// The output to read when the wait is over.
     pub read: Option<Span>,
+    /// Lets a read from a cursor begin later, past output that is of no interest.
+    pub seek: Option<Seek>,
     /// How many of the latest events to bring.
     pub events: usize,
     /// Whether to bring the screen of its terminal. It is an error if the task never had one.
@@ -83,6 +85,30 @@ impl Span {
     /// Up to `max` bytes [from](Self::From) `cursor` on.
     pub fn at(cursor: u64, max: usize) -> Self {
         Self::From { cursor, max }
+    }
+}
+
+/// What a reader looks for in a long log. It spares the transfer of output that has none of it.
+///
+/// A backend may pass over any amount of such output, or none. So the reader goes by the
+/// [`start`](Chunk::start) of what it gets, and searches that itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Seek {
+    /// The read begins at least [`MARGIN`](Self::MARGIN) bytes before the first match of any of these in
+    /// the raw output. A match must be shorter than that.
+    pub patterns: Vec<Pattern>,
+    /// It begins no later than this cursor.
+    pub until: u64,
+}
+
+impl Seek {
+    /// See [`patterns`](Self::patterns).
+    pub const MARGIN: usize = 512;
+
+    /// A seek for these patterns, up to the cursor `until`.
+    pub fn new(patterns: Vec<Pattern>, until: u64) -> Self {
+        Self { patterns, until }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{fs, io, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tasks_core::{Chunk, Error, Result, TaskId};
+use tasks_core::{Chunk, Error, Result, Seek, TaskId, backend::offload_steps};
 use tokio::sync::Mutex;
 
 use crate::{
@@ -11,6 +11,9 @@ use crate::{
     log_file::{LogFile, draft_of},
     offload,
 };
+
+/// How much a seek reads at once. It stays in a core's cache while it is searched.
+const SEEK_BLOCK: usize = 128 << 10;
 
 /// Logs in one folder, each named `<id>.log`.
 #[derive(Clone, Debug)]
@@ -48,6 +51,26 @@ impl Logs for FileLogs {
             None => Ok(Chunk::new(cursor, Vec::new(), 0)),
         };
         offload(read).await?.map_err(failure)
+    }
+
+    async fn seek(&self, log: Log, cursor: u64, seek: Seek) -> Result<u64> {
+        let path = self.file(&log.id);
+        let search = move |is_dropped: &dyn Fn() -> bool| {
+            let (Some(file), mut cursor) = (LogFile::open(path, log)?, cursor) else {
+                return Ok(cursor);
+            };
+            while cursor < seek.until && !is_dropped() {
+                let block = file.read(cursor, SEEK_BLOCK)?;
+                let is_full = block.start == cursor && block.bytes.len() == SEEK_BLOCK;
+                if !is_full || seek.patterns.iter().any(|it| it.is_match(&block.bytes)) {
+                    break;
+                }
+                // The overlap holds a match that the block's end has split, and the margin before it.
+                cursor = seek.until.min(block.end() - 2 * Seek::MARGIN as u64);
+            }
+            Ok(cursor)
+        };
+        offload_steps(search).await?.map_err(failure)
     }
 
     async fn lengths(&self, logs: Vec<Log>) -> Result<Vec<u64>> {
@@ -122,4 +145,26 @@ fn failure(error: io::Error) -> Error {
         }
         _ => format!("the log file failed: {error}"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use tasks_core::Kind;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_seek_stops_a_margin_before_a_match_wherever_a_block_ends() {
+        let folder = tempfile::tempdir().unwrap();
+        let logs = FileLogs::new(folder.path().into());
+        let log = Log { id: TaskId::new(&Kind::BASH, 1), cap: 1 << 30 };
+        let seek = |until| logs.seek(log.clone(), 0, Seek::new(vec!["needle".into()], until));
+        for at in (2 * SEEK_BLOCK - 2100..2 * SEEK_BLOCK).step_by(97).chain([SEEK_BLOCK - 3]) {
+            let output = ".".repeat(at) + "needle" + &".".repeat(SEEK_BLOCK);
+            fs::write(logs.file(&log.id), output).unwrap();
+            let lead = at - seek(u64::MAX).await.unwrap() as usize;
+            assert!((Seek::MARGIN..SEEK_BLOCK).contains(&lead), "{at} {lead}");
+            assert_eq!(seek(1000).await.unwrap(), 1000);
+        }
+    }
 }

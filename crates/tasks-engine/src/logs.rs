@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tasks_core::{Chunk, Result, TaskId};
+use tasks_core::{Chunk, Result, Seek, TaskId};
 
 /// Names one task's log.
 #[derive(Clone, Debug)]
@@ -36,6 +36,12 @@ pub trait Logs: Send + Sync + 'static {
 
     /// Up to `max` bytes from the first kept byte at or after `cursor`, stopping at a gap.
     async fn read(&self, log: Log, cursor: u64, max: usize) -> Result<Chunk>;
+
+    /// Where a read from `cursor` on may begin for this seek. Only a log that is much quicker to
+    /// search in place than to read need give anything but `cursor`.
+    async fn seek(&self, _log: Log, cursor: u64, _seek: Seek) -> Result<u64> {
+        Ok(cursor)
+    }
 
     /// How many bytes each of these logs has been given.
     async fn lengths(&self, logs: Vec<Log>) -> Result<Vec<u64>>;

@@ -9,7 +9,7 @@
 //! |---|---|
 //! | Processes that this one starts | [`tree`], [`streams`], [`shell`], [`daemon`] |
 //! | Other processes and the machine | [`inspect`], [`ports`], [`machine`] |
-//! | This process | [`stdio`], [`user_terminal`], [`signals`], [`open_files`], [`blocking`] |
+//! | This process | [`stdio`], [`user_terminal`], [`signals`], [`open_files`], [`blocking`], [`allocator`] |
 //! | What processes share | [`files`], [`lock`], [`socket`] |
 //!
 //! ```
@@ -29,6 +29,7 @@
     allow(unsafe_code, reason = "rustix covers only Linux fully")
 )]
 
+pub mod allocator;
 pub mod blocking;
 pub mod daemon;
 pub mod files;

@@ -4,7 +4,7 @@
 
 use std::{future::pending, sync::Arc, time::Duration};
 
-use tasks_core::{Error, Event, Match, Observation, Observe, Owner, Result, TaskId, Watch};
+use tasks_core::{Error, Event, Match, Observation, Observe, Owner, Result, Span, TaskId, Watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::{
@@ -190,7 +190,10 @@ impl Engine {
         if query.screen {
             seen.screen = Some(self.screen(&record).await?);
         }
-        if let Some(span) = query.read {
+        if let Some(mut span) = query.read {
+            if let (Span::From { cursor, .. }, Some(seek)) = (&mut span, query.seek.clone()) {
+                *cursor = self.parts().logs.seek(record.log(), *cursor, seek).await?;
+            }
             seen.output = self.read_span(&record, seen.snapshot.output_len, span).await?;
             seen.snapshot.output_len = seen.snapshot.output_len.max(seen.output.end());
         }

@@ -18,12 +18,13 @@ use tasks_core::backend::offload;
 use super::PipeReader;
 
 const MIN_READ: usize = 4 << 10;
-const MAX_READ: usize = 256 << 10;
+/// A read locks the pipe against its writer, so larger ones make a flood slower.
+const MAX_READ: usize = 64 << 10;
 /// A read this large shows a flood. Pipe memory is a per-user budget, so only those pipes grow.
 const FLOOD_READ: usize = 32 << 10;
 const FLOOD_PIPE_BYTES: usize = 1 << 20;
 /// How long a flooding pipe is left to fill. The runtime's timers are too coarse for it.
-const FILL_TIME: Duration = Duration::from_micros(500);
+const FILL_TIME: Duration = Duration::from_micros(100);
 /// More than any terminal holds.
 const TERMINAL_BYTES: usize = 128 << 10;
 

@@ -2,14 +2,16 @@
 
 use std::{iter::once, ops::Range, time::Duration};
 
-use futures_util::{StreamExt, stream::FuturesOrdered};
+use futures_util::future::try_join_all;
 use memchr::{memchr2, memrchr2};
-use tasks_core::{Chunk, Result, Span, backend::offload, scan::strip_escapes};
+use tasks_core::{
+    Chunk, Observe, Pattern, Result, Seek, Span, backend::offload, scan::strip_escapes,
+};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
     rank::{beginning_of, kind_of, text_of},
-    sign::{Sign, body, sign_of, stems},
+    sign::{STEMS, Sign, body, sign_of, stems},
 };
 use crate::output::{Log, rows::Row};
 
@@ -23,10 +25,10 @@ const FIRST_PLACES: usize = 32;
 const LAST_PLACES: usize = 16;
 /// How many of them may have each part of their [`Place::likeness`] in common.
 const MAX_ALIKE: [usize; 3] = [1, 4, 10];
-/// How far from a stem its line is read. Reads overlap by as much, so that no sign is split.
-const MAX_LINE: usize = 512;
-/// How many reads are under way at once, each searched on a thread of its own.
-const READS_AT_ONCE: usize = 4;
+/// How far from a stem its line is read.
+const MAX_LINE: usize = Seek::MARGIN;
+/// How many parts of a log are searched at once.
+const PARTS: u64 = 4;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 /// A line that says that something failed.
@@ -78,26 +80,42 @@ impl Log<'_> {
         Ok((rows, stopped_at))
     }
 
+    /// Searches the parts of the log side by side.
     async fn places(self, from: u64) -> Result<(Vec<Place>, Option<u64>)> {
-        let (deadline, mut places) = (Instant::now() + TIME_LIMIT, Places::default());
-        let (mut reads, mut next, mut searched) = (FuturesOrdered::new(), from, from);
-        loop {
-            while reads.len() < READS_AT_ONCE && next < self.task.output_len {
-                reads.push_back(async move {
-                    let chunk = self.read(Span::at(next, Span::MAX)).await?;
-                    offload(move || (chunk.end(), places_in(&chunk))).await
-                });
-                next += (Span::MAX - MAX_LINE) as u64;
-            }
-            let Ok(read) = timeout_at(deadline, reads.next()).await else {
-                return Ok((places.0, Some(searched)));
-            };
-            let Some((end, found)) = read.transpose()? else { break };
-            found.into_iter().for_each(|place| places.add(place));
-            // A read that began in the gap of a capped log has ended far ahead.
-            (searched, next) = (end, next.max(end.saturating_sub(MAX_LINE as u64)));
+        let (deadline, len) = (Instant::now() + TIME_LIMIT, self.task.output_len);
+        let size = (len - from).div_ceil(PARTS);
+        let parts = (0..PARTS).map(|part| from + part * size..len.min(from + (part + 1) * size));
+        let searched = try_join_all(parts.map(|part| self.places_of_part(part, deadline))).await?;
+        let (mut places, mut stopped_at) = (Places::default(), None);
+        for (found, stop) in searched {
+            found.0.into_iter().for_each(|place| places.add(place));
+            stopped_at = stopped_at.or(stop);
         }
-        Ok((places.0, None))
+        Ok((places.0, stopped_at))
+    }
+
+    async fn places_of_part(
+        self,
+        part: Range<u64>,
+        deadline: Instant,
+    ) -> Result<(Places, Option<u64>)> {
+        let (mut places, mut cursor) = (Places::default(), part.start);
+        let patterns = Vec::from(STEMS.map(Pattern::new));
+        while cursor < part.end {
+            let mut query = Observe::default().read(Span::at(cursor, Span::MAX));
+            query.seek = Some(Seek::new(patterns.clone(), part.end));
+            let Ok(seen) = timeout_at(deadline, self.tasks.observe(&self.task.id, query)).await
+            else {
+                return Ok((places, Some(cursor)));
+            };
+            let chunk = seen?.output;
+            let end = chunk.end();
+            offload(move || places_in(&chunk)).await?.into_iter().for_each(|it| places.add(it));
+            // The next read overlaps this one, so that no sign is split.
+            let next = end.saturating_sub(MAX_LINE as u64);
+            cursor = if next > cursor { next } else { end.max(cursor + MAX_LINE as u64) };
+        }
+        Ok((places, None))
     }
 }
 
