@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::TaskId;
 
-/// A live task's processes at one moment. Ask for it with [`Observe::inspect`](crate::Observe::inspect).
+/// A live task's processes at one moment. Ask for it with
+/// [`Observe::inspect`](crate::Observe::inspect).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Inspection {

@@ -95,8 +95,8 @@ impl Span {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Seek {
-    /// The read begins at least [`MARGIN`](Self::MARGIN) bytes before the first match of any of these in
-    /// the raw output. A match must be shorter than that.
+    /// The read begins at least [`MARGIN`](Self::MARGIN) bytes before the first match of any of
+    /// these in the raw output. A match must be shorter than that.
     pub patterns: Vec<Pattern>,
     /// It begins no later than this cursor.
     pub until: u64,

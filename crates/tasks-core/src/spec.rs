@@ -52,7 +52,8 @@ pub struct TaskSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<Sandbox>,
     /// How long its starter waits for it, and so edits nothing. A task that ends sooner is not
-    /// checked for [changed files](crate::Snapshot::changed_files). The default and the most is 1 s.
+    /// checked for [changed files](crate::Snapshot::changed_files). The default and the most is 1
+    /// s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub foreground: Option<Duration>,
 }

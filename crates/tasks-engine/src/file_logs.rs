@@ -65,7 +65,8 @@ impl Logs for FileLogs {
                 if !is_full || seek.patterns.iter().any(|it| it.is_match(&block.bytes)) {
                     break;
                 }
-                // The overlap holds a match that the block's end has split, and the margin before it.
+                // The overlap holds a match that the block's end has split, and the margin before
+                // it.
                 cursor = seek.until.min(block.end() - 2 * Seek::MARGIN as u64);
             }
             Ok(cursor)

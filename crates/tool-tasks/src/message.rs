@@ -123,8 +123,8 @@ fn entry(notice: &Notice, bytes: usize) -> String {
     entry + &carried
 }
 
-/// What the log adds to a notice: the cause and the end of an ended task's output, or the line that has
-/// made a match outdated. A log that cannot be read does not stop the notice.
+/// What the log adds to a notice: the cause and the end of an ended task's output, or the line that
+/// has made a match outdated. A log that cannot be read does not stop the notice.
 async fn quote(tasks: &Tasks, notice: &Notice, bytes: usize) -> Option<String> {
     const WORTH_QUOTING: usize = 40;
     let task = &notice.task;

@@ -1,4 +1,5 @@
-//! What a silent command is said to wait for, who holds what it wants, and a kill for lack of memory.
+//! What a silent command is said to wait for, who holds what it wants, and a kill for lack of
+//! memory.
 
 use std::{fs, io::Write, net::TcpListener, path::Path};
 

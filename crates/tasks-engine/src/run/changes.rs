@@ -23,8 +23,8 @@ use crate::{
 
 /// The longest that a task's starter is taken to wait for it.
 const MAX_FOREGROUND: Duration = Duration::from_secs(1);
-/// When the tree is first listed. By then a quick task has ended and another has run its `cd`, but no
-/// model has had time to edit anything.
+/// When the tree is first listed. By then a quick task has ended and another has run its `cd`, but
+/// no model has had time to edit anything.
 const LIST_AFTER: Duration = Duration::from_millis(50);
 /// How many paths are kept, and how many bytes of each.
 const MAX_PATHS: usize = 20;

@@ -28,8 +28,8 @@ const HARDLY_ANY_CPU: Duration = Duration::from_millis(20);
 /// The share of a core from which a process counts as busy, though it also waits.
 const BUSY_PERCENT: u32 = 25;
 
-/// Surveys the processes that `pids` lists, if there are any. `asks` says that they show a question.
-/// The holder of a lock gets no task here, and the time of silence is left at zero.
+/// Surveys the processes that `pids` lists, if there are any. `asks` says that they show a
+/// question. The holder of a lock gets no task here, and the time of silence is left at zero.
 pub fn survey(pids: &dyn Fn() -> Vec<u32>, asks: bool) -> Option<Inspection> {
     let members = || {
         let found = pids().into_iter().filter_map(Process::find);

@@ -175,7 +175,8 @@ impl Waiter<'_> {
         (!sockets.values().any(accepted_it)).then(|| peer.to_string())
     }
 
-    /// Whether it is the terminal of the tree's first process, or a pipe that this process writes to.
+    /// Whether it is the terminal of the tree's first process, or a pipe that this process writes
+    /// to.
     fn is_input(&self, fd: i32) -> bool {
         let (Some(link), Some(first)) = (self.link(fd), self.members.first()) else { return false };
         if link.starts_with("/dev/pts") {

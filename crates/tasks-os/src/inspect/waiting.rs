@@ -29,8 +29,8 @@ pub(super) enum Wait {
     Time,
     /// As `Other`, in a process that listens on a port. It is no news that a server is idle.
     Serving,
-    /// As `Other` or `Hidden`, in a server's child or in a process with children. It most likely waits
-    /// for that relative.
+    /// As `Other` or `Hidden`, in a server's child or in a process with children. It most likely
+    /// waits for that relative.
     Relative {
         hidden: bool,
     },
@@ -77,8 +77,8 @@ fn waits(members: &[Process], asks: bool) -> Vec<Wait> {
 }
 
 impl Wait {
-    /// Whether it is worth telling of any thread. Runtimes keep threads that sleep or read a pipe all
-    /// their life, so such waits count only in the main thread.
+    /// Whether it is worth telling of any thread. Runtimes keep threads that sleep or read a pipe
+    /// all their life, so such waits count only in the main thread.
     #[cfg(target_os = "linux")]
     pub(super) fn counts_in_any_thread(&self) -> bool {
         matches!(self, Self::Runs | Self::Lock(..) | Self::Network(_) | Self::Input)

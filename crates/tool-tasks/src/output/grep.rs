@@ -31,8 +31,8 @@ pub(crate) struct Grep {
 }
 
 impl Log<'_> {
-    /// The lines that match, and words that say how many there are in all. Those lines are kept within
-    /// `budget`, and with their context within `room`.
+    /// The lines that match, and words that say how many there are in all. Those lines are kept
+    /// within `budget`, and with their context within `room`.
     pub(crate) async fn grep(
         self,
         grep: Grep,

@@ -132,8 +132,8 @@ impl Log<'_> {
         Ok(excerpt)
     }
 
-    /// What a notice quotes: the last unread lines, after a line with an ellipsis if there are more.
-    /// The cause of a failure comes before them.
+    /// What a notice quotes: the last unread lines, after a line with an ellipsis if there are
+    /// more. The cause of a failure comes before them.
     pub(crate) async fn quote(self, budget: Budget) -> Result<String> {
         let tail = self.tail_after(self.task.read_position, budget).await?;
         let is_all_seen = tail.exhausted && self.task.left_out.is_empty();

@@ -69,8 +69,8 @@ pub(super) fn choose(
     (chosen.map(|(row, _)| row).collect(), left)
 }
 
-/// The likeliest cause, and the errors and failures after it. If nothing says that it failed, a line
-/// that is rare and no warning will do.
+/// The likeliest cause, and the errors and failures after it. If nothing says that it failed, a
+/// line that is rare and no warning will do.
 fn for_a_notice(ranked: &[(Rank, usize)], facts: &[Facts]) -> Vec<(Rank, usize)> {
     let ranked = ranked.iter().copied();
     let Some((best, lead)) = ranked.clone().next().filter(|&(rank, _)| rank < Rank::Hint) else {
@@ -91,8 +91,9 @@ enum Which {
     All,
 }
 
-/// The order in which the budget is spent, once the likeliest cause has its lines. Many lines of one rank do not keep out the first of the
-/// next. The last error has an early turn, since it is often the one that ended the program.
+/// The order in which the budget is spent, once the likeliest cause has its lines. Many lines of
+/// one rank do not keep out the first of the next. The last error has an early turn, since it is
+/// often the one that ended the program.
 const TURNS: [(Rank, Which, Reach); 19] = [
     (Rank::Error, Which::Last, NEAR),
     (Rank::Error, Which::Early, NEAR),

@@ -107,8 +107,8 @@ impl Log<'_> {
         Ok(Some(quote + &tail.text))
     }
 
-    /// Chooses among the lines in the spans `unseen`. The others from the cursor `from` on are shown
-    /// anyway, so they are not chosen again and their repeats count as repeats.
+    /// Chooses among the lines in the spans `unseen`. The others from the cursor `from` on are
+    /// shown anyway, so they are not chosen again and their repeats count as repeats.
     async fn causes(
         self,
         from: u64,

@@ -70,9 +70,9 @@ pub(super) fn rank(lines: &[&str], facts: &[Facts]) -> Vec<(Rank, usize)> {
     if ranked.iter().any(|&(rank, _)| rank == Rank::Error) {
         ranked.retain(|&(rank, _)| rank < Rank::Warning);
     }
-    // Errors that begin alike are often echoes, and where tests fail, an error that is neither theirs nor
-    // a compiler's may be one that a passing test has logged. A lesser line that comes again and again
-    // is part of the routine.
+    // Errors that begin alike are often echoes, and where tests fail, an error that is neither
+    // theirs nor a compiler's may be one that a passing test has logged. A lesser line that comes
+    // again and again is part of the routine.
     let is_of_a_test = |index| follows_failed_test(lines, facts, index);
     let do_tests_fail =
         ranked.iter().any(|&(rank, index)| rank == Rank::Error && is_of_a_test(index))

@@ -91,9 +91,9 @@ const PREFIX: &str = r"
 /// A file and a line in it.
 const LOCATION: &str = r#"\w\.[A-Za-z]\w{0,5} (?: :\d | \(\d | "?,?\sline\s\d )"#;
 
-/// Parts of the commonest errors and failures, for which a long log is searched first. Each group has
-/// about 20 plain texts of four bytes or more, which can be sought at nearly the speed of memory. With
-/// more or shorter texts, or in one group, the search is many times slower.
+/// Parts of the commonest errors and failures, for which a long log is searched first. Each group
+/// has about 20 plain texts of four bytes or more, which can be sought at nearly the speed of
+/// memory. With more or shorter texts, or in one group, the search is many times slower.
 pub(super) const STEMS: [&str; 2] = [
     "rror|atal|anic|xcep|raceb|ailed|ailur|not f|not ok|annot|No s|enied|on fault|dumped|illed|ndef",
     "RROR|ERR!|FATAL|E   |FAIL|CONFL|CRITI|: \\*\\*\\*|✗ |✘ |✖ |● |✕ |❌ |ould not|borted|f memory\
