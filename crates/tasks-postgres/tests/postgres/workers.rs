@@ -139,12 +139,15 @@ async fn a_resumable_task_moves_on_without_holding_up_the_drain() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn arguments_and_input_are_erased_once_taken_and_any_text_can_be_stored() {
+async fn secret_arguments_and_input_are_erased_once_taken_and_any_text_can_be_stored() {
     let (url, scripts) = (SHARED.database(), ScriptProducer::new());
     let owner = "o'\"\\{é}, \n";
     let tasks = Tasks::new(Arc::new(builder(&url, &scripts).open().await.unwrap()), owner);
-    let script = Script::new().progress("a\0b").write("up\0\n").read().gate("s3cret");
-    let task = tasks.start(script.label("quiet")).await.unwrap();
+    let script = Script::new().progress("a\0b").write("up\0\n").read().gate("end");
+    let mut spec = script.label("quiet");
+    // An argument that its kind does not declare is taken for a secret.
+    spec.args["token"] = "s3cret".into();
+    let task = tasks.start(spec).await.unwrap();
     let copies = "SELECT count(*) FROM tasks.records WHERE record LIKE '%s3cret%';
                   SELECT count(*) FROM tasks.commands";
     assert_eq!(sql(&url, copies), "1\n0");
