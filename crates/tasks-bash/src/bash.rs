@@ -1,6 +1,6 @@
 //! A shell command, as the arguments of a task.
 
-use std::{fmt, path::Path};
+use std::{fmt, path::Path, time::Duration};
 
 use serde::Deserialize;
 use serde_json::json;
@@ -23,6 +23,8 @@ pub struct Bash {
     env: Vec<String>,
     pub(crate) pty: bool,
     pub(crate) stdin: bool,
+    pub(crate) until: Option<String>,
+    pub(crate) every_ms: Option<u64>,
 }
 
 impl Bash {
@@ -56,6 +58,22 @@ impl Bash {
         Self { stdin: true, ..self }
     }
 
+    /// Runs it again and again, until a line of its output matches this
+    /// [pattern](tasks_core::Pattern), or with `exit 0` until it succeeds.
+    ///
+    /// The task's output has a run only if that differs from the one before. The exit codes 126
+    /// and 127 fail it at once, and its deadline is an hour unless it is given one.
+    #[must_use]
+    pub fn until(self, goal: impl Into<String>) -> Self {
+        Self { until: Some(goal.into()), ..self }
+    }
+
+    /// Sets the pause between two runs of [`until`](Self::until): 5 s.
+    #[must_use]
+    pub fn every(self, pause: Duration) -> Self {
+        Self { every_ms: Some(pause.as_millis().try_into().unwrap_or(u64::MAX)), ..self }
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         Path::new(self.cwd.as_deref().unwrap_or_default())
     }
@@ -76,13 +94,19 @@ impl Bash {
 }
 
 impl From<Bash> for TaskSpec {
-    fn from(Bash { command, cwd, env, pty, stdin }: Bash) -> Self {
+    fn from(Bash { command, cwd, env, pty, stdin, until, every_ms }: Bash) -> Self {
         let mut args = json!({ "command": command, "pty": pty, "stdin": stdin });
         if let Some(cwd) = cwd {
             args["cwd"] = cwd.into();
         }
         if !env.is_empty() {
             args["env"] = env.into();
+        }
+        if let Some(until) = until {
+            args["until"] = until.into();
+        }
+        if let Some(every_ms) = every_ms {
+            args["every_ms"] = every_ms.into();
         }
         Self::new(Kind::BASH, args)
     }

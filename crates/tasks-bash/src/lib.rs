@@ -18,6 +18,7 @@
 //!
 //! - A task ends when its shell exits. What it leaves running is counted, and stays cancellable.
 //! - A task with a terminal or a stdin becomes `input_required` when it waits for an answer.
+//! - With [`until`](Bash::until), a task runs its command again and again.
 //! - [`Containment`] says what a cancel, or the death of the host, is sure to end.
 //! - [`BashProducer::spawn`] runs a program that is not a task, such as a stdio server, under the
 //!   same containment.
@@ -30,6 +31,7 @@ mod filters;
 mod launch;
 mod open_files;
 mod outcome;
+mod poll;
 mod process;
 mod producer;
 mod question;

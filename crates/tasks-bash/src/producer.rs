@@ -12,12 +12,12 @@ use tasks_core::{
 use tasks_os::{
     inspect::MemoryKills,
     shell::UTF_8_VARIABLES,
-    tree::{Hold, cannot_start},
+    tree::{Hold, ProcessTree, cannot_start},
 };
 
 use crate::{
     Bash, Containment, Process, Program, console::Console, filters, launch::Launcher,
-    outcome::Explainer, running, shell::Shell,
+    outcome::Explainer, poll::Poll, running, shell::Shell,
 };
 
 /// A model cannot work a pager, and Python would hold its output back.
@@ -29,6 +29,10 @@ const ON_PIPES: &[(&str, &str)] = &[
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GIT_EDITOR", "echo 'No editor without a terminal: use -m, --no-edit or pty.' >&2; false"),
 ];
+
+const UNTIL: &str =
+    "Poll: rerun command until its output matches this; \"exit 0\": until it succeeds";
+const EVERY: &str = "With until: pause between runs; default 5000";
 
 /// Runs [`Bash`] commands.
 ///
@@ -136,6 +140,36 @@ impl BashProducer {
         Process::spawn(&self.launcher, program).await
     }
 
+    /// Starts a task's command once.
+    pub(crate) async fn launch(
+        &self,
+        bash: &Bash,
+        cx: &TaskContext,
+    ) -> Result<(ProcessTree, Console, Explainer), BoxError> {
+        // A wrapper that the user chose may drop all variables.
+        let mut program =
+            self.shell.program(&bash.command, self.launcher.sandbox.is_empty()).cwd(bash.folder());
+        for (name, value) in bash.variables()? {
+            program = program.env(name, value);
+        }
+        let program = program.env("TASKS_OWNER", cx.task().owner.as_str()).sandbox(cx.sandbox());
+        let defaults =
+            [DEFAULTS, UTF_8_VARIABLES, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
+
+        let (console, streams) = if bash.pty {
+            Console::terminal().map_err(|error| {
+                format!("{}; or start it without pty", cannot_start("a terminal", &error))
+            })?
+        } else {
+            Console::pipes(bash.stdin).map_err(|error| cannot_start("the command", &error))?
+        };
+        let path_note =
+            self.launcher.host_path(&program).and_then(|path| self.shell.path_note(&path));
+        cx.works_in(self.launcher.resolve(bash.folder())?.to_string_lossy()).await;
+        let tree = self.launcher.launch(program, &defaults, streams).await?;
+        Ok((tree, console, Explainer { path_note, memory_kills: MemoryKills::now() }))
+    }
+
     fn label(&self, bash: &Bash, folder: &Path) -> Result<Label> {
         self.check_command(&bash.command)?;
         bash.variables()?;
@@ -144,6 +178,7 @@ impl BashProducer {
         label.terminal = bash.pty.then(Layout::default);
         label.output_delay = filters::output_delay(&bash.command, bash.pty);
         label.cwd = folder.to_str().filter(|_| folder.is_absolute()).map(String::from);
+        Poll::of(bash)?.inspect(|poll| poll.describe(&mut label));
         Ok(label)
     }
 
@@ -177,6 +212,8 @@ impl Producer for BashProducer {
             .field(Field::new(FieldType::Pairs, "env", "Variables, as KEY=value").secret())
             .field(Field::flag("pty", "Run on a terminal: prompts, REPLs, debuggers").alias("tty"))
             .field(Field::flag("stdin", "Keep stdin open for send_input"))
+            .field(Field::text("until", UNTIL).telltale().gives_way())
+            .field(Field::integer("every_ms", EVERY).shared_with(Kind::TIMER))
             .interactive()
             .sandboxed()
     }
@@ -190,32 +227,14 @@ impl Producer for BashProducer {
     }
 
     async fn run(&self, bash: Bash, cx: TaskContext) -> Result<Outcome, BoxError> {
-        // A wrapper that the user chose may drop all variables.
-        let mut program =
-            self.shell.program(&bash.command, self.launcher.sandbox.is_empty()).cwd(bash.folder());
-        for (name, value) in bash.variables()? {
-            program = program.env(name, value);
+        if let Some(poll) = Poll::of(&bash)? {
+            return Box::pin(poll.run(self, &bash, &cx)).await;
         }
-        let program = program.env("TASKS_OWNER", cx.task().owner.as_str()).sandbox(cx.sandbox());
-        let defaults =
-            [DEFAULTS, UTF_8_VARIABLES, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
-
-        let (console, streams) = if bash.pty {
-            Console::terminal().map_err(|error| {
-                format!("{}; or start it without pty", cannot_start("a terminal", &error))
-            })?
-        } else {
-            Console::pipes(bash.stdin).map_err(|error| cannot_start("the command", &error))?
-        };
-        let path_note =
-            self.launcher.host_path(&program).and_then(|path| self.shell.path_note(&path));
-        cx.works_in(self.launcher.resolve(bash.folder())?.to_string_lossy()).await;
-        let tree = self.launcher.launch(program, &defaults, streams).await?;
-        let explainer = Explainer { path_note, memory_kills: MemoryKills::now() };
+        let (tree, console, explainer) = self.launch(&bash, &cx).await?;
         let handle = tree.handle();
-        cx.has_processes(move || handle.processes().iter().map(|it| it.pid).collect()).await;
-        // These would otherwise take memory for as long as the command runs.
-        drop((bash, defaults));
-        Ok(running::run(tree, console, &explainer, &cx).await)
+        cx.has_processes(move || running::pids(&handle)).await;
+        // It would otherwise take memory for as long as the command runs.
+        drop(bash);
+        Ok(running::run(tree, console, &explainer, None, &cx).await)
     }
 }

@@ -4,29 +4,41 @@
 //! the screen. [`follow_tree`] and [`requests::receive`] wait for neither, so a stop and a signal
 //! reach the processes on time.
 
+use std::time::Duration;
+
 use tasks_core::{Action, Error, Input, Outcome, Request, Result, Signal, TaskContext};
 use tasks_os::{
     inspect::Activity,
     tree::{ProcessTree, TreeHandle},
 };
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::{
     console::{Console, ConsoleEvent, Typed},
     outcome::Explainer,
+    poll::RunOutput,
     question::{Detector, QuestionChange, Step},
     requests::{self, PendingSignal, QueuedRequest},
 };
 
+pub(crate) fn pids(tree: &TreeHandle) -> Vec<u32> {
+    tree.processes().iter().map(|process| process.pid).collect()
+}
+
 /// Serves a started command until nothing of it runs.
+///
+/// If it is one run of a poll, its output goes through `poll`, it gives the task no outcome, and
+/// what it leaves running is stopped.
 pub(crate) async fn run(
     mut tree: ProcessTree,
     console: Console,
     explainer: &Explainer,
+    poll: Option<&mut RunOutput>,
     cx: &TaskContext,
 ) -> Outcome {
+    let leftovers_grace = poll.is_some().then(|| cx.children().capabilities().limits.grace);
     let (handle, detector) = (tree.handle(), Detector::new(console.input.is_some()));
-    let mut running = Running { tree: handle.clone(), console, detector, paused: false, cx };
+    let mut running = Running { tree: handle.clone(), console, detector, paused: false, poll, cx };
     let (early_outcome, early_outcomes) = watch::channel(None);
     let (queue, mut queued) = requests::queue();
     let serve = async {
@@ -36,7 +48,7 @@ pub(crate) async fn run(
         }
     };
     let ((was_stopped, mut survivors), ()) =
-        tokio::join!(follow_tree(&mut tree, early_outcome, explainer, cx), serve);
+        tokio::join!(follow_tree(&mut tree, early_outcome, leftovers_grace, explainer, cx), serve);
 
     // A signal that is still queued may be what ended the command, so it must not be refused.
     while let Some(QueuedRequest { request, signal }) = queued.recv().await.map(|it| *it) {
@@ -54,23 +66,32 @@ pub(crate) async fn run(
 }
 
 /// Waits until the tree is gone, and stops it when the task is told to stop. While other processes
-/// outlive the command, it publishes the outcome. It returns whether there was a stop, and the
-/// processes that survived it.
+/// outlive the command, it publishes the outcome, or with `leftovers_grace` stops them. It returns
+/// whether there was a stop, and the processes that survived it.
 async fn follow_tree(
     tree: &mut ProcessTree,
     early_outcome: watch::Sender<Option<Outcome>>,
+    leftovers_grace: Option<Duration>,
     explainer: &Explainer,
     cx: &TaskContext,
 ) -> (bool, Vec<String>) {
     let (handle, mut was_stopped) = (tree.handle(), false);
+    let has_exited = Notify::new();
     let stop = async {
-        let grace = cx.stopped().await.grace;
+        let grace = tokio::select! {
+            stop = cx.stopped() => stop.grace,
+            () = has_exited.notified() => leftovers_grace.unwrap_or_default(),
+        };
         was_stopped = true;
         handle.stop(grace).await
     };
     let until_gone = async {
         while tree.changed().await {
-            early_outcome.send_replace(tree.has_exited().then(|| explainer.outcome(tree)));
+            if leftovers_grace.is_none() {
+                early_outcome.send_replace(tree.has_exited().then(|| explainer.outcome(tree)));
+            } else if tree.has_exited() {
+                has_exited.notify_one();
+            }
         }
     };
     let survivors = tokio::select! {
@@ -85,6 +106,7 @@ struct Running<'a> {
     console: Console,
     detector: Detector,
     paused: bool,
+    poll: Option<&'a mut RunOutput>,
     cx: &'a TaskContext,
 }
 
@@ -126,7 +148,10 @@ impl Running<'_> {
     async fn log(&mut self, bytes: Vec<u8>) {
         self.console.record(&bytes);
         self.detector.output(&bytes);
-        self.cx.write(bytes).await;
+        match &mut self.poll {
+            Some(poll) => Box::pin(poll.write(bytes, self.cx)).await,
+            None => self.cx.write(bytes).await,
+        }
     }
 
     /// Logs the output that waits to be read, and says whether there was any. It stops after about
@@ -169,7 +194,11 @@ impl Running<'_> {
         };
         let prompt = self.console.prompt();
         let is_secret = prompt.secret;
-        match self.detector.judge(activity, prompt) {
+        let change = self.detector.judge(activity, prompt);
+        if let (Some(QuestionChange::Asked(_)), Some(poll)) = (&change, &mut self.poll) {
+            poll.log_this_run(self.cx).await;
+        }
+        match change {
             Some(QuestionChange::Asked(text)) if is_secret => self.cx.ask_for_secret(text).await,
             Some(QuestionChange::Asked(text)) => self.cx.ask(text).await,
             Some(QuestionChange::Withdrawn) => self.cx.proceed().await,

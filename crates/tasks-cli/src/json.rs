@@ -49,6 +49,12 @@ pub(crate) fn task(task: &Snapshot) -> Value {
         "port_holders": Value::from_iter(task.port_holders.iter().map(port_holder)),
         "changed_files": task.changed_files,
         "changed_count": task.changed_count,
+        "ready": task.ready,
+        "watch_rests": task.watch_rests,
+        "queue": task.queue,
+        "queue_place": task.queue_place,
+        "replaces": task.replaces,
+        "replaced_by": task.replaced_by,
     })
 }
 

@@ -1,6 +1,7 @@
 //! The `tasks` binary: an MCP server for agents, and commands for the people beside them.
 #![forbid(unsafe_code)]
 
+mod alerts;
 mod command_arguments;
 mod commands;
 mod diagnostics;
@@ -65,7 +66,9 @@ fn run(Cli { command, flags }: Cli) -> Result<ExitCode> {
     let runtime = runtime().context("cannot start; raise the limit on open files (ulimit -n)")?;
     let result = runtime.block_on(async {
         tasks_os::signals::survive_file_size_limit()?;
-        command.run(&settings, errors).await
+        let result = command.run(&settings, errors).await;
+        alerts::finish().await;
+        result
     });
     // A read of stdin cannot be interrupted, and must not hold up the exit.
     runtime.shutdown_background();

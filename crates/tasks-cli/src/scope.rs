@@ -1,7 +1,8 @@
 //! The tasks that a person's command may reach: everyone's, or inside a task only its owner's.
 
 use anyhow::{Result, bail, ensure};
-use tasks_core::{Control, Kind, ListQuery, Owner, Page, Snapshot, Tasks};
+use futures_util::stream::BoxStream;
+use tasks_core::{Control, Kind, ListQuery, Owner, Page, Snapshot, Tasks, find_by_label};
 
 use crate::{
     output,
@@ -21,8 +22,16 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub(crate) async fn open(settings: &Settings) -> Result<Self> {
-        let store = wiring::open(settings, Role::Passive).await?;
-        Ok(Self { store, confined_to: settings.confined_to.clone() })
+        Ok(Self::of(wiring::open(settings, Role::Passive).await?, settings))
+    }
+
+    pub(crate) fn of(store: Store, settings: &Settings) -> Self {
+        Self { store, confined_to: settings.confined_to.clone() }
+    }
+
+    /// The same, with only this owner's tasks.
+    pub(crate) fn narrowed(self, owner: Option<Owner>) -> Result<Self> {
+        Ok(Self { confined_to: self.owner(owner)?, ..self })
     }
 
     /// The owner that was asked for, or else the one that this process is confined to.
@@ -39,21 +48,37 @@ impl Scope {
     }
 
     pub(crate) async fn list(&self, owner: Option<Owner>, query: ListQuery) -> Result<Page> {
-        Ok(match self.owner(owner)? {
-            Some(owner) => self.tasks(&owner).list(query).await?,
-            None => self.store.operator.overview(query).await?,
-        })
+        Ok(self.page(self.owner(owner)?.as_ref(), query).await?)
     }
 
-    /// The one task whose id starts with `prefix`, with or without its kind.
-    pub(crate) async fn find(&self, prefix: &str) -> Result<Snapshot> {
-        let prefix = prefix.trim().to_ascii_lowercase();
+    async fn page(&self, owner: Option<&Owner>, query: ListQuery) -> tasks_core::Result<Page> {
+        match owner {
+            Some(owner) => self.tasks(owner).list(query).await,
+            None => self.store.operator.overview(query).await,
+        }
+    }
+
+    /// An item whenever some task has changed, whoever owns it.
+    pub(crate) async fn changes(&self) -> Result<BoxStream<'static, ()>> {
+        Ok(self.store.operator.all_changes().await?)
+    }
+
+    /// The one task whose id starts with `name`, with or without its kind, or else the task that
+    /// has that label.
+    pub(crate) async fn find(&self, name: &str) -> Result<Snapshot> {
+        let prefix = name.trim().to_ascii_lowercase();
         ensure!(!prefix.is_empty(), "the task id is empty; `tasks ls` lists them");
         let mut found = self.starting_with(&prefix).await?;
         if found.is_empty() {
             for kind in KINDS {
                 found.extend(self.starting_with(&format!("{kind}-{prefix}")).await?);
             }
+        }
+        let list = |query| self.page(self.confined_to.as_ref(), query);
+        if found.len() != 1
+            && let Some(task) = find_by_label(name, list).await?
+        {
+            return Ok(task);
         }
         let prefix = output::printable(&prefix);
         match found.len() {

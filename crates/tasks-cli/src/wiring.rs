@@ -14,7 +14,7 @@ use tasks_local::LocalRegistry;
 use tasks_sqlite::SqliteRegistry;
 use tasks_timer::TimerProducer;
 
-use crate::settings::Settings;
+use crate::{alerts, settings::Settings};
 
 /// Whether a process takes on work from the store that it opens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
         #[cfg(feature = "postgres")]
         Some(url) => {
             let producers = producers_with(bash(settings).remote(), settings)?;
-            Ok(Store::new(postgres(url, producers, settings).open().await?))
+            Ok(Store::new(postgres(url, producers, settings)?.open().await?))
         }
         #[cfg(not(feature = "postgres"))]
         Some(_) => {
@@ -74,12 +74,13 @@ pub(crate) fn postgres(
     url: &str,
     producers: Producers,
     settings: &Settings,
-) -> tasks_postgres::Builder {
-    tasks_postgres::PostgresRegistry::builder(url, producers)
+) -> Result<tasks_postgres::Builder> {
+    let builder = tasks_postgres::PostgresRegistry::builder(url, producers)
         .limits(settings.limits.clone())
         .pool(&settings.pool)
         .lease(settings.database_lease)
-        .connections(settings.database_connections)
+        .connections(settings.database_connections);
+    Ok(alerts::of(settings)?.into_iter().fold(builder, tasks_postgres::Builder::alert))
 }
 
 /// The store in the state folder.
@@ -91,6 +92,7 @@ pub(crate) async fn sqlite(settings: &Settings, role: Role) -> Result<SqliteRegi
         .limits(settings.limits.clone())
         .detach_with(program, ["detached", "--settings-on-stdin"])
         .worker_input(settings.sources.to_line()?);
+    let builder = alerts::of(settings)?.into_iter().fold(builder, tasks_sqlite::Builder::alert);
     let builder = if role == Role::Passive { builder.passive() } else { builder };
     builder.open().await.map_err(|error| anyhow!("{error} (TASKS_HOME sets the state folder)"))
 }
@@ -112,6 +114,7 @@ pub(crate) fn adapter_options(
 /// A store that lives and dies with this process, and needs no state folder.
 pub(crate) fn in_memory(settings: &Settings) -> Result<Store> {
     let builder = LocalRegistry::builder(producers(settings)?).limits(settings.limits.clone());
+    let builder = alerts::of(settings)?.into_iter().fold(builder, tasks_local::Builder::alert);
     Ok(Store::new(builder.build()?))
 }
 

@@ -17,7 +17,8 @@ pub struct Claim {
     /// Whether this delivery would wake an idle host. It then needs a wake in the owner's budget,
     /// and spends it.
     pub wake: bool,
-    /// Refill the wake budget first, because the user has spoken.
+    /// Refill the wake budget first, and end the rest of repeating watches, because the user has
+    /// spoken.
     pub refill: bool,
     /// Only look: lease nothing, and neither spend nor refill the budget.
     pub peek: bool,
@@ -64,12 +65,21 @@ pub struct Shown {
     pub left_out: Option<Range<u64>>,
     /// A match that it reports. Later searches for the same pattern start after it.
     pub matched: Option<Match>,
+    /// Whether the model asked about this very task. That ends the rest of its repeating watch.
+    pub attended: bool,
 }
 
 impl Shown {
     /// Nothing yet, about this task.
     pub fn new(task_id: TaskId) -> Self {
-        Self { task_id, notices: Vec::new(), read_to: 0, left_out: None, matched: None }
+        Self {
+            task_id,
+            notices: Vec::new(),
+            read_to: 0,
+            left_out: None,
+            matched: None,
+            attended: false,
+        }
     }
 }
 

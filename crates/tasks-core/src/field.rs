@@ -1,5 +1,7 @@
 //! A producer's arguments, described so that a model can be offered them.
 
+use crate::Kind;
+
 /// One argument of a producer. Fields are flat, since some model providers refuse anything more.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -20,6 +22,9 @@ pub struct Field {
     /// Whether it leaves its names to any other field that has them, instead of clashing. This is
     /// for the fields that built-in producers gain after release 1.
     pub gives_way: bool,
+    /// The one kind to whose field of the same name and type it does not give way. The two are
+    /// offered as one field.
+    pub shared_with: Option<Kind>,
 }
 
 /// The type of a [`Field`], and the JSON in which the producer gets it.
@@ -55,6 +60,7 @@ impl Field {
             telltale: false,
             secret: false,
             gives_way: false,
+            shared_with: None,
         }
     }
 
@@ -99,6 +105,13 @@ impl Field {
     pub fn gives_way(mut self) -> Self {
         self.gives_way = true;
         self
+    }
+
+    /// Sets [`shared_with`](Self::shared_with), and [`gives_way`](Self::gives_way) for all others.
+    #[must_use]
+    pub fn shared_with(mut self, kind: Kind) -> Self {
+        self.shared_with = Some(kind);
+        self.gives_way()
     }
 
     /// A name without what differs between `task_id`, `taskId` and `task-id`.

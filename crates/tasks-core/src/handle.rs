@@ -3,8 +3,8 @@
 use std::{ops::Deref, time::Duration};
 
 use crate::{
-    Chunk, Control, Input, Match, Observe, Pattern, Result, Signal, Snapshot, Span, TaskId, Tasks,
-    Watch,
+    Chunk, Control, Input, Match, Observe, Pattern, Restart, Result, Signal, Snapshot, Span,
+    TaskId, Tasks, Watch,
 };
 
 /// One task. Dropping the handle leaves it running, and nothing here counts as telling the model.
@@ -68,6 +68,17 @@ impl TaskHandle {
     /// Stops it, and returns once nothing of it runs.
     pub async fn cancel(&self) -> Result<Snapshot> {
         self.tasks.control(&self.id, Control::cancel(None)).await
+    }
+
+    /// Starts the task again as a new one, with the same arguments and watches. If it still runs it
+    /// is stopped, unless the start is refused.
+    pub async fn restart(&self) -> Result<Self> {
+        self.tasks.start(self.prepare_restart().await?.into_spec()?).await
+    }
+
+    /// The first half of a [`restart`](Self::restart), for a caller who changes something.
+    pub async fn prepare_restart(&self) -> Result<Restart> {
+        self.tasks.registry.prepare_restart(self.tasks.owner(), &self.id).await
     }
 
     /// Ties the task to a scope.

@@ -57,6 +57,7 @@ mod handle;
 mod id;
 mod inspection;
 mod key;
+mod label;
 mod layout;
 mod limits;
 mod link;
@@ -68,7 +69,9 @@ mod outcome;
 mod pattern;
 mod producer;
 mod producers;
+mod queue;
 mod registry;
+mod restart;
 mod sandbox;
 mod scanner;
 mod signal;
@@ -76,6 +79,7 @@ mod snapshot;
 mod spec;
 mod status;
 mod tasks;
+mod watch;
 
 pub use async_trait::async_trait;
 
@@ -90,6 +94,7 @@ pub use handle::{CancelOnDrop, TaskHandle};
 pub use id::{Kind, Owner, TaskId};
 pub use inspection::{Activity, ActivityState, Holder, Inspection, Process};
 pub use key::Key;
+pub use label::find_by_label;
 pub use layout::Layout;
 pub use limits::Limits;
 pub use list::{ListQuery, Page};
@@ -99,13 +104,16 @@ pub use outcome::Outcome;
 pub use pattern::Pattern;
 pub use producer::{Label, Producer, ProducerInfo};
 pub use producers::Producers;
-pub use registry::{Capabilities, Collect, Collected, Operator, Registry};
+pub use queue::Queue;
+pub use registry::{Alert, Capabilities, Collect, Collected, Operator, Registry};
+pub use restart::Restart;
 pub use sandbox::Sandbox;
 pub use signal::Signal;
 pub use snapshot::Snapshot;
-pub use spec::{Start, TaskSpec, Watch};
+pub use spec::{Start, TaskSpec};
 pub use status::Status;
 pub use tasks::{Claimed, Tasks};
+pub use watch::{Matches, Watch};
 
 /// What the author of a [`Registry`] needs: the runner's side of a [`TaskContext`], and a way to
 /// keep work off the runtime.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::Queue;
+
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The bounds that a registry keeps. Change the fields of [`Limits::default`].
@@ -43,6 +45,12 @@ pub struct Limits {
     pub max_wakes: u32,
     /// The time in which the budget regains one wake: 60 s.
     pub wake_refill: Duration,
+    /// Notices in a row from a [repeating watch](crate::Watch::Every): 20. It then rests, and only
+    /// collects its matches, until the model [attends](crate::Shown::attended) to the task or the
+    /// [user speaks](crate::Claim::refill).
+    pub max_watch_notices: usize,
+    /// The queues that have settings: none.
+    pub queues: Vec<Queue>,
 }
 
 impl Default for Limits {
@@ -65,6 +73,8 @@ impl Default for Limits {
             notice_lease: Duration::from_secs(60),
             max_wakes: 3,
             wake_refill: Duration::from_secs(60),
+            max_watch_notices: 20,
+            queues: Vec::new(),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What a model is told without asking.
 
-use std::{str::FromStr, time::SystemTime};
+use std::{net::SocketAddr, str::FromStr, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Match, Result, Snapshot, Status, status::by_name};
+use crate::{Error, Match, Matches, Result, Snapshot, Status, status::by_name};
 
 /// How urgently a task's notices are delivered. Greater is more urgent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -86,6 +86,11 @@ pub enum Cause {
         /// How many ticks this notice stands for.
         count: u64,
     },
+    /// Its [repeating watch](crate::Watch::Every) matched. Unread matches merge into one notice.
+    Watched(Matches),
+    /// A port that it is watched for is [taken](Snapshot::taken_ports), and it has begun to listen
+    /// on these addresses. That is no match.
+    ListensInstead(Vec<SocketAddr>),
 }
 
 impl Cause {

@@ -1,6 +1,6 @@
 //! Looking at one task, and waiting for it.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use crate::{Event, Inspection, Notice, Pattern, Snapshot, Watch};
 
@@ -16,7 +16,8 @@ pub struct Observe {
     ///
     /// A pattern is searched from the task's start, its last input or the last reported match of
     /// that pattern, whichever is latest. The echo of the input is skipped. If several lines
-    /// match, the latest counts.
+    /// match, the latest counts. A port that is taken ends the wait once the task
+    /// [listens elsewhere](Observation::listens_instead).
     pub watches: Vec<Watch>,
     /// End the wait at a question that the model has not been told or, if there are no watches,
     /// whose prompt it has not read.
@@ -142,7 +143,8 @@ impl Chunk {
 pub struct Match {
     /// The watch.
     pub watch: Watch,
-    /// The line that matched, without escapes; empty for a port. Untrusted text.
+    /// The line that matched, without escapes. Untrusted text. It is empty for a given port, and
+    /// lists the addresses for [any port](Watch::ANY_PORT).
     pub line: String,
     /// The cursor after that line.
     pub end: u64,
@@ -181,6 +183,9 @@ pub struct Observation {
     /// Its processes, if they were asked for. There is none for a task that has no processes, or
     /// whose runner does not answer within two seconds.
     pub inspection: Option<Inspection>,
+    /// Where the task listens, if that ended a wait for a port that is
+    /// [taken](Snapshot::taken_ports).
+    pub listens_instead: Vec<SocketAddr>,
 }
 
 impl Observation {
@@ -197,6 +202,7 @@ impl Observation {
             events: Vec::new(),
             screen: None,
             inspection: None,
+            listens_instead: Vec::new(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The trait that each kind of work implements.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
@@ -123,6 +125,8 @@ pub struct Label {
     /// Its [`Snapshot::cwd`](crate::Snapshot::cwd), if that is known by now. See
     /// [`TaskContext::works_in`].
     pub cwd: Option<String>,
+    /// Its [deadline](crate::TaskSpec::deadline), unless it is given one.
+    pub deadline: Option<Duration>,
 }
 
 impl Label {

@@ -64,8 +64,8 @@ impl Producers {
         }
         self.entries.push((info, Arc::new(producer)));
         self.give_way();
-        for field in &self.get(&kind)?.fields {
-            let taken = self.names(|other| other != field);
+        for field in self.get(&kind)?.fields.iter().filter(|it| it.shared_with.is_none()) {
+            let taken = self.names(|other| other != field && other.shared_with.is_none());
             if let Some(name) = field.names().find(|name| taken.contains(&Field::fold(name))) {
                 return Err(Error::invalid(format!(
                     "the field name {name:?} of the kind {kind} is taken; rename it"
@@ -108,8 +108,14 @@ impl Producers {
     fn give_way(&mut self) {
         let taken = self.names(|field| !field.gives_way);
         let is_free = |name: &String| !taken.contains(&Field::fold(name));
+        let infos = self.infos();
+        let is_shared = |field: &Field| {
+            let partner = infos.iter().filter(|it| Some(&it.kind) == field.shared_with.as_ref());
+            let mut theirs = partner.flat_map(|info| &info.fields);
+            theirs.any(|it| it.name == field.name && it.field_type == field.field_type)
+        };
         for (info, _) in &mut self.entries {
-            info.fields.retain(|field| !field.gives_way || is_free(&field.name));
+            info.fields.retain(|it| !it.gives_way || is_free(&it.name) || is_shared(it));
             for field in info.fields.iter_mut().filter(|field| field.gives_way) {
                 field.aliases.retain(is_free);
             }

@@ -1,12 +1,13 @@
 //! The trait that backends implement.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use futures_util::stream::BoxStream;
 
 use crate::{
-    Claim, Close, Control, Delivery, Limits, ListQuery, Observation, Observe, Owner, Page,
-    ProducerInfo, Receipt, Result, Snapshot, TaskId, TaskSpec, backend::Job,
+    Claim, Close, Control, Delivery, Error, Limits, ListQuery, Observation, Observe, Owner, Page,
+    ProducerInfo, Receipt, Restart, Result, Snapshot, TaskId, TaskSpec, backend::Job,
 };
 
 /// Keeps tasks and runs them. Callers use it through [`Tasks`](crate::Tasks).
@@ -35,11 +36,17 @@ use crate::{
 /// Every future here may be dropped at any point without losing anything.
 #[async_trait]
 pub trait Registry: Send + Sync + 'static {
-    /// Accepts a task, and returns as soon as it is listed.
+    /// Accepts a task, and returns as soon as it is listed, and any task that it
+    /// [replaces](TaskSpec::replaces) has stopped.
     async fn start(&self, by: &Owner, spec: TaskSpec) -> Result<Snapshot>;
 
     /// As `start`, but runs `job` in this process instead of a producer. `spec.args` is unused.
     async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot>;
+
+    /// What it takes to start a task again. It changes nothing.
+    async fn prepare_restart(&self, _by: &Owner, _id: &TaskId) -> Result<Restart> {
+        Err(Error::unsupported("this registry cannot restart a task; cancel it and start anew"))
+    }
 
     /// Lists the owner's tasks, and can wait for a change.
     async fn list(&self, by: &Owner, query: ListQuery) -> Result<Page>;
@@ -82,9 +89,15 @@ pub struct Capabilities {
     pub detach: bool,
     /// Whether a task with a [`TaskSpec::sandbox`] either runs under it or is refused.
     pub sandbox: bool,
+    /// Whether it has queues, readiness, and watches for every match and for any port.
+    pub loops: bool,
     /// Its bounds.
     pub limits: Limits,
 }
+
+/// Is told of each task that asks for input, fails or is lost, to alert a person. A backend calls it
+/// in the one process that stores the change. It must not block.
+pub type Alert = Arc<dyn Fn(Snapshot) + Send + Sync>;
 
 /// The view across owners, for the people who run a registry. Never hand it to a model's tools.
 ///
@@ -93,6 +106,11 @@ pub struct Capabilities {
 pub trait Operator: Send + Sync + 'static {
     /// Lists every owner's tasks. It does not wait, and ignores `changed_since`.
     async fn overview(&self, query: ListQuery) -> Result<Page>;
+
+    /// An item whenever any owner's tasks have changed since the last. New output is not a change.
+    async fn all_changes(&self) -> Result<BoxStream<'static, ()>> {
+        Err(Error::unsupported("this registry does not announce all owners' changes"))
+    }
 
     /// Up to 20 tasks whose ids start with `prefix`.
     async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>>;

@@ -51,8 +51,20 @@ pub struct Snapshot {
     pub leftovers: u32,
     /// The processes that a stop could not end, each as a pid and a name.
     pub survivors: Vec<String>,
-    /// Its watches that have yet to match.
+    /// Its watches that have yet to match, and the one that repeats.
     pub watches: Vec<Watch>,
+    /// Whether its repeating watch [rests](crate::Limits::max_watch_notices).
+    pub watch_rests: bool,
+    /// Whether its pattern or port has matched. A repeating watch counts only if it had no other.
+    pub ready: bool,
+    /// The queue that it is in.
+    pub queue: Option<String>,
+    /// Its place among the tasks that wait there, from 1.
+    pub queue_place: Option<usize>,
+    /// The task that it is a restart of.
+    pub replaces: Option<TaskId>,
+    /// The task that it was restarted as.
+    pub replaced_by: Option<TaskId>,
     /// Watched ports that were open before it started, and so say nothing about it.
     pub taken_ports: Vec<u16>,
     /// Who held those ports, where the system tells.
@@ -128,6 +140,12 @@ impl Snapshot {
             leftovers: 0,
             survivors: Vec::new(),
             watches: Vec::new(),
+            watch_rests: false,
+            ready: false,
+            queue: None,
+            queue_place: None,
+            replaces: None,
+            replaced_by: None,
             taken_ports: Vec::new(),
             port_holders: Vec::new(),
             last_activity: None,

@@ -5,18 +5,7 @@ use std::{fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Kind, Notify, Pattern, Sandbox, TaskId};
-
-/// Something to look out for while a task runs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Watch {
-    /// A line of its output matches.
-    Pattern(Pattern),
-    /// This TCP port opens on IPv4 or IPv6 loopback, where the task runs.
-    Port(u16),
-}
+use crate::{Kind, Notify, Pattern, Sandbox, TaskId, Watch};
 
 /// Everything needed to start a task. It is data, so that another process can run it.
 ///
@@ -41,7 +30,7 @@ pub struct TaskSpec {
     /// Whether its owner never returns to another host. It then ends with this one, even if its
     /// kind is [`resumable`](crate::ProducerInfo::resumable).
     pub transient: bool,
-    /// Each sends one notice when it first matches.
+    /// What to send notices about while it runs.
     pub watches: Vec<Watch>,
     /// The host's id for the tool call that asks for it.
     pub call_id: Option<String>,
@@ -56,6 +45,17 @@ pub struct TaskSpec {
     /// s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub foreground: Option<Duration>,
+    /// Tasks that must be [ready](crate::Snapshot::ready) first. If one ends before that, this one
+    /// is cancelled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after_ready: Vec<TaskId>,
+    /// The [queue](crate::Queue) in which it waits for its turn, once its predecessors allow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<String>,
+    /// The task that it takes the place of. Once this one is accepted, that one is stopped and
+    /// sends no more notices. This one runs when nothing of it is left. See [`Restart`](crate::Restart).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<TaskId>,
 }
 
 impl TaskSpec {
@@ -75,7 +75,16 @@ impl TaskSpec {
             key: None,
             sandbox: None,
             foreground: None,
+            after_ready: Vec::new(),
+            queue: None,
+            replaces: None,
         }
+    }
+
+    /// Adds a watch, in place of any others of its sort: pattern, port, any port or repeating.
+    pub fn set_watch(&mut self, watch: Watch) {
+        self.watches.retain(|other| !other.is_like(&watch));
+        self.watches.push(watch);
     }
 }
 
@@ -119,6 +128,18 @@ pub trait Start: Into<TaskSpec> {
         spec
     }
 
+    /// Adds to [`TaskSpec::after_ready`].
+    fn after_ready(self, predecessor: &TaskId) -> TaskSpec {
+        let mut spec = self.into();
+        spec.after_ready.push(predecessor.clone());
+        spec
+    }
+
+    /// Sets [`TaskSpec::queue`].
+    fn queue(self, name: impl Into<String>) -> TaskSpec {
+        TaskSpec { queue: Some(name.into()), ..self.into() }
+    }
+
     /// Sets [`TaskSpec::detach`].
     fn detach(self) -> TaskSpec {
         TaskSpec { detach: true, ..self.into() }
@@ -135,6 +156,18 @@ pub trait Start: Into<TaskSpec> {
     fn watch_port(self, port: u16) -> TaskSpec {
         let mut spec = self.into();
         spec.watches.push(Watch::Port(port));
+        spec
+    }
+
+    /// Adds a watch for [any port](Watch::ANY_PORT) that the task opens.
+    fn watch_listen(self) -> TaskSpec {
+        self.watch_port(0)
+    }
+
+    /// Sets the watch that reports [every](Watch::Every) line that matches.
+    fn watch_every(self, pattern: impl Into<Pattern>) -> TaskSpec {
+        let mut spec = self.into();
+        spec.set_watch(Watch::Every(pattern.into()));
         spec
     }
 

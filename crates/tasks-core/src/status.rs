@@ -11,7 +11,7 @@ use crate::{Error, Result, error::excerpt};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
-    /// It waits for other tasks, for a worker, or for its owner to return.
+    /// It waits for other tasks, for its turn in a queue, for a worker, or for its owner to return.
     Pending,
     /// It runs.
     Working,

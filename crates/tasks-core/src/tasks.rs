@@ -7,12 +7,13 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use crate::{
     Adopted, Capabilities, Claim, Close, Control, Error, ListQuery, Notice, Observation, Observe,
     Owner, Page, Receipt, Registry, Result, Sandbox, Snapshot, TaskHandle, TaskId, TaskSpec,
+    find_by_label,
 };
 
 /// One owner's tasks. No call on it can reach another owner's. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Tasks {
-    registry: Arc<dyn Registry>,
+    pub(crate) registry: Arc<dyn Registry>,
     owner: Owner,
     /// The sandbox of the task that is this owner.
     pub(crate) sandbox: Option<Arc<Sandbox>>,
@@ -51,6 +52,12 @@ impl Tasks {
     /// A handle for an id. Whether there is such a task shows at its first use.
     pub fn handle(&self, id: TaskId) -> TaskHandle {
         TaskHandle::new(self.clone(), id)
+    }
+
+    /// The live task that has this label, or else the latest. See [`find_by_label`].
+    pub async fn labelled(&self, label: &str) -> Result<Option<TaskHandle>> {
+        let found = find_by_label(label, |query| self.list(query)).await?;
+        Ok(found.map(|task| self.handle(task.id)))
     }
 
     /// See [`Registry::list`].

@@ -4,19 +4,20 @@ use std::{
     collections::{BTreeMap, HashMap},
     fmt,
     sync::{
-        Arc, Mutex, MutexGuard, Once, PoisonError, Weak,
+        Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError, Weak,
         atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering},
     },
     time::{Duration, Instant},
 };
 
 use dashmap::DashMap;
-use tasks_core::{Error, Kind, Limits, Owner, Producers, Result, Snapshot, TaskId};
+use tasks_core::{Alert, Error, Kind, Limits, Owner, Producers, Result, Snapshot, TaskId};
 use tokio::sync::{Notify, oneshot};
 
 use crate::{
     Logs, Millis, OwnerState, Peers, Record, Select, Signals, Store, now,
-    run::Running,
+    ops::Withheld,
+    run::{QueueFollower, Running},
     signals::{Subscription, Topic},
     state::Draft,
 };
@@ -112,6 +113,9 @@ pub(crate) struct Shared {
     pub(crate) sweep_now: Arc<Notify>,
     /// How much has finished since the last collection, in millionths of what is kept in all.
     pub(crate) growth: AtomicU64,
+    pub(crate) withheld: Mutex<Withheld>,
+    pub(crate) queue_follower: QueueFollower,
+    alert: OnceLock<Alert>,
 }
 
 impl fmt::Debug for Shared {
@@ -136,7 +140,17 @@ impl Engine {
             sweeper: Once::new(),
             sweep_now: Arc::default(),
             growth: AtomicU64::new(0),
+            withheld: Mutex::default(),
+            queue_follower: QueueFollower::default(),
+            alert: OnceLock::new(),
         }))
+    }
+
+    /// The same engine, which from now on calls this alert.
+    #[must_use]
+    pub fn with_alert(self, alert: Option<Alert>) -> Self {
+        alert.map(|alert| self.0.alert.set(alert));
+        self
     }
 
     /// A handle that does not keep it alive.
@@ -205,7 +219,8 @@ impl Engine {
         edit: impl FnOnce(&mut Draft) -> Result<T> + Send + 'static,
     ) -> Result<Option<T>> {
         let (sender, mut receiver) = oneshot::channel();
-        let max_events = self.limits().max_events;
+        let (max_events, alert) = (self.limits().max_events, self.0.alert.get());
+        let has_alert = alert.is_some();
         let (offset, asked_at) = (Arc::clone(&self.0.clock_offset), now());
         let decide = move |state: OwnerState| {
             // The store read its clock between then and now. The offset moves no further than that
@@ -215,14 +230,20 @@ impl Engine {
             offset.fetch_min(ahead_of(asked_at), Ordering::Relaxed);
             let mut draft = Draft::new(state);
             let result = edit(&mut draft);
+            let alerts = if has_alert { draft.alerts() } else { Vec::new() };
             let changes = result.is_ok().then(|| draft.finish(max_events)).flatten();
             // A caller that has left gets no result, so nothing is done for it.
-            sender.send(result).ok().and(changes)
+            sender.send(result.map(|value| (value, alerts))).ok().and(changes)
         };
         if !self.parts().store.write(owner, select, Box::new(decide)).await? {
             return Ok(None);
         }
-        receiver.try_recv().map_err(|_| Error::unavailable("the store skipped a write"))?.map(Some)
+        let skipped = |_| Error::unavailable("the store skipped a write");
+        let (value, alerts) = receiver.try_recv().map_err(skipped)??;
+        for record in alerts {
+            alert.inspect(|alert| alert(self.snapshot(&record, now())));
+        }
+        Ok(Some(value))
     }
 
     /// The record's snapshot, with the output length that this process knows of.
@@ -235,7 +256,8 @@ impl Engine {
         task
     }
 
-    /// The records' snapshots, with output lengths from the logs of tasks that do not run here.
+    /// The records' snapshots, with their places in queues, and with output lengths from the logs
+    /// of tasks that do not run here.
     pub(crate) async fn snapshots(&self, records: &[Record], now: Millis) -> Result<Vec<Snapshot>> {
         let mut tasks: Vec<_> = records.iter().map(|record| self.snapshot(record, now)).collect();
         // That includes a task that has ended here since its record was read.
@@ -249,6 +271,7 @@ impl Engine {
                 tasks[index].output_len = tasks[index].output_len.max(len);
             }
         }
+        self.add_queue_places(&mut tasks).await;
         Ok(tasks)
     }
 

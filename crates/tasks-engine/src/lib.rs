@@ -30,6 +30,8 @@ pub use engine::{Engine, IdSource, Parts, WeakEngine};
 pub use file_logs::FileLogs;
 pub use logs::{Batch, Log, LogWriter, Logs};
 pub use peers::{Command, Look, Peers, Placement, Reply, Seen};
+#[doc(hidden)]
+pub use registry::ChangeStream;
 pub use signals::{Changed, Signals};
 pub(crate) use state::now;
 pub use state::{Columns, Ledger, Millis, Record, StoredEvent, clock};

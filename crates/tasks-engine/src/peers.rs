@@ -1,6 +1,6 @@
 //! The other processes that share a store.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,11 @@ pub trait Peers: Send + Sync + 'static {
 
     /// Whether that process is gone for good. If that cannot be told, the answer is no.
     async fn is_dead(&self, runner: &str) -> bool;
+
+    /// Resolves as soon as that process is gone for good. Without this, the sweep finds out.
+    async fn until_dead(&self, _runner: &str) {
+        std::future::pending().await
+    }
 
     /// The processes that are gone for good and may have left live tasks.
     async fn dead(&self) -> Result<Vec<String>>;
@@ -120,6 +125,8 @@ pub enum Reply {
 pub enum Look {
     /// The task's processes.
     Processes,
+    /// Where the task's processes listen.
+    Listening,
     /// Who listens on this port of its machine.
     PortHolder(u16),
     /// Whether this process is one of the task's.
@@ -142,6 +149,8 @@ pub enum Seen {
     Nothing,
     /// The task's processes.
     Processes(Box<Inspection>),
+    /// Where the task's processes listen.
+    Listening(Vec<SocketAddr>),
     /// Who listens on the port.
     PortHolder(Holder),
     /// The process is one of the task's.

@@ -1,13 +1,26 @@
 //! The engine as a [`Registry`] and an [`Operator`], and the macro that implements both for a backend.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use tasks_core::{
     Capabilities, Claim, Close, Collect, Collected, Control, Delivery, ListQuery, Observation,
-    Observe, Operator, Owner, Page, Receipt, Registry, Result, Snapshot, TaskId, TaskSpec,
+    Observe, Operator, Owner, Page, Receipt, Registry, Restart, Result, Snapshot, TaskId, TaskSpec,
     backend::Job,
 };
 
-use crate::{Engine, Scan, now};
+use crate::{
+    Engine, Scan, Signals, now,
+    signals::{Subscription, Topic},
+};
+
+/// What [`Operator::all_changes`] returns, under a name that [`backend!`](crate::backend) can use.
+#[doc(hidden)]
+pub type ChangeStream = BoxStream<'static, ()>;
 
 #[async_trait]
 impl Registry for Engine {
@@ -17,6 +30,10 @@ impl Registry for Engine {
 
     async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {
         self.note_owner(by).await.adopt_job(by, spec, job).await
+    }
+
+    async fn prepare_restart(&self, by: &Owner, id: &TaskId) -> Result<Restart> {
+        self.note_owner(by).await.restart_of(by, id).await
     }
 
     async fn list(&self, by: &Owner, query: ListQuery) -> Result<Page> {
@@ -57,7 +74,7 @@ impl Registry for Engine {
         capabilities.producers = self.parts().producers.infos();
         capabilities.durable = self.peers().is_some();
         capabilities.detach = self.parts().detach;
-        capabilities.sandbox = true;
+        (capabilities.sandbox, capabilities.loops) = (true, true);
         capabilities.limits = self.limits().clone();
         capabilities
     }
@@ -67,6 +84,16 @@ impl Registry for Engine {
 impl Operator for Engine {
     async fn overview(&self, query: ListQuery) -> Result<Page> {
         self.list_all(query).await
+    }
+
+    async fn all_changes(&self) -> Result<ChangeStream> {
+        let changes = self.subscribe(Signals::everyone(), Topic::Everything, Duration::MAX).await;
+        let next = |mut changes: Subscription| async {
+            changes.changed().await;
+            changes.take();
+            Some(((), changes))
+        };
+        Ok(stream::unfold(changes, next).boxed())
     }
 
     async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>> {
@@ -104,6 +131,9 @@ macro_rules! backend {
                 }
                 async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {
                     ENGINE(self).adopt(by, spec, job).await
+                }
+                async fn prepare_restart(&self, by: &Owner, id: &TaskId) -> Result<Restart> {
+                    ENGINE(self).prepare_restart(by, id).await
                 }
                 async fn list(&self, by: &Owner, query: ListQuery) -> Result<Page> {
                     ENGINE(self).list(by, query).await
@@ -148,6 +178,9 @@ macro_rules! backend {
             impl Operator for $name {
                 async fn overview(&self, query: ListQuery) -> Result<Page> {
                     ENGINE(self).overview(query).await
+                }
+                async fn all_changes(&self) -> Result<$crate::ChangeStream> {
+                    ENGINE(self).all_changes().await
                 }
                 async fn find(&self, prefix: &str) -> Result<Vec<Snapshot>> {
                     ENGINE(self).find(prefix).await

@@ -1,6 +1,9 @@
 //! Waking the waiters in this process whom a change concerns. They then read again.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use dashmap::{DashMap, Entry};
 use serde::{Deserialize, Serialize};
@@ -8,6 +11,8 @@ use tasks_core::{Notify, Owner, TaskId};
 use tokio::sync::watch;
 
 use crate::{Changes, Record};
+
+static EVERYONE: LazyLock<Owner> = LazyLock::new(|| Owner::new("\u{1}everyone"));
 
 /// Wakes this process's waiters. Clones share them.
 #[derive(Clone, Debug, Default)]
@@ -54,8 +59,14 @@ impl Changed {
 }
 
 impl Signals {
+    /// The owner to listen for in order to hear of every owner's changes.
+    pub fn everyone() -> &'static Owner {
+        &EVERYONE
+    }
+
     /// Wakes those whom a change concerns.
     pub fn wake(&self, changed: &Changed) {
+        self.wake_all_on(Self::everyone());
         let Some(topics) = self.0.get(&changed.owner) else { return };
         let urgencies = Notify::ALL.iter().filter(|&&urgency| Some(urgency) <= changed.urgency);
         let notices = urgencies.copied().map(Topic::Notices);
@@ -72,6 +83,11 @@ impl Signals {
 
     /// Wakes all who wait on this owner's tasks, when it is not known which of those changed.
     pub fn changed(&self, owner: &Owner) {
+        self.wake_all_on(Self::everyone());
+        self.wake_all_on(owner);
+    }
+
+    fn wake_all_on(&self, owner: &Owner) {
         if let Some(topics) = self.0.get(owner) {
             topics.values().for_each(|sender| sender.send_replace(()));
         }

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use tasks_core::{Kind, Limits, Producers, Result, TaskId};
+use tasks_core::{Alert, Kind, Limits, Producers, Result, TaskId};
 use tasks_engine::{Engine, FileLogs, IdSource, Parts, Signals};
 
 use crate::{folder::LogFolder, store::MemoryStore};
@@ -29,7 +29,7 @@ impl LocalRegistry {
 
     /// A registry with settings.
     pub fn builder(producers: Producers) -> Builder {
-        Builder { producers, limits: Limits::default(), ids: None }
+        Builder { producers, limits: Limits::default(), ids: None, alert: None }
     }
 }
 
@@ -39,6 +39,7 @@ pub struct Builder {
     producers: Producers,
     limits: Limits,
     ids: Option<IdSource>,
+    alert: Option<Alert>,
 }
 
 impl Builder {
@@ -54,6 +55,12 @@ impl Builder {
         self
     }
 
+    /// Sets what is called when a task asks for input, fails or is lost. See [`Alert`].
+    pub fn alert(mut self, alert: Alert) -> Self {
+        self.alert = Some(alert);
+        self
+    }
+
     /// Makes the registry. See [`LocalRegistry::new`].
     pub fn build(self) -> Result<LocalRegistry> {
         let (folder, signals) = (LogFolder::create()?, Signals::default());
@@ -62,7 +69,7 @@ impl Builder {
         let mut parts = Parts::new(Arc::new(store), Arc::new(logs), signals, self.producers);
         parts.limits = self.limits;
         parts.ids = self.ids.unwrap_or(parts.ids);
-        Ok(LocalRegistry { engine: Engine::new(parts) })
+        Ok(LocalRegistry { engine: Engine::new(parts).with_alert(self.alert) })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use tasks_core::{Owner, Result, Status, TaskId};
+use tasks_core::{Kind, Owner, Result, Status, TaskId};
 use tasks_engine::{Changes, Record};
 use tokio_postgres::Row;
 
@@ -31,6 +31,10 @@ const RESERVE: &str = "
                   SELECT FROM tasks.records earlier
                   WHERE earlier.id = ANY(task.after)
                     AND earlier.status <> ALL($5))
+              AND NOT EXISTS (
+                  SELECT FROM unnest(task.after) entry, tasks.records earlier
+                  WHERE entry LIKE '%:ready' AND earlier.id = split_part(entry, ':', 1)
+                    AND earlier.live AND 'ready' <> ALL(earlier.after))
             ORDER BY rank LIMIT slots.free FOR UPDATE SKIP LOCKED
         ) ready WHERE slots.free > 0))
     RETURNING owner, id, lane, set_config('synchronous_commit', 'off', true)";
@@ -46,11 +50,32 @@ pub(crate) fn lane(record: &Record) -> usize {
     if record.resumable { RESUMABLE } else { (1 + record.owner.ancestors().count()).min(LANES - 1) }
 }
 
-/// Whether a write queues a task, or ends one that others may be waiting for.
+/// The column `kind`. A worker of release 1 takes no kind with this mark.
+pub(crate) fn kind(kind: &Kind, needs_newer_worker: bool) -> String {
+    format!("{kind}{}", if needs_newer_worker { "+" } else { "" })
+}
+
+/// The column `after`, from which [`RESERVE`] tells whether a task can begin.
+///
+/// | Entry | Means |
+/// |---|---|
+/// | `ID` | That task must have its outcome. The task's own id holds it back, for its queue. |
+/// | `ID:ready` | That task must be ready, or over. |
+/// | `ready` | This task is ready. |
+pub(crate) fn after(record: &Record) -> Vec<String> {
+    let own = record.held_by_queue.then_some(&record.id);
+    let outcomes = record.after.iter().chain(own).map(TaskId::to_string);
+    let ready = record.after_ready.iter().map(|id| format!("{id}:ready"));
+    outcomes.chain(ready).chain(record.ready.then(|| "ready".to_owned())).collect()
+}
+
+/// Whether a write queues a task, or changes one that others may be waiting for.
 pub(crate) fn may_have_grown(changes: &Changes) -> bool {
     changes.inserted.iter().chain(&changes.updated).any(|record| {
         let is_queued = record.live && record.runner.is_none();
-        is_queued || (changes.ledger.live > 0 && record.status().is_terminal())
+        is_queued
+            || (changes.ledger.live > 0 && record.status().is_terminal())
+            || (changes.ledger.live > 1 && record.ready)
     })
 }
 

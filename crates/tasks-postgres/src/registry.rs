@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use tasks_core::backend::offload;
-use tasks_core::{Error, Limits, Producers, Result};
+use tasks_core::{Alert, Error, Limits, Producers, Result};
 use tokio::sync::watch;
 
 use crate::{
@@ -50,6 +50,7 @@ impl PostgresRegistry {
             lease: Lease(Builder::DEFAULT_LEASE),
             connections: Builder::DEFAULT_CONNECTIONS,
             in_process: false,
+            alert: None,
         }
     }
 }
@@ -72,6 +73,7 @@ pub struct Builder {
     pub(crate) lease: Lease,
     pub(crate) connections: usize,
     pub(crate) in_process: bool,
+    pub(crate) alert: Option<Alert>,
 }
 
 impl Builder {
@@ -114,6 +116,12 @@ impl Builder {
     /// Runs the tasks that it starts in this process, and so needs no worker. They cannot detach.
     pub fn in_process(mut self) -> Self {
         self.in_process = true;
+        self
+    }
+
+    /// Sets what is called when a task asks for input, fails or is lost. See [`Alert`].
+    pub fn alert(mut self, alert: Alert) -> Self {
+        self.alert = Some(alert);
         self
     }
 

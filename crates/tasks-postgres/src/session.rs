@@ -98,7 +98,7 @@ impl Connector {
         }));
         (parts.detach, parts.resumes) = (!settings.in_process, settings.in_process);
         (parts.limits, parts.worker) = (settings.limits.clone(), Some(settings.name.clone()));
-        let engine = Engine::new(parts);
+        let engine = Engine::new(parts).with_alert(settings.alert.clone());
         engine.start_sweeper();
         Ok((Session { engine, database }, holder))
     }

@@ -23,7 +23,7 @@ const BATCH: i64 = 32;
 
 /// Runs the tasks of a registry's pool, of the kinds for which that registry has producers.
 ///
-/// It takes the oldest task first, and none before its predecessors have ended.
+/// It takes the oldest task first, and none before its predecessors and its queue allow.
 #[derive(Debug)]
 #[must_use]
 pub struct Worker<'a> {
@@ -77,7 +77,10 @@ impl<'a> Worker<'a> {
     async fn take_tasks(&self, slots: &mut Slots) {
         let (mut current, pool) = (self.registry.current.clone(), &self.registry.pool);
         let producers = self.registry.capabilities().producers;
-        let kinds: Vec<_> = producers.iter().map(|info| info.kind.to_string()).collect();
+        let kinds: Vec<_> = producers
+            .iter()
+            .flat_map(|it| [false, true].map(|newer| queue::kind(&it.kind, newer)))
+            .collect();
         loop {
             let Session { engine, database } = current.borrow_and_update().clone();
             if engine.is_leaving() {

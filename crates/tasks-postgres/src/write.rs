@@ -184,7 +184,7 @@ fn records(records: &[Record]) -> Result<String> {
         Ok(json!({
             "id": record.id,
             "owner": record.owner,
-            "kind": record.kind,
+            "kind": queue::kind(&record.kind, record.needs_newer_worker),
             "key": record.key,
             "pool": record.pool,
             "lane": queue::lane(record),
@@ -194,7 +194,7 @@ fn records(records: &[Record]) -> Result<String> {
             "status": record.status(),
             "noticed": record.is_noticed(),
             "runner": record.runner,
-            "after": record.after,
+            "after": queue::after(record),
             "record": encode(record)?,
         }))
     };

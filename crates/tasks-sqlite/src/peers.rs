@@ -5,7 +5,7 @@ use std::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
@@ -19,7 +19,7 @@ use crate::{
     detach::Worker,
     listeners::Listeners,
     presence::{Presence, is_release_1},
-    socket::{EXCHANGE_TIMEOUT, Message, ask},
+    socket::{EXCHANGE_TIMEOUT, Message, ask, until_closed},
     store::{execute, names},
 };
 
@@ -110,6 +110,23 @@ impl Peers for SqlitePeers {
     async fn is_dead(&self, runner: &str) -> bool {
         let (presence, runner) = (Arc::clone(&self.presence), runner.to_owned());
         offload(move || presence.is_dead(&runner)).await.unwrap_or(false)
+    }
+
+    async fn until_dead(&self, runner: &str) {
+        const FIRST_PAUSE: Duration = Duration::from_millis(2);
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let began = Instant::now();
+            let _ = until_closed(&self.presence.socket(runner)).await;
+            if self.is_dead(runner).await {
+                return;
+            }
+            // A dying process may close its socket a moment before it lets go of its lock. One
+            // that lives and has no socket must not make this a busy loop.
+            let was_open = began.elapsed() > Duration::from_secs(1);
+            pause = if was_open { FIRST_PAUSE } else { EXCHANGE_TIMEOUT.min(pause * 2) };
+            tokio::time::sleep(pause).await;
+        }
     }
 
     async fn dead(&self) -> Result<Vec<String>> {

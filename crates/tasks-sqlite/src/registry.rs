@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, atomic::Ordering},
 };
 
-use tasks_core::{Limits, Producers, Result, backend::offload};
+use tasks_core::{Alert, Limits, Producers, Result, backend::offload};
 use tasks_engine::{Engine, FileLogs, Parts, Signals};
 use tasks_os::files::create_private_folder;
 
@@ -53,6 +53,7 @@ impl SqliteRegistry {
             worker: None,
             worker_input: WorkerInput::default(),
             passive: false,
+            alert: None,
         }
     }
 
@@ -72,7 +73,7 @@ impl fmt::Debug for SqliteRegistry {
 }
 
 /// The settings of a [`SqliteRegistry`].
-#[derive(Debug)]
+#[derive(derive_more::Debug)]
 #[must_use]
 pub struct Builder {
     folder: PathBuf,
@@ -81,6 +82,8 @@ pub struct Builder {
     worker: Option<Worker>,
     worker_input: WorkerInput,
     passive: bool,
+    #[debug(skip)]
+    alert: Option<Alert>,
 }
 
 impl Builder {
@@ -116,9 +119,15 @@ impl Builder {
         self
     }
 
+    /// Sets what is called when a task asks for input, fails or is lost. See [`Alert`].
+    pub fn alert(mut self, alert: Alert) -> Self {
+        self.alert = Some(alert);
+        self
+    }
+
     /// Opens the registry. See [`SqliteRegistry::open`].
     pub async fn open(self) -> Result<SqliteRegistry> {
-        let Self { folder, producers, limits, worker, worker_input, passive } = self;
+        let Self { folder, producers, limits, worker, worker_input, passive, alert } = self;
         let worker = worker.map(|worker| Worker { input: worker_input, ..worker });
         let folder = std::path::absolute(&folder).map_err(|error| unwritable(&folder, &error))?;
         let path = folder.clone();
@@ -157,7 +166,7 @@ impl Builder {
         });
         parts.peers = Some(peers.clone());
 
-        let engine = Engine::new(parts);
+        let engine = Engine::new(parts).with_alert(alert);
         let server = tokio::spawn(socket::serve(listener, engine.downgrade(), signals));
         let _ = peers.server.set(server.abort_handle());
         // On a full disk the store must still open, to be read and to be collected.

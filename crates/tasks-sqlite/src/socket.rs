@@ -35,6 +35,8 @@ pub(crate) enum Message {
     Unstored { unstored: TaskId },
     /// Answered with a `Result<Seen>`.
     Look { task: TaskId, look: Look },
+    /// Not answered. The connection stays open, so that the sender learns of the receiver's death.
+    Hold { hold: bool },
 }
 
 /// Sends a message, and waits up to `limit` for its answer.
@@ -49,6 +51,13 @@ pub(crate) async fn ask<T: DeserializeOwned>(
         read(&mut stream).await?.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
     };
     timeout(limit, exchange).await?
+}
+
+/// Returns when the process behind this socket dies or cannot be reached, or after an exchange's time.
+pub(crate) async fn until_closed(socket: &Path) -> io::Result<()> {
+    let mut stream = connect(socket).await?;
+    write_line(&mut stream, &Message::Hold { hold: true }).await?;
+    timeout(EXCHANGE_TIMEOUT, stream.read(&mut [0])).await?.map(drop)
 }
 
 /// Answers on the current listener, until its sender is dropped.
@@ -110,6 +119,10 @@ async fn answer(
         (Ok(Some(Message::Look { task, look })), Some(engine)) => {
             write(&mut stream, &engine.look(&task, look).await).await?;
         }
+        (Ok(Some(Message::Hold { .. })), engine) => {
+            drop(engine);
+            stream.read(&mut [0]).await.map(drop)?;
+        }
         (Ok(Some(Message::Changed { changed })), _) => signals.wake(&changed),
         _ => signals.all_changed(),
     }
@@ -122,11 +135,18 @@ pub(crate) async fn write(
     to: &mut (impl AsyncWrite + Unpin),
     message: &impl Serialize,
 ) -> io::Result<()> {
+    write_line(to, message).await?;
+    to.shutdown().await
+}
+
+async fn write_line(
+    to: &mut (impl AsyncWrite + Unpin),
+    message: &impl Serialize,
+) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     to.write_all(&line).await?;
-    to.flush().await?;
-    to.shutdown().await
+    to.flush().await
 }
 
 /// Reads a stream's one message, if it has one.

@@ -42,8 +42,8 @@ impl Store for SqliteStore {
             if !store(&sql, owner.as_str(), &changes)? {
                 return Ok(false);
             }
-            let query = "SELECT runner FROM listeners WHERE owner = ?1";
-            let listeners = names(&sql, query, [owner.as_str()])?;
+            let query = "SELECT runner FROM listeners WHERE owner = ?1 OR owner = ?2";
+            let listeners = names(&sql, query, [owner.as_str(), Signals::everyone().as_str()])?;
             sql.commit()?;
             let changed = Changed::of(&owner, &changes);
             signals.wake(&changed);

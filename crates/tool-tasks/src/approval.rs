@@ -138,7 +138,9 @@ impl fmt::Display for ApprovalRequest {
         let description = match self {
             Self::Start(spec) => {
                 let detached = if spec.detach { "detached " } else { "" };
-                format!("start a {detached}{} task: {}", spec.kind, spec.args)
+                let stop = spec.replaces.as_ref().map(|old| format!("stop {old} and "));
+                let stop = stop.unwrap_or_default();
+                format!("{stop}start a {detached}{} task: {}", spec.kind, spec.args)
             }
             Self::Input { task, controls } => {
                 let steps: Vec<_> = controls.iter().flat_map(steps).collect();

@@ -55,14 +55,17 @@ impl Tool {
                 "Show a task's state, what it waits for, its processes, ports and events.".into()
             }
             Self::List => "List your tasks, live ones first.".into(),
-            Self::Cancel => "Stop a task and all its processes. Returns its unread output.".into(),
+            Self::Cancel => {
+                "Stop tasks and all their processes. Returns their unread output.".into()
+            }
         }
     }
 
     /// Its fields. Those of `start_task` include every producer's, to which a common field or
     /// alias of the same name gives way.
     pub(crate) fn fields(self, offer: &Capabilities, settings: &Settings) -> Vec<Field> {
-        let task_id = || Field::text("task_id", "").alias("id").alias("task_ids");
+        let task_id = || Field::text("task_id", "").alias("id");
+        let only_task_id = || task_id().alias("task_ids");
         let yield_ms = || {
             let default = settings.default_yield.as_millis();
             Field::integer("yield_ms", format!("Longest wait for a result; default {default}"))
@@ -76,13 +79,29 @@ impl Tool {
                 let kinds = kinds.collect::<Vec<_>>().join(", ");
                 let mut fields = vec![
                     Field::text("kind", format!("Optional: {kinds}")),
-                    Field::text("label", "Short name for lists and notices").alias("description"),
+                    Field::text("label", "Short name; it works as an id too").alias("description"),
                     Field::text("wait_for", "Regex or text to watch the output for; notifies once"),
                     Field::integer("wait_for_port", "Local TCP port to watch; notifies once"),
+                    Field::flag(
+                        "wait_for_listen",
+                        "Watch for any TCP port it opens, and say which",
+                    ),
+                    Field::text(
+                        "watch",
+                        "As wait_for, but notifies at every match, e.g. each rebuild",
+                    ),
                     yield_ms(),
                     Field::integer("timeout_ms", "Deadline: the task is killed after this long"),
                     Field::text("notify", "How urgently you are told its news; default wake"),
-                    list("after", "Ids of tasks that must succeed first"),
+                    list(
+                        "after",
+                        "Ids of tasks that must succeed first; ID:ready: that must match first",
+                    ),
+                    Field::text("queue", "Tasks in one queue run in turn, across all agents"),
+                    Field::text(
+                        "restart",
+                        "Id of a task to stop and start anew; other fields replace its own",
+                    ),
                     Field::flag("detach", "Keep it running after this session ends"),
                 ];
                 let theirs = || offer.producers.iter().flat_map(|info| &info.fields);
@@ -91,14 +110,20 @@ impl Tool {
                 fields.retain(|field| is_free(&field.name));
                 fields.iter_mut().for_each(|field| field.aliases.retain(is_free));
                 for field in theirs() {
-                    if !fields.contains(field) {
+                    if !fields.contains(field) && field.shared_with.is_none() {
                         fields.push(field.clone());
+                    }
+                }
+                for shared in theirs().filter(|field| field.shared_with.is_some()) {
+                    match fields.iter_mut().find(|field| field.name == shared.name) {
+                        Some(field) => field.description += &format!(". {}", shared.description),
+                        None => fields.push(shared.clone()),
                     }
                 }
                 fields
             }
             Self::Read => vec![
-                task_id(),
+                only_task_id(),
                 Field::integer("cursor", "Page forward from this byte offset; 0 is the start"),
                 Field::integer("tail_lines", "Only the last N lines"),
                 Field::text("grep", "Only lines that match this regex or text"),
@@ -114,7 +139,7 @@ impl Tool {
                 Field::flag("screen", "Show a pty's current screen instead"),
             ],
             Self::Send => vec![
-                task_id(),
+                only_task_id(),
                 Field::text("text", "Sent literally, then Enter").alias("chars").alias("input"),
                 Field::flag("enter", "false: no Enter after text; true alone: just Enter"),
                 list("keys", "Pressed after text: enter, tab, esc, up, ctrl-c, ...").alias("key"),
@@ -129,6 +154,7 @@ impl Tool {
                 list("task_ids", "").alias("task_id").alias("id").alias("ids"),
                 Field::text("pattern", "Regex or text to await in the output").alias("wait_for"),
                 Field::integer("port", "Local TCP port to await").alias("wait_for_port"),
+                Field::flag("listen", "Await any TCP port it opens").alias("wait_for_listen"),
                 Field::flag("all", "Wait for every listed task, not the first"),
                 Field::integer(
                     "timeout_ms",
@@ -139,13 +165,17 @@ impl Tool {
                     ),
                 ),
             ],
-            Self::Get => vec![task_id()],
+            Self::Get => vec![only_task_id()],
             Self::List => vec![
                 Field::text("status", "Only tasks with this status"),
                 Field::integer("limit", "Default 50"),
                 Field::integer("offset", "Tasks to skip"),
             ],
-            Self::Cancel => vec![task_id(), Field::text("reason", "Why, for the record")],
+            Self::Cancel => vec![
+                task_id(),
+                list("task_ids", "Several at once").alias("ids"),
+                Field::text("reason", "Why, for the record"),
+            ],
         }
     }
 

@@ -30,7 +30,7 @@ impl Definition {
             .map(|field| (field.name.clone(), property(&field, tool.choices(&field.name, offer))))
             .collect();
         let mut schema = json!({ "type": "object", "properties": properties });
-        if tool != Tool::Start && properties.contains_key("task_id") {
+        if !matches!(tool, Tool::Start | Tool::Cancel) && properties.contains_key("task_id") {
             schema["required"] = json!(["task_id"]);
         }
         let description = tool.description(settings);

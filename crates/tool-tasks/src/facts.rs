@@ -1,5 +1,7 @@
 //! The lines of the form `name: value` that say what a task runs, does and waits for.
 
+use std::net::SocketAddr;
+
 use tasks_core::{Activity, ActivityState, Holder, Inspection, Process, Snapshot};
 
 use crate::text::{defuse_tags, duration, one_line, visible};
@@ -16,8 +18,8 @@ const MAX_PORTS: usize = 4;
 /// The name of a line, and its value.
 type Fact = (&'static str, String);
 
-/// All that is known of a task's work, as names and values: `command`, `cwd`, `activity`,
-/// `processes`, `listening`, `port` and `changed since start`. Each value is one line.
+/// All that is known of a task's work, as names and values: `command`, `until`, `cwd`,
+/// `activity`, `processes`, `listening`, `port` and `changed since start`. Each value is one line.
 pub fn facts(task: &Snapshot, inspection: Option<&Inspection>) -> Vec<(&'static str, String)> {
     [work(task, inspection), findings(task)].concat()
 }
@@ -26,13 +28,14 @@ pub fn facts(task: &Snapshot, inspection: Option<&Inspection>) -> Vec<(&'static 
 pub(crate) fn work(task: &Snapshot, inspection: Option<&Inspection>) -> Vec<Fact> {
     let mut facts = Vec::new();
     facts.extend(task.command().map(|command| ("command", quoted(command.trim(), MAX_COMMAND))));
+    let goal = task.args.get("until").filter(|_| task.command().is_some());
+    facts.extend(goal.and_then(|goal| Some(("until", quoted(goal.as_str()?, 400)))));
     facts.extend(task.cwd.as_ref().map(|folder| ("cwd", quoted(folder, 400))));
     if let Some(seen) = inspection {
         facts.extend(task.last_activity.is_none().then(|| activity(task, &seen.activity)));
         let processes = seen.processes.iter().map(usage).collect();
         facts.push(("processes", list(processes, seen.process_count)));
-        let addresses: Vec<_> = seen.listening.iter().map(ToString::to_string).collect();
-        facts.extend((!addresses.is_empty()).then(|| ("listening", addresses.join(", "))));
+        facts.extend((!seen.listening.is_empty()).then(|| listening(&seen.listening)));
     }
     facts
 }
@@ -61,6 +64,10 @@ pub(crate) fn findings(task: &Snapshot) -> Vec<Fact> {
         ));
     }
     facts
+}
+
+pub(crate) fn listening(addresses: &[SocketAddr]) -> Fact {
+    ("listening", Vec::from_iter(addresses.iter().map(ToString::to_string)).join(", "))
 }
 
 pub(crate) fn line((name, value): Fact) -> String {

@@ -3,7 +3,12 @@
 //! A call about a task is going to tell that task's news itself. So from its start until its result
 //! is committed or dropped, every other claim in this process leaves that task out.
 
-use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use tasks_core::{Claim, Claimed, Error, Result, TaskId, TaskSpec, Tasks};
 use tokio::{
@@ -12,6 +17,9 @@ use tokio::{
 };
 
 use crate::twins::Twins;
+
+/// How many ids of started tasks are remembered.
+const MAX_STARTED: usize = 1024;
 
 /// How long one start, claim or commit may keep the others waiting.
 const MAX_TURN: Duration = Duration::from_secs(1);
@@ -28,6 +36,8 @@ pub(crate) struct InFlight {
     /// How many of those have overrun their turn, and have yet to end.
     overdue: watch::Sender<usize>,
     pub(crate) twins: Twins,
+    /// The latest tasks that were started here. These ids are known to be no labels.
+    started: watch::Sender<HashSet<TaskId>>,
     /// The advice that the conversation has had.
     pub(crate) advised: Mutex<Vec<&'static str>>,
     /// Changes are announced only when a hold ends, since only that can unblock a waiter.
@@ -71,9 +81,19 @@ impl InFlight {
     ) -> Result<(TaskId, Hold)> {
         let start = async {
             let id = tasks.start(spec).await?.id().clone();
+            self.started.send_modify(|started| {
+                if started.len() >= MAX_STARTED {
+                    started.clear();
+                }
+                started.insert(id.clone());
+            });
             Ok((id.clone(), self.hold_task(id)))
         };
         self.in_turn(start).await
+    }
+
+    pub(crate) fn has_started(&self, id: &TaskId) -> bool {
+        self.started.borrow().contains(id)
     }
 
     /// Holds back a task's notices from the claims that have yet to begin.

@@ -38,6 +38,7 @@ mod facts;
 mod in_flight;
 mod inbox;
 mod message;
+mod news;
 mod output;
 mod result;
 mod room;

@@ -8,6 +8,7 @@ use tasks_core::{Cause, Claimed, Notice, Observe, Result, Tasks, Watch};
 use crate::{
     facts,
     in_flight::InFlight,
+    news,
     output::{Budget, Log},
     text::{self, clean, defuse_tags, one_line},
 };
@@ -99,28 +100,41 @@ pub(crate) async fn compose(tasks: &Tasks, claimed: &mut Claimed, bytes: usize) 
 
 /// A notice's line, and under it up to `bytes` of what the notice itself carries.
 fn entry(notice: &Notice, bytes: usize) -> String {
+    let (bytes, task) = (bytes.min(QUOTE.bytes), &notice.task);
+    let mut lines = Vec::new();
+    let matching_lines;
     let (details, carried) = match &notice.cause {
         Cause::Matched(found) => {
-            (vec![format!("matched {}", text::watch(&found.watch))], found.line.as_str())
+            lines.extend(news::opened(found));
+            (vec![news::matched(found)], if lines.is_empty() { found.line.as_str() } else { "" })
+        }
+        Cause::Watched(matches) => {
+            lines.extend(matches.is_last.then(|| news::RESTS.to_owned()));
+            matching_lines = news::lines(matches, bytes).join("\n");
+            (vec![news::matched_often(matches)], matching_lines.as_str())
+        }
+        Cause::ListensInstead(addresses) => {
+            lines.extend(facts::findings(task).into_iter().map(facts::line));
+            lines.push(news::listening(addresses));
+            ([text::details(task), vec![news::OTHER_PORT.to_owned()]].concat(), "")
         }
         Cause::Asked(question) if question.len() > 300 || question.trim().contains('\n') => {
             (vec!["asks".to_owned()], question.as_str())
         }
         Cause::Asked(question) => (vec![text::asks(question)], ""),
         Cause::Tick { message, count, .. } => (vec![text::ticks(*count)], message.as_str()),
-        _ => (text::details(&notice.task), ""),
+        _ => {
+            lines.extend(facts::findings(task).into_iter().map(facts::line));
+            (text::details(task), "")
+        }
     };
     let mut carried = indented(&defuse_tags(&clean(carried.as_bytes())));
-    let bytes = bytes.min(QUOTE.bytes);
     if carried.len() > bytes {
         carried.truncate(carried.floor_char_boundary(bytes));
         carried.push_str(if carried.ends_with('\n') { "  …\n" } else { "…\n" });
     }
-    let mut entry = text::line(&notice.task, notice.status, details, true) + "\n";
-    if notice.cause == Cause::Ended {
-        entry.extend(facts::findings(&notice.task).into_iter().map(|it| facts::line(it) + "\n"));
-    }
-    entry + &carried
+    lines.insert(0, text::line(task, notice.status, details, true));
+    lines.join("\n") + "\n" + &carried
 }
 
 /// What the log adds to a notice: the cause and the end of an ended task's output, or the line that

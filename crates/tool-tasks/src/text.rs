@@ -28,6 +28,7 @@ pub fn details(task: &Snapshot) -> Vec<String> {
     for port in &task.taken_ports {
         details.push(format!("port {port} is taken: it was open before this task started"));
     }
+    details.extend(task.watch_rests.then(|| "its watch rests".to_owned()));
     if let Some(cause) = &task.log_error {
         details.push(format!("its log stopped early: {}", one_line(cause, 200)));
     }
@@ -107,10 +108,19 @@ pub(crate) fn asks(question: &str) -> String {
 
 pub(crate) fn watch(watch: &Watch) -> String {
     match watch {
-        Watch::Pattern(pattern) => format!("\"{}\"", one_line(pattern.as_str(), 100)),
+        Watch::Pattern(pattern) | Watch::Every(pattern) => {
+            format!("\"{}\"", one_line(pattern.as_str(), 100))
+        }
+        any if *any == Watch::ANY_PORT => "any port".to_owned(),
         Watch::Port(port) => format!("port {port}"),
         other => format!("{other:?}"),
     }
+}
+
+/// A watch that has yet to match, or that repeats.
+pub(crate) fn armed(armed: &Watch) -> String {
+    let each = if matches!(armed, Watch::Every(_)) { "every " } else { "" };
+    format!("{each}{}", watch(armed))
 }
 
 pub(crate) fn ticks(count: u64) -> String {

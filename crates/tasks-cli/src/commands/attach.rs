@@ -14,7 +14,7 @@ use crate::{diagnostics, exit, relay, scope::Scope, settings::Settings, terminal
 /// meanwhile, this exits with its code.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The task's id, or the start of it
+    /// The task's id, the start of that, or its label
     id: String,
 }
 

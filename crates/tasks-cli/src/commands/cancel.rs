@@ -10,7 +10,7 @@ use crate::{diagnostics, output, scope::Scope, settings::Settings};
 /// Stop tasks and all that they started; the agent is told that a person did it
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Each task's id, or the start of it
+    /// Each task's id, the start of that, or its label
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
     /// What else to tell the agent

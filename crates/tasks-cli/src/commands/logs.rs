@@ -12,7 +12,7 @@ use crate::{diagnostics, output, scope::Scope, settings::Settings};
 /// This does not move the agent's read position.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The task's id, or the start of it
+    /// The task's id, the start of that, or its label
     id: String,
     /// Go on printing until the task ends
     #[arg(short, long)]

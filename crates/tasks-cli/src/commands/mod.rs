@@ -16,6 +16,7 @@ mod settings;
 mod setup;
 mod show;
 mod start;
+mod status;
 mod top;
 mod wait;
 #[cfg(feature = "postgres")]
@@ -37,6 +38,7 @@ pub(crate) enum Command {
     Start(start::Args),
     #[command(alias = "list")]
     Ls(ls::Args),
+    Status(status::Args),
     Show(show::Args),
     Logs(logs::Args),
     Wait(wait::Args),
@@ -81,6 +83,7 @@ impl Command {
             Self::Run(args) => run::run(args, settings).await,
             Self::Start(args) => start::run(args, settings).await,
             Self::Ls(args) => ls::run(args, settings).await,
+            Self::Status(args) => status::run(args, settings).await,
             Self::Show(args) => show::run(args, settings).await,
             Self::Logs(args) => logs::run(args, settings).await,
             Self::Wait(args) => wait::run(args, settings).await,

@@ -6,41 +6,47 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use futures_util::TryStreamExt;
 use serde_json::{Value, json};
-use tasks_core::{Input, Snapshot, TaskHandle, backend::offload};
+use tasks_core::{Input, Snapshot, Status, TaskHandle, Tasks, backend::offload};
 use tasks_os::signals::{BROKEN_PIPE_EXIT_CODE, ExitRequests};
 use tool_tasks::{AllowAll, Tools};
 
 use crate::{
-    command_arguments::CommandArguments, diagnostics, exit, output, settings::Settings, wiring,
+    alerts,
+    command_arguments::CommandArguments,
+    diagnostics, exit, output,
+    scope::Scope,
+    settings::Settings,
+    wiring::{self, Role},
 };
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
 
 /// Run one command, print what a model would be told as it happens, and exit with its code
 ///
-/// It needs no state folder and leaves nothing running. With --stdin or --pty, the lines of this
+/// It leaves nothing running, and needs a state folder only for a queue, --after or --restart. With --stdin or --pty, the lines of this
 /// program's stdin are typed into the command.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Report when a line of output matches this text or regex
-    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
-    wait_for: Option<String>,
-    /// Report when this port opens on loopback
-    #[arg(long, value_name = "PORT")]
-    wait_for_port: Option<u16>,
     #[command(flatten)]
     shell: CommandArguments,
 }
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    let store = wiring::in_memory(settings)?;
-    let owner = settings.confined_to.clone().unwrap_or_else(|| "run".into());
+    let store = match args.shell.needs_shared_store(settings)? {
+        true => wiring::open(settings, Role::Passive).await?,
+        false => wiring::in_memory(settings)?,
+    };
+    let scope = Scope::of(store.clone(), settings);
+    let related = args.shell.related(&scope).await?;
+    let start = args.shell.tool_call(&related, settings)?;
+    let owner = scope.owner(related.owner)?.unwrap_or_else(|| "run".into());
     let tools = Tools::new(store.tasks(owner), AllowAll).with_settings(settings.tools.clone());
     let mut exit_requests = ExitRequests::all()?;
     let mut task = None;
     let followed = tokio::select! {
-        followed = follow(&tools, args, settings, &mut task) => followed.map(|()| None),
+        followed = follow(&tools, start, &mut task) => followed.map(|()| None),
         code = exit_requests.next() => Ok(Some(code.into())),
     };
     if let (Ok(Some(_)), Some(live)) = (&followed, &task) {
@@ -51,7 +57,12 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
             _ = exit_requests.next() => {}
         }
     }
+    // A pool's worker does not stop with this process.
+    if let Some(live) = task.as_ref().filter(|task| task.live && settings.database_url.is_some()) {
+        tools.tasks().handle(live.id.clone()).cancel().await?;
+    }
     store.registry.shutdown().await?;
+    alerts::finish().await;
     let ended = task.filter(|task| task.status.is_terminal()).map(|task| exit::code(&task));
     let code = match followed {
         Err(error) if !error.is::<output::StdoutClosed>() => return Err(error),
@@ -61,25 +72,13 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
 }
 
 /// Runs the command to its end, and keeps `task` as it was last seen.
-async fn follow(
-    tools: &Tools,
-    args: Args,
-    settings: &Settings,
-    task: &mut Option<Snapshot>,
-) -> Result<()> {
-    let Args { wait_for, wait_for_port, shell } = args;
-    let start = json!({
-        "command": shell.command(settings)?,
-        "label": shell.label,
-        "pty": shell.pty,
-        "stdin": shell.stdin,
-        "timeout_ms": shell.deadline().map(|deadline| deadline.as_millis() as u64),
-        "wait_for": wait_for,
-        "wait_for_port": wait_for_port,
-    });
+async fn follow(tools: &Tools, start: Value, task: &mut Option<Snapshot>) -> Result<()> {
     call_tool(tools, "start_task", start, task).await?;
-    if let Some(task) = task.as_ref().filter(|_| shell.pty || shell.stdin) {
-        tokio::spawn(forward_stdin(tools.tasks().handle(task.id.clone())));
+    let takes_input = |task: &&Snapshot| {
+        ["pty", "stdin"].iter().any(|it| task.args.get(*it) == Some(&json!(true)))
+    };
+    if let Some(task) = task.as_ref().filter(takes_input) {
+        tokio::spawn(forward_stdin(tools.tasks().clone(), tools.tasks().handle(task.id.clone())));
     }
     while let Some(live) = task.as_ref().filter(|task| !task.status.is_terminal()) {
         call_tool(tools, "wait_for", json!({ "task_ids": [live.id] }), task).await?;
@@ -110,7 +109,14 @@ async fn call_tool(
     Ok(result.commit().await?)
 }
 
-async fn forward_stdin(task: TaskHandle) -> Result<()> {
+/// Waits until the task runs, since a pending one takes no input.
+async fn forward_stdin(tasks: Tasks, task: TaskHandle) -> Result<()> {
+    let mut changes = tasks.changes();
+    while changes
+        .try_next()
+        .await?
+        .is_some_and(|it| it.id != *task.id() || it.status == Status::Pending)
+    {}
     if let Err(error) = send_lines(&task).await {
         diagnostics::log(format_args!("the rest of stdin was not sent: {error}"));
     }

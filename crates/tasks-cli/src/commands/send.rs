@@ -15,7 +15,7 @@ use crate::{scope::Scope, settings::Settings};
 #[command(group = ArgGroup::new("what").required(true).multiple(true))]
 #[command(override_usage = "tasks send [OPTIONS] <ID> [TEXT]")]
 pub(crate) struct Args {
-    /// The task's id, or the start of it
+    /// The task's id, the start of that, or its label
     id: String,
     /// Sent literally, then Enter
     #[arg(group = "what", allow_negative_numbers = true)]

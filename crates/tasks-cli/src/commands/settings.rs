@@ -26,6 +26,7 @@ pub(crate) async fn run(_: Args, settings: &Settings) -> Result<ExitCode> {
     }
     table.row(["agents", &names(settings.agents.keys())]);
     table.row(["servers", &names(settings.servers.keys())]);
+    table.row(["queues", &names(settings.limits.queues.iter().map(|queue| &queue.name))]);
     table.row(["http_tokens", &names(settings.http_tokens.keys())]);
     table.print()?;
     settings.token_warnings().for_each(|warning| diagnostics::log(format!("warning: {warning}")));

@@ -11,7 +11,7 @@ use crate::{json, output, scope::Scope, settings::Settings, table::Table};
 /// Show one task and its latest events
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The task's id, or the start of it
+    /// The task's id, the start of that, or its label
     id: String,
     /// How many events to show
     #[arg(long, value_name = "N", default_value_t = 20)]
@@ -52,6 +52,9 @@ fn facts(task: &Snapshot, inspection: Option<&Inspection>) -> Table {
         ("label", Some(task.label.clone())),
         ("owner", Some(task.owner.to_string())),
         ("parent", task.parent.as_ref().map(ToString::to_string)),
+        ("queue", task.queue.clone()),
+        ("restart of", task.replaces.as_ref().map(ToString::to_string)),
+        ("restarted as", task.replaced_by.as_ref().map(ToString::to_string)),
         ("detached", task.detached.then(|| "yes".into())),
         ("worker", task.worker.clone()),
         ("created", Some(output::local_time(task.created_at))),

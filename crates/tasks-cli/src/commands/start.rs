@@ -3,8 +3,7 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use serde_json::json;
-use tasks_core::{Kind, Owner, Start, TaskSpec};
+use tasks_core::{Owner, Start};
 
 use crate::{
     command_arguments::CommandArguments, diagnostics, output, scope::Scope, settings::Settings,
@@ -13,7 +12,7 @@ use crate::{
 /// Start a detached task and print its id
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Whose task it is, and so who is told when it ends [default: cli]
+    /// Whose task it is, and so who is told when it ends [default: that of the tasks it names, or cli]
     #[arg(long, value_name = "NAME")]
     owner: Option<Owner>,
     #[command(flatten)]
@@ -22,12 +21,10 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let Args { owner, shell } = args;
-    let scope = Scope::open(settings).await?;
-    let owner = scope.owner(owner)?.unwrap_or_else(|| "cli".into());
-    let bash =
-        json!({ "command": shell.command(settings)?, "pty": shell.pty, "stdin": shell.stdin });
-    let mut spec = TaskSpec::new(Kind::BASH, bash).detach();
-    (spec.deadline, spec.label) = (shell.deadline(), shell.label);
+    let scope = Scope::open(settings).await?.narrowed(owner)?;
+    let related = shell.related(&scope).await?;
+    let owner = scope.owner(related.owner.clone())?.unwrap_or_else(|| "cli".into());
+    let mut spec = shell.spec(related, &scope, settings).await?.detach();
     spec.foreground = Some(Duration::ZERO);
     let task = scope.tasks(&owner).start(spec).await?;
     if settings.confined_to.is_some() && settings.database_url.is_none() {

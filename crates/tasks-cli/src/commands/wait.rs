@@ -20,7 +20,7 @@ use crate::{
 /// it, or 1. The task's agent still gets its notice.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The task's id, or the start of it
+    /// The task's id, the start of that, or its label
     id: String,
     /// Give up after this long, with the exit code 124; the task goes on
     #[arg(long, value_name = "TIME", value_parser = settings::duration)]

@@ -37,7 +37,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let url = settings.database_url.as_deref();
     let url = url.context("a worker needs a database; set TASKS_DATABASE_URL or --database-url")?;
     wiring::raise_open_file_limit();
-    let builder = wiring::postgres(url, wiring::producers(settings)?, settings);
+    let builder = wiring::postgres(url, wiring::producers(settings)?, settings)?;
     let registry = name.into_iter().fold(builder, tasks_postgres::Builder::name).open().await?;
 
     let mut exit_requests = ExitRequests::all()?;

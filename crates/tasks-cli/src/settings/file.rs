@@ -10,14 +10,15 @@ use std::{
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use regex::Regex;
 use serde::de::DeserializeOwned;
+use tasks_core::Queue;
 use toml::{
     Spanned,
     de::{DeTable, DeValue, ValueDeserializer},
 };
 
-use super::{KEYS, Settings, keys::Key, tokens};
+use super::{KEYS, Settings, keys::Key, queues::QueueTable, tokens};
 
-const TABLES: [&str; 3] = ["agents", "servers", "http_tokens"];
+const TABLES: [&str; 4] = ["agents", "servers", "queues", "http_tokens"];
 const MAX_BYTES: usize = 4 << 20;
 
 /// The offset of a mistake in the file, and what it is.
@@ -84,6 +85,7 @@ fn apply_entry(
     match name {
         "agents" => settings.agents = entries(name, value)?,
         "servers" => settings.servers = entries(name, value)?,
+        "queues" => settings.limits.queues = queues(value)?,
         "http_tokens" => {
             let hint = "write [http_tokens], and under it lines such as alice = \"her token\"";
             let tokens = entries(name, value).map_err(|Mistake(at, _)| Mistake(at, hint.into()));
@@ -149,6 +151,22 @@ fn refuse_misplaced_settings(
         }
     }
     Ok(())
+}
+
+/// The queues in the order of the file, since the first that matches takes a command.
+fn queues(value: Spanned<DeValue<'_>>) -> Result<Vec<Queue>, Mistake> {
+    let names = value.get_ref().as_table().into_iter().flat_map(|table| table.keys());
+    let places: BTreeMap<_, _> = names.map(|name| (name.span().start, name.to_string())).collect();
+    let (mut tables, mut queues) = (entries::<QueueTable>("queues", value)?, Vec::<Queue>::new());
+    for (at, name) in places {
+        let Some(table) = tables.remove(&name) else { continue };
+        let queue = table.named(&name).map_err(|error| Mistake(at, error.to_string()))?;
+        if queues.iter().any(|other| other.name == queue.name) {
+            return Err(Mistake(at, format!("the queue {} is set twice; keep one", queue.name)));
+        }
+        queues.push(queue);
+    }
+    Ok(queues)
 }
 
 /// Reads each entry of a table by itself, so that an error names the entry.

@@ -53,6 +53,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     sandbox: Words(sandbox) "A program, with its arguments, that every command is run under";
     host_sandbox: HostSandbox(follow_host_sandbox) "With follow, commands and agents run under the sandbox that Codex reports; or off";
     remove_env: Names(remove_env) "Variables that tasks do not inherit";
+    notify_command: Command(notify_command) "What runs when a task asks or fails. It gets the task as JSON on stdin";
 
     max_tasks: Count(limits.max_tasks) "Live tasks per owner";
     max_depth: Count(limits.max_depth) "Levels of subagents";
@@ -85,6 +86,7 @@ pub(crate) const KEYS: &[Key] = keys! {
     notice_lease: Time(limits.notice_lease) "How long a notice is held for a deliverer that does not confirm it";
     max_wakes: Budget(limits.max_wakes) "How often an idle host is woken before its user speaks again";
     wake_refill: Time(limits.wake_refill) "The time in which that budget regains one wake";
+    max_watch_notices: Count(limits.max_watch_notices) "Unanswered notices in a row after which a repeating watch rests";
 
     http_allowed_hosts: Names(http_allowed_hosts) "Host headers that the HTTP server accepts besides loopback";
     http_allowed_origins: Names(http_allowed_origins) "Origin headers that the HTTP server accepts";

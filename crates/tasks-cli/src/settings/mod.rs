@@ -4,6 +4,7 @@ mod file;
 mod flags;
 mod keys;
 mod programs;
+mod queues;
 mod slot;
 mod sources;
 mod tokens;
@@ -50,6 +51,8 @@ pub(crate) struct Settings {
     pub(crate) sandbox: Vec<String>,
     /// The variables that tasks do not get. It includes those that hold this program's secrets.
     pub(crate) remove_env: Vec<String>,
+    /// Shell text, or a program and its arguments.
+    pub(crate) notify_command: Vec<String>,
     pub(crate) agents: BTreeMap<String, Agent>,
     pub(crate) servers: BTreeMap<String, Server>,
     /// Each principal's bearer token.
@@ -83,6 +86,7 @@ impl Default for Settings {
             shell: tasks_os::shell::default_shell(),
             sandbox: Vec::new(),
             remove_env: Vec::new(),
+            notify_command: Vec::new(),
             agents: BTreeMap::new(),
             servers: BTreeMap::new(),
             http_tokens: BTreeMap::new(),
@@ -100,6 +104,19 @@ impl Settings {
     /// The language of the shell that runs commands.
     pub(crate) fn dialect(&self) -> Dialect {
         self.shell.first().map_or(Dialect::Posix, Dialect::of)
+    }
+
+    /// One word is shell text already, and several are a program and its arguments.
+    pub(crate) fn shell_text(&self, words: &[String]) -> Result<String> {
+        match words {
+            [text] => Ok(text.clone()),
+            words => Ok(self.dialect().join(words)?),
+        }
+    }
+
+    /// Whether the settings name a store that has ever been used.
+    pub(crate) fn has_store(&self) -> bool {
+        self.home.exists() || self.database_url.is_some()
     }
 
     /// Reads the file, the variables and the flags. A setting that is wrong is left out, and has an

@@ -20,6 +20,8 @@ pub(crate) enum Slot<'a> {
     Secret(&'a mut Option<String>),
     /// A program and its arguments, split as a shell would.
     Words(&'a mut Vec<String>),
+    /// Shell text, or as a list a program and its arguments.
+    Command(&'a mut Vec<String>),
     /// Split at commas.
     Names(&'a mut Vec<String>),
     /// A number above zero.
@@ -50,6 +52,9 @@ impl Slot<'_> {
             Self::Words(words) => {
                 *words = tasks_os::shell::split(text).context("a quote is not closed")?
             }
+            Self::Command(words) => {
+                *words = Vec::from_iter((!trimmed.is_empty()).then(|| trimmed.into()))
+            }
             Self::Names(names) => {
                 let parts = text.split(',').map(str::trim).filter(|name| !name.is_empty());
                 *names = parts.map(String::from).collect();
@@ -72,7 +77,7 @@ impl Slot<'_> {
 
     pub(super) fn set_list(self, items: Vec<String>) -> Result<()> {
         match self {
-            Self::Words(list) | Self::Names(list) => *list = items,
+            Self::Words(list) | Self::Command(list) | Self::Names(list) => *list = items,
             _ => bail!("it takes one value, not a list"),
         }
         Ok(())
@@ -85,7 +90,8 @@ impl Slot<'_> {
             Self::Level(level) => level.to_string(),
             Self::Text(text) => text.to_string(),
             Self::Secret(secret) => secret.as_ref().map_or("", |_| "(hidden)").into(),
-            Self::Words(words) => {
+            Self::Command(words) if words.len() == 1 => words[0].clone(),
+            Self::Words(words) | Self::Command(words) => {
                 shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
             }
             Self::Names(names) => names.join(","),
@@ -111,6 +117,7 @@ impl Slot<'_> {
             Self::Text(_) => "NAME",
             Self::Secret(_) => "URL",
             Self::Words(_) => "WORDS",
+            Self::Command(_) => "COMMAND",
             Self::Names(_) => "NAMES",
             Self::Count(_) | Self::Budget(_) => "N",
             Self::Size(_) | Self::OptionalSize(_) | Self::DiskSize(_) => "SIZE",

@@ -17,6 +17,9 @@ use crate::{
 impl Engine {
     pub(crate) async fn claim_notices(&self, by: &Owner, mut claim: Claim) -> Result<Delivery> {
         let deadline = self.deadline(claim.wait);
+        if claim.refill && !claim.peek {
+            let _ = timeout(STORE_TIMEOUT, Box::pin(self.end_rests(by))).await;
+        }
         // A wake also waits for its budget, which any change may refill.
         let topic = if claim.wake { Topic::Everything } else { Topic::Notices(claim.urgency) };
         let mut changes = self.subscribe(by, topic, claim.wait).await;
@@ -50,6 +53,20 @@ impl Engine {
                 () = sleep_until(alarm) => {}
             }
         }
+    }
+
+    /// Gives each of an owner's repeating watches all its notices again.
+    async fn end_rests(&self, owner: &Owner) -> Result<()> {
+        let mut live = self.read(owner, Select::live()).await?.records;
+        live.retain(Record::is_unattended);
+        if live.is_empty() {
+            return Ok(());
+        }
+        let attend = |draft: &mut Draft| {
+            draft.records.iter_mut().for_each(Record::attend);
+            Ok(())
+        };
+        self.edit(owner, Select::ids(live.into_iter().map(|record| record.id)), attend).await
     }
 
     /// How long until a lease runs out or the wake budget refills, which no signal announces.
@@ -149,7 +166,7 @@ impl Engine {
         for (index, place) in due {
             let record = &mut draft.records[index];
             record.notices[place].lease = Some(lease.clone());
-            let notice = record.notices[place].notice(self.snapshot(record, now));
+            let notice = record.notices[place].notice(record, self.snapshot(record, now));
             let mut covered = Shown::new(record.id.clone());
             covered.notices.push(notice.number);
             delivery.receipt.covers.push(covered);

@@ -71,6 +71,9 @@ impl Engine {
                 draft.apply(&id, end.into_iter().filter(|_| is_free)).cloned()
             });
             record = unless_taken.await?;
+            if !record.live {
+                self.leave_queue(&record).await;
+            }
             if record.has_children && !record.live {
                 self.close_owner(&owner.child(&record.id), Close::Cancel).await?;
             }

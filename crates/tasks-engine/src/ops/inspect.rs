@@ -1,6 +1,6 @@
 //! Looking at a task's processes, and naming who holds the lock or the port that it wants.
 
-use std::{future::ready, time::Duration};
+use std::{future::ready, net::SocketAddr, time::Duration};
 
 use futures_util::{StreamExt, future::BoxFuture, stream};
 use tasks_core::{
@@ -37,6 +37,13 @@ impl Engine {
         }
     }
 
+    pub(crate) async fn listening(&self, record: &Record) -> Vec<SocketAddr> {
+        match self.ask_runner(record, Look::Listening).await {
+            Seen::Listening(addresses) => addresses,
+            _ => Vec::new(),
+        }
+    }
+
     /// It is boxed because a look at one task may ask others.
     fn ask_runner<'a>(&'a self, record: &'a Record, look: Look) -> BoxFuture<'a, Seen> {
         let ask = async move {
@@ -59,6 +66,7 @@ impl Engine {
                 Some(processes) => self.survey(task, processes).await?,
                 None => None,
             },
+            Look::Listening => Some(Seen::Listening(running.listening().await)),
             Look::PortHolder(port) => {
                 let find =
                     move |_: &dyn Fn() -> bool| ports::holder(&ports::loopback_listeners(port));

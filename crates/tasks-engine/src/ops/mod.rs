@@ -1,5 +1,6 @@
 //! One file for each thing that is asked of a registry. Each extends [`Engine`](crate::Engine).
 
+mod admit;
 mod claim;
 mod close;
 mod collect;
@@ -8,7 +9,12 @@ mod inspect;
 mod list;
 mod load;
 mod observe;
+mod queue;
 mod read;
 mod recover;
+mod restart;
 mod start;
 mod sweep;
+mod take;
+
+pub(crate) use restart::Withheld;

@@ -2,7 +2,7 @@
 //!
 //! The waiter searches the log itself, so a wait works the same from any process.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{future::pending, net::SocketAddr, sync::Arc, time::Duration};
 
 use tasks_core::{Error, Event, Match, Observation, Observe, Owner, Result, Span, TaskId, Watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
@@ -12,7 +12,7 @@ use crate::{
     run::{LocalTask, probe_delay},
     search::{QUIET, Search, Wanted, search_all},
     signals::Topic,
-    state::with_lifecycle,
+    state::{listed, with_lifecycle},
 };
 
 /// How much of a log a search reads at once.
@@ -34,6 +34,7 @@ struct Wait {
     grew: Instant,
     ports: Vec<u16>,
     taken: Vec<u16>,
+    listens_instead: Vec<SocketAddr>,
     began: Instant,
     next_probe: Instant,
     matched: Option<Match>,
@@ -47,6 +48,9 @@ impl Engine {
         query: Observe,
     ) -> Result<Observation> {
         self.check_watches(&query.watches)?;
+        if query.watches.iter().any(|watch| matches!(watch, Watch::Every(_))) {
+            return Err(Error::invalid("a wait ends at one match; give it a plain pattern"));
+        }
         let deadline = self.deadline(query.wait);
         let mut changes = self.subscribe(by, Topic::Task(id.clone()), query.wait).await;
         let local = self.local(by, id);
@@ -154,7 +158,7 @@ impl Engine {
             return;
         }
         wait.taken.clear();
-        for &port in &wait.ports {
+        for &port in wait.ports.iter().filter(|&&port| Watch::Port(port) != Watch::ANY_PORT) {
             // A task that is pending, over or out of reach has opened no port that we can see.
             match self.command(&wait.record, Command::Probe(port)).await {
                 Ok(Reply::PortOpen) => {
@@ -164,12 +168,25 @@ impl Engine {
                 _ => {}
             }
         }
+        let wants_any = wait.ports.iter().any(|&port| Watch::Port(port) == Watch::ANY_PORT);
+        if wait.matched.is_none() && (wants_any || !wait.taken.is_empty()) {
+            let addresses = self.listening(&wait.record).await;
+            // The runner is about to send a notice of this. Ending the wait first would tell it twice.
+            let is_watched = |&port: &u16| wait.record.watches.contains(&Watch::Port(port));
+            let is_notice_due = wait.taken.iter().any(is_watched) && !wait.record.listens_instead;
+            if wants_any && !addresses.is_empty() {
+                wait.matched = Some(Match::new(Watch::ANY_PORT, listed(&addresses), wait.len));
+            } else if !is_notice_due && addresses.iter().all(|it| !wait.taken.contains(&it.port()))
+            {
+                wait.listens_instead = addresses;
+            }
+        }
         let delay = probe_delay(wait.began.elapsed()).min(Duration::from_millis(250));
         wait.next_probe = Instant::now() + delay;
     }
 
     async fn report(&self, wait: Wait, query: &Observe) -> Result<Observation> {
-        let Wait { record, now, matched, taken, .. } = wait;
+        let Wait { record, now, matched, taken, listens_instead, .. } = wait;
         // What is reported should be in the log by then, for those who read that by other means.
         if let Some(task) = self.local(&record.owner, &record.id) {
             task.log.until_written().await;
@@ -201,10 +218,10 @@ impl Engine {
             seen.events = self.events(&record, query.events.min(self.limits().max_events)).await?;
         }
         let untold = record.notices.iter().filter(|notice| notice.is_free(now));
-        seen.notices = untold.map(|notice| notice.notice(seen.snapshot.clone())).collect();
+        seen.notices = untold.map(|notice| notice.notice(&record, seen.snapshot.clone())).collect();
         let in_line = matched.as_ref().filter(|found| matches!(found.watch, Watch::Pattern(_)));
         seen.already_shown = in_line.is_some_and(|found| record.was_shown(found.end));
-        seen.matched = matched;
+        (seen.matched, seen.listens_instead) = (matched, listens_instead);
         Ok(seen)
     }
 
@@ -261,6 +278,7 @@ impl Wait {
             grew: began,
             ports,
             taken,
+            listens_instead: Vec::new(),
             began,
             next_probe: began,
             matched,
@@ -280,6 +298,7 @@ impl Wait {
         // A question that a notice has told still ends a plain wait, until its prompt is read.
         let is_unread = record.question.is_some() && record.read_position < record.output_len;
         self.matched.is_some()
+            || !self.listens_instead.is_empty()
             || (query.until_question && query.watches.is_empty() && is_unread)
             || self.has_ended(query)
             || query.until_output.is_some_and(|len| self.len > len)

@@ -132,6 +132,7 @@ impl Engine {
             Ok(Some(draft.apply(&id, [Change::Logged(len), Change::Orphaned])?.clone()))
         });
         let Some(record) = changed.await? else { return Ok(()) };
+        self.leave_queue(&record).await;
         // A parent that is parked keeps its children.
         if record.has_children && !record.live {
             tokio::spawn(self.close_owner(&record.owner.child(&record.id), Close::Cancel));

@@ -57,7 +57,9 @@ impl Engine {
             self.forget_absent();
             // A process that died between a write and its signal has woken nobody.
             self.parts().signals.all_changed();
+            let passed_on = self.check_turns(None).await;
             self.collect_old(None).await?;
+            passed_on?;
         }
         repaired.and(checked).and(resumed)
     }

@@ -3,27 +3,28 @@
 use std::{future::pending, sync::Arc, time::Duration};
 
 use tasks_core::{
-    BoxError, Close, Match, Outcome, Tasks, Watch,
+    BoxError, Close, Outcome, Tasks, Watch,
     backend::{Job, Link},
 };
 use tasks_os::inspect::SURVEY_TIME;
 use tokio::{
     sync::{oneshot, watch},
     task::{JoinError, JoinHandle},
-    time::{Instant, sleep, timeout},
+    time::timeout,
 };
 
 use super::{
     LocalTask, Slot, chain,
     changes::Changes,
     deadline::{self, Deadline, at},
-    port::{Ports, probe_delay},
+    port::{Ports, watch_ports},
     reports::Reports,
     running::Producer,
     storing::{store_output, store_record},
+    turn,
 };
 use crate::{
-    Look, Reply, Seen,
+    Look, Seen,
     state::{Change, Halt},
 };
 
@@ -47,9 +48,19 @@ pub(super) async fn run(slot: Slot, task: Arc<LocalTask>, job: Job, interactive:
 }
 
 async fn drive(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) {
+    let work = work(slot, task, job, interactive);
+    let (settled, ()) =
+        tokio::join!(biased; work, Box::pin(turn::leave_at_end(&slot.engine, task)));
+    if settled.is_some() {
+        task.apply(settled);
+    }
+}
+
+/// Gives the task its outcome, and returns its last change. A task that is parked has none.
+async fn work(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> Option<Change> {
     let running = &slot.running;
     let changes = Changes::new(task, running);
-    Box::pin(await_predecessors(slot, task)).await;
+    Box::pin(await_start(slot, task)).await;
     let outcome = match running.order() {
         Some(_) => Outcome::stopped(),
         None => Box::pin(produce(slot, task, &changes, job, interactive)).await,
@@ -59,33 +70,46 @@ async fn drive(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) {
     let can_resume = record.resumable && record.ending.is_none() && !outcome.success;
     if can_resume && running.order().is_some_and(|order| order.halt == Halt::Park) {
         // It keeps its children, which are parked or stopped by themselves.
-        return task.apply([Change::Orphaned]);
+        task.apply([Change::Orphaned]);
+        return None;
     }
     if record.has_children {
         close_children(slot, task).await;
     }
     let settled = Change::Settled(outcome.survivors.clone());
     changes.end_task(outcome).await;
-    task.apply([settled]);
+    Some(settled)
 }
 
-async fn await_predecessors(slot: &Slot, task: &LocalTask) {
-    let record = task.record();
-    if record.after.is_empty() {
+/// Waits for the end of the task that it replaces, for its predecessors, and for its turn.
+async fn await_start(slot: &Slot, task: &LocalTask) {
+    let (engine, running, record) = (&slot.engine, &*slot.running, task.record());
+    if !record.waits_to_start() {
         return;
     }
-    slot.running.chained(true);
-    let mut orders = slot.running.orders();
+    // No stop cuts this short, or a restart of this task could run beside the one before it.
+    let replaced = engine.stop_replaced(&record).await;
+    let wait = async {
+        replaced?;
+        running.waiting(record.predecessors().next().is_some());
+        chain::predecessors(engine, &record).await?;
+        turn::await_turn(engine, running, &record).await;
+        Ok::<_, String>(())
+    };
+    let mut orders = running.orders();
     let verdict = tokio::select! {
-        verdict = chain::predecessors(&slot.engine, &record) => verdict,
+        biased;
         _ = orders.changed() => return,
+        verdict = wait => verdict,
     };
     match verdict {
         Ok(()) => {
-            slot.running.chained(false);
+            running.waiting(false);
             task.apply([Change::Started]);
         }
-        Err(reason) => slot.running.halt(Halt::Cancel(Some(reason)), Duration::ZERO),
+        Err(cause) => {
+            running.halt(Halt::Cancel(Some(format!("never ran, because {cause}"))), Duration::ZERO);
+        }
     }
 }
 
@@ -112,7 +136,7 @@ async fn produce(
     for watch in &record.watches {
         if let Watch::Port(port) = *watch {
             watched_ports.push(port);
-            if ports.is_taken(port).await {
+            if *watch != Watch::ANY_PORT && ports.is_taken(port).await {
                 let holder = engine.port_holder(&record, port).await;
                 task.apply([Change::PortTaken(port, holder.map(|(_, holder)| holder))]);
             }
@@ -138,7 +162,7 @@ async fn produce(
     let until_the_end = async {
         tokio::join!(
             enforce_deadline(slot, task, &deadline),
-            watch_ports(task, &ports, watched_ports),
+            watch_ports(task, running, &ports, watched_ports),
             changes.list_early()
         );
         pending().await
@@ -191,21 +215,6 @@ async fn await_end(
                 // Its destructors may be what ends its processes, so give them their turn.
                 let _ = timeout(ABORT_AFTER, &mut work).await;
                 return Outcome::failure("it ignored the stop and was aborted");
-            }
-        }
-    }
-}
-
-/// Fires the watch for each of these ports once it opens.
-async fn watch_ports(task: &LocalTask, ports: &Arc<Ports>, mut watched: Vec<u16>) {
-    let began = Instant::now();
-    while !watched.is_empty() {
-        sleep(probe_delay(began.elapsed())).await;
-        for port in watched.clone() {
-            if ports.probe(port).await == Reply::PortOpen {
-                watched.retain(|&other| other != port);
-                let found = Match::new(Watch::Port(port), String::new(), task.log.end());
-                task.apply([Change::Matched(found)]);
             }
         }
     }

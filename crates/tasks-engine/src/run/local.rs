@@ -145,6 +145,11 @@ impl LocalTask {
             && stored.notices.iter().any(|it| it.is_free(now) && !is_free_here(it.number))
     }
 
+    /// Waits until this holds for the record, or the task is no longer this process's.
+    pub(super) async fn until(&self, holds: impl Fn(&Record) -> bool) {
+        let _ = self.state.subscribe().wait_for(|it| holds(&it.own) || it.is_released).await;
+    }
+
     /// Waits until the changes so far are stored, or the store is behind.
     pub(crate) async fn until_stored(&self) {
         let version = self.state.borrow().version;

@@ -21,9 +21,11 @@ mod port;
 mod reports;
 mod running;
 mod storing;
+mod turn;
 
 pub(crate) use driver::STOP_MARGIN;
 pub(crate) use local::LocalTask;
 pub(crate) use port::probe_delay;
 pub(crate) use running::{Running, Slot, not_started};
 pub(crate) use storing::STORE_TIMEOUT;
+pub(crate) use turn::QueueFollower;

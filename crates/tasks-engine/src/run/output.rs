@@ -1,6 +1,6 @@
 //! The path of a task's output: past its marker, into the log's buffer and through its watches.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use tasks_core::{Watch, backend::offload};
 use tokio::time::{Instant, sleep};
@@ -15,6 +15,9 @@ use crate::{
 
 /// How much of the end of a gap is kept after all. That is where the cause of a failure often is.
 const GAP_TAIL: usize = 64 << 10;
+
+/// The least time between two reports of a repeating watch, since each is a write to the store.
+const REPORT_EVERY: Duration = Duration::from_millis(50);
 
 /// The output that has come since the log's buffer filled up. It has no cursors.
 struct Gap {
@@ -31,12 +34,22 @@ pub(super) struct Output<'a> {
     gap: Option<Gap>,
     /// When an unfinished line that matches will have been quiet for long enough.
     pub(super) quiet_at: Option<Instant>,
+    /// When the repeating watch may report again.
+    next_report: Instant,
 }
 
 impl<'a> Output<'a> {
     pub(super) fn new(task: &'a LocalTask, running: &'a Running) -> Self {
         let (searches, marker) = (armed_searches(task), fresh_marker(task));
-        Self { task, running, marker, searches, gap: None, quiet_at: None }
+        Self {
+            task,
+            running,
+            marker,
+            searches,
+            gap: None,
+            quiet_at: None,
+            next_report: Instant::now(),
+        }
     }
 
     /// Notes that input is being sent.
@@ -79,12 +92,17 @@ impl<'a> Output<'a> {
 
     /// Does what belongs before an outcome.
     pub(super) fn finish(&mut self) {
+        self.next_report = Instant::now();
         self.fire_watches(true);
         self.close_gap();
     }
 
     /// Fires the watches that have matched. If the output is `quiet`, an unfinished line counts.
     pub(super) fn fire_watches(&mut self, quiet: bool) {
+        if quiet {
+            self.searches.iter_mut().for_each(Search::count_unfinished);
+        }
+        self.report_repeats();
         self.searches.retain(|search| {
             let Some(mut found) = search.result(quiet) else { return true };
             found.end = found.end.min(self.task.log.end());
@@ -93,6 +111,21 @@ impl<'a> Output<'a> {
         });
         self.quiet_at =
             self.searches.iter().any(Search::awaits_quiet).then(|| Instant::now() + QUIET);
+    }
+
+    /// When matches of the repeating watch that have been held back are due.
+    pub(super) fn repeats_due(&self) -> Option<Instant> {
+        self.searches.iter().any(Search::has_matches).then_some(self.next_report)
+    }
+
+    pub(super) fn report_repeats(&mut self) {
+        if self.repeats_due().is_some_and(|due| due <= Instant::now()) {
+            for mut matches in self.searches.iter_mut().filter_map(Search::take_matches) {
+                matches.end = matches.end.min(self.task.log.end());
+                self.task.apply([Change::Watched(matches)]);
+            }
+            self.next_report = Instant::now() + REPORT_EVERY;
+        }
     }
 
     async fn keep(&mut self, batch: Batch) {
@@ -148,6 +181,8 @@ impl<'a> Output<'a> {
             self.task.log.push_gap(len - tail.len() as u64, &cause);
         }
         self.task.log.push(&Arc::from([Vec::from(tail)]));
+        self.next_report = Instant::now();
+        self.report_repeats();
         self.searches = armed_searches(self.task);
     }
 
@@ -169,12 +204,13 @@ fn fresh_marker(task: &LocalTask) -> Marker {
     Marker::new(task.record().marks, task.log.end())
 }
 
-/// A search from the end of the log for each pattern that has yet to match.
+/// A search from the end of the log for each pattern that has yet to match, or that repeats.
 fn armed_searches(task: &LocalTask) -> Vec<Search> {
-    let (Record { watches, marks, .. }, end) = (task.record(), task.log.end());
+    let (Record { watches, repeating, marks, .. }, end) = (task.record(), task.log.end());
     let search = |watch| match watch {
         Watch::Pattern(pattern) => Some(Search::new(pattern, Wanted::First, end, &marks)),
         _ => None,
     };
-    watches.into_iter().filter_map(search).collect()
+    let every = repeating.map(|it| Search::new(it.pattern, Wanted::Every, end, &marks));
+    watches.into_iter().filter_map(search).chain(every).collect()
 }

@@ -1,4 +1,4 @@
-//! Whether a task has opened a port on loopback.
+//! Whether a task has opened a port.
 
 use std::{
     collections::HashMap,
@@ -6,9 +6,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use tasks_core::{Match, Watch};
 use tasks_os::ports::{ListenerId, held_by_older_processes, loopback_listeners};
+use tokio::time::{Instant, sleep};
 
-use crate::{Reply, offload};
+use super::{LocalTask, Running};
+use crate::{
+    Reply, offload,
+    state::{Change, listed},
+};
 
 /// How many ports one task remembers.
 const MAX_PORTS: usize = 256;
@@ -16,6 +22,39 @@ const MAX_PORTS: usize = 256;
 /// How long to leave between looks at a port that has been awaited for this long.
 pub(crate) fn probe_delay(waited: Duration) -> Duration {
     (waited / 20).clamp(Duration::from_millis(20), Duration::from_secs(2))
+}
+
+/// Fires the watch for each of these ports once it opens. If one is taken, it says once where the
+/// task listens instead.
+pub(super) async fn watch_ports(
+    task: &LocalTask,
+    running: &Running,
+    ports: &Arc<Ports>,
+    mut watched: Vec<u16>,
+) {
+    let (began, mut has_told) = (Instant::now(), false);
+    while !watched.is_empty() {
+        sleep(probe_delay(began.elapsed())).await;
+        for port in watched.clone() {
+            let line = if Watch::Port(port) == Watch::ANY_PORT {
+                Some(listed(&running.listening().await)).filter(|line| !line.is_empty())
+            } else {
+                let reply = ports.probe(port).await;
+                if reply == Reply::PortTaken && !has_told {
+                    let addresses = running.listening().await;
+                    // It may have opened this very port on another address, since the probe.
+                    has_told =
+                        !addresses.is_empty() && addresses.iter().all(|it| it.port() != port);
+                    has_told.then(|| task.apply([Change::ListensInstead(addresses)]));
+                }
+                (reply == Reply::PortOpen).then(String::new)
+            };
+            if let Some(line) = line {
+                watched.retain(|&other| other != port);
+                task.apply([Change::Matched(Match::new(Watch::Port(port), line, task.log.end()))]);
+            }
+        }
+    }
 }
 
 /// One task's view of ports.

@@ -51,6 +51,7 @@ impl<'a> Reports<'a> {
                 _ = &mut ended => break,
                 1.. = reports.recv_many(&mut burst, MAX_BURST) => {}
                 () = at(self.output.quiet_at) => self.output.fire_watches(true),
+                () = at(self.output.repeats_due()) => self.output.report_repeats(),
             }
             self.apply(&mut burst).await;
         }

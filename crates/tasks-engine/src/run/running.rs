@@ -1,6 +1,7 @@
 //! How the rest of the process reaches a task that it runs.
 
 use std::{
+    net::SocketAddr,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -8,7 +9,7 @@ use std::{
 use dashmap::Entry;
 use tasks_core::{
     Action, Control, Error, Result, Signal, Stop, TaskId,
-    backend::{Controller, Job, ProcessList},
+    backend::{Controller, Job, ProcessList, offload},
 };
 use tokio::{
     sync::{SetOnce, watch},
@@ -54,7 +55,7 @@ pub(super) struct StopOrder {
 enum Phase {
     #[default]
     Starting,
-    Chained,
+    Waiting,
     Producing,
     Done,
 }
@@ -97,10 +98,21 @@ impl Running {
         self.processes.get().cloned()
     }
 
+    /// Where its processes accept TCP connections.
+    pub(crate) async fn listening(&self) -> Vec<SocketAddr> {
+        let Some(processes) = self.processes.get().cloned() else { return Vec::new() };
+        offload(move || tasks_os::ports::opened_by(&processes.pids())).await.unwrap_or_default()
+    }
+
+    /// Waits until the task runs, waits for other tasks, or is over.
+    pub(crate) async fn past_first_steps(&self) {
+        self.until(|&phase| phase != Phase::Starting).await;
+    }
+
     /// Waits until the log is longer than `len`, or this process is done with the task. Output that
     /// is not yet `written` counts only for a reader in this process.
     pub(crate) async fn output_beyond(&self, len: u64, written: bool) {
-        self.until(|&phase| phase != Phase::Starting).await;
+        self.past_first_steps().await;
         let Some(task) = self.task() else { return };
         tokio::select! {
             () = self.done() => {}
@@ -162,7 +174,7 @@ impl Running {
     }
 
     async fn producer(&self) -> Result<&Producer> {
-        let _ = timeout(REQUEST_TIMEOUT, self.until(|&phase| phase != Phase::Starting)).await;
+        let _ = timeout(REQUEST_TIMEOUT, self.past_first_steps()).await;
         self.producer.get().ok_or_else(not_started)
     }
 
@@ -191,9 +203,9 @@ impl Running {
         }))
     }
 
-    /// Says whether the task waits for its predecessors, so that requests need not wait for it.
-    pub(super) fn chained(&self, waiting: bool) {
-        self.enter(if waiting { Phase::Chained } else { Phase::Starting });
+    /// Says whether the task waits for other tasks, so that requests need not wait for it.
+    pub(super) fn waiting(&self, waiting: bool) {
+        self.enter(if waiting { Phase::Waiting } else { Phase::Starting });
     }
 
     pub(super) fn producing(&self, producer: Producer) {

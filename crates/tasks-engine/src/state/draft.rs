@@ -1,6 +1,6 @@
 //! One transaction's working copy, and the bookkeeping that follows from what it changed.
 
-use tasks_core::{Error, Result, TaskId};
+use tasks_core::{Error, Result, Status, TaskId};
 
 use super::{Change, Ledger, Millis, Record, StoredEvent};
 use crate::{Changes, OwnerState};
@@ -48,6 +48,17 @@ impl Draft {
     /// The revision that the records changed here will get.
     pub(crate) fn revision(&self) -> u64 {
         (self.ledger.revision + 1).max(self.before.clock)
+    }
+
+    /// The records that this edit makes ask a new question, fail or get lost.
+    pub(crate) fn alerts(&self) -> Vec<Record> {
+        let is_alert = |(before, after): &(&Record, &Record)| match after.status() {
+            Status::InputRequired => after.questions > before.questions,
+            Status::Failed | Status::Lost => before.ending.is_none(),
+            _ => false,
+        };
+        let changes = self.before.records.iter().zip(&self.records);
+        changes.filter(is_alert).map(|(_, after)| after.clone()).collect()
     }
 
     /// What the store must write, if anything.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tasks_core::Limits;
 
-use super::{Millis, Unknown, millis};
+use super::{Millis, Queues, Unknown, millis};
 
 /// One owner's row. Writers lock it, which orders all changes to that owner's tasks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Ledger {
     pub(crate) closing: Vec<Millis>,
     /// When the wake budget will be full again. Each wake moves it one refill period on.
     pub(crate) rested_at: Millis,
+    /// Only the ledger of [`Queues::owner`] has any.
+    #[serde(default, skip_serializing_if = "Queues::is_empty")]
+    pub(crate) queues: Queues,
     #[serde(flatten)]
     pub(crate) unknown: Unknown,
 }
@@ -28,7 +31,7 @@ pub struct Ledger {
 impl Ledger {
     /// Whether the owner has no tasks and is not being closed, so that a store can drop its row.
     pub fn is_empty(&self) -> bool {
-        self.live == 0 && self.finished == 0 && self.closing.is_empty()
+        self.live == 0 && self.finished == 0 && self.closing.is_empty() && self.queues.is_empty()
     }
 
     pub(crate) fn is_closing(&self, now: Millis) -> bool {

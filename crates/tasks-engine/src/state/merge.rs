@@ -1,7 +1,8 @@
 //! Joining a runner's own copy of a record with the stored one.
 //!
 //! While a task runs, its runner decides everything but delivery. Any process may change the stored
-//! record's delivery: it leases notices, removes those that were told, and moves the read position.
+//! record's delivery: it leases notices, removes those that were told, moves the read position,
+//! and silences a task that has been restarted.
 //! Both sides only move forward, so the two copies can be joined without knowing their past.
 
 use super::{
@@ -23,7 +24,12 @@ pub(crate) fn merge(own: &Record, stored: &Record) -> Record {
         }
     }
     merged.watches.retain(|watch| stored.watches.contains(watch));
-    merged.notices = own.notices.iter().filter_map(|it| merge_notice(it, stored)).collect();
+    if let (Some(watch), Some(stored)) = (&mut merged.repeating, &stored.repeating) {
+        watch.catch_up(stored);
+    }
+    merged.replaced_by.clone_from(&stored.replaced_by);
+    let notices = own.notices.iter().filter(|_| stored.replaced_by.is_none());
+    merged.notices = notices.filter_map(|it| merge_notice(it, stored)).collect();
     merged
 }
 
@@ -46,7 +52,8 @@ fn merge_notice(own: &Pending, stored: &Record) -> Option<Pending> {
     if own.number > stored.notice_count {
         // A wait that reports a match also disarms the watch for it.
         let is_told = matches!(&own.reason,
-            Reason::Matched { watch, .. } if !stored.watches.contains(watch));
+            Reason::Matched { watch, .. } if !stored.watches.contains(watch))
+            || own.matches().is_some_and(|it| it.end <= stored.told_to(it.pattern.as_str()));
         return (!is_told).then(|| own.clone());
     }
     let mut notice = stored.notices.iter().find(|it| it.number == own.number)?.clone();

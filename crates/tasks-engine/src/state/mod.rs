@@ -13,7 +13,11 @@ mod history;
 mod ledger;
 mod merge;
 mod notices;
+mod origin;
+mod predecessors;
+mod queues;
 mod record;
+mod repeating;
 mod transition;
 mod unreadable;
 
@@ -25,9 +29,12 @@ pub(crate) use history::with_lifecycle;
 pub use ledger::Ledger;
 pub(crate) use merge::{merge, merge_to_store, was_removed};
 pub(crate) use notices::{Lease, acknowledge, due, first_expiry, give_back, join_ticks};
+pub(crate) use predecessors::Need;
+pub(crate) use queues::{Membership, Queues};
 pub use record::Record;
 pub(crate) use record::{ChangedFiles, Halt, Marks};
-pub(crate) use transition::{Change, clip, one_line};
+pub(crate) use repeating::Repeating;
+pub(crate) use transition::{Change, clip, listed, one_line};
 pub use unreadable::Columns;
 
 /// The fields of a stored object that this release does not know. A rewrite keeps them.

@@ -1,7 +1,9 @@
 //! Pending notices: posting, leasing and acknowledging them.
 
+use std::net::SocketAddr;
+
 use serde::{Deserialize, Serialize};
-use tasks_core::{Cause, Claim, Match, Notice, Shown, Snapshot, Status, Watch};
+use tasks_core::{Cause, Claim, Match, Matches, Notice, Shown, Snapshot, Status, Watch};
 
 use super::{Millis, Record, Unknown, time};
 
@@ -35,12 +37,53 @@ pub(crate) enum Reason {
         unknown: Unknown,
     },
     Asked(String),
+    /// It also stands for the causes that release 1 lacks, which that then tells as a tick.
     Tick {
         message: String,
         count: u64,
+        /// For [`Cause::Watched`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        matches: Option<Box<Matches>>,
+        /// For [`Cause::ListensInstead`].
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        listening: Vec<SocketAddr>,
         #[serde(flatten)]
         unknown: Unknown,
     },
+}
+
+impl Reason {
+    pub(super) fn tick(message: String) -> Self {
+        Self::Tick {
+            message,
+            count: 1,
+            matches: None,
+            listening: Vec::new(),
+            unknown: Unknown::new(),
+        }
+    }
+
+    pub(super) fn watched(latest: String, matches: Matches) -> Self {
+        let (message, count, matches) = (latest, matches.count, Some(matches.into()));
+        Self::Tick { message, count, matches, listening: Vec::new(), unknown: Unknown::new() }
+    }
+
+    pub(super) fn listens_instead(message: String, listening: Vec<SocketAddr>) -> Self {
+        Self::Tick { message, count: 1, matches: None, listening, unknown: Unknown::new() }
+    }
+
+    /// Makes this tick stand for an earlier one too.
+    fn absorb(&mut self, earlier: Self) {
+        if let Self::Tick { count, matches, .. } = self
+            && let Self::Tick { count: earlier_count, matches: earlier_matches, .. } = earlier
+        {
+            *count += earlier_count;
+            if let (Some(mut all), Some(later)) = (earlier_matches, matches.take()) {
+                all.append(*later);
+                *matches = Some(all);
+            }
+        }
+    }
 }
 
 /// A claim's hold on a notice.
@@ -73,16 +116,29 @@ impl Pending {
     }
 
     pub(super) fn is_tick(&self) -> bool {
-        matches!(self.reason, Reason::Tick { .. })
+        matches!(&self.reason, Reason::Tick { listening, .. } if listening.is_empty())
     }
 
-    pub(crate) fn notice(&self, task: Snapshot) -> Notice {
+    /// What it reports, if it is from a repeating watch.
+    pub(super) fn matches(&self) -> Option<&Matches> {
+        if let Reason::Tick { matches, .. } = &self.reason { matches.as_deref() } else { None }
+    }
+
+    /// The notice as callers see it. `task` is the snapshot of its `record`.
+    pub(crate) fn notice(&self, record: &Record, task: Snapshot) -> Notice {
         let cause = match self.reason.clone() {
             Reason::Ended => Cause::Ended,
             Reason::Matched { watch, line, end, .. } => {
                 Cause::Matched(Match::new(watch, line, end))
             }
             Reason::Asked(question) => Cause::Asked(question),
+            Reason::Tick { matches: Some(mut matches), .. } => {
+                matches.is_last = record.watch_notices_left() == Some(1);
+                Cause::Watched(*matches)
+            }
+            Reason::Tick { listening, .. } if !listening.is_empty() => {
+                Cause::ListensInstead(listening)
+            }
             Reason::Tick { message, count, .. } => Cause::tick(message, count),
         };
         let mut notice = Notice::new(self.number, cause, task);
@@ -93,23 +149,29 @@ impl Pending {
 
 /// Adds a notice.
 pub(super) fn post(record: &mut Record, reason: Reason, now: Millis) {
+    if record.replaced_by.is_some() {
+        return;
+    }
     record.notice_count += 1;
     let (number, status, unknown) = (record.notice_count, record.status(), Unknown::new());
     record.notices.push(Pending { number, at: now, status, reason, lease: None, unknown });
 }
 
-/// Makes one notice of the ticks that nobody holds and whose numbers are above `after`. It keeps
-/// the latest number, so that a receipt for a smaller count cannot acknowledge it.
+/// Makes one notice of the ticks that nobody holds and whose numbers are above `after`, and another
+/// of a repeating watch's matches. Each keeps the latest number, so that a receipt for a smaller
+/// count cannot acknowledge it.
 pub(crate) fn join_ticks(record: &mut Record, after: u64, now: Millis) {
-    let joins = |notice: &Pending| notice.is_tick() && notice.number > after && notice.is_free(now);
-    let Some(latest) = record.notices.iter().rposition(joins) else { return };
-    let earlier: Vec<_> = record.notices.extract_if(..latest, |notice| joins(notice)).collect();
-    if let Reason::Tick { count: total, .. } = &mut record.notices[latest - earlier.len()].reason {
-        for notice in earlier {
-            if let Reason::Tick { count, .. } = notice.reason {
-                *total += count;
-            }
-        }
+    for of_watch in [false, true] {
+        let joins = |it: &Pending| {
+            it.is_tick()
+                && it.matches().is_some() == of_watch
+                && it.number > after
+                && it.is_free(now)
+        };
+        let Some(latest) = record.notices.iter().rposition(joins) else { continue };
+        let earlier: Vec<_> = record.notices.extract_if(..latest, |it| joins(it)).collect();
+        let joined = &mut record.notices[latest - earlier.len()].reason;
+        earlier.into_iter().rev().for_each(|notice| joined.absorb(notice.reason));
     }
 }
 
@@ -123,8 +185,8 @@ pub(crate) fn due(records: &[Record], claim: &Claim, now: Millis) -> Vec<(usize,
         }
         let shown = claim.shown.iter().filter(|shown| shown.task_id == record.id);
         let is_shown = |notice: &Pending| shown.clone().any(|shown| tells(shown, notice));
-        let free =
-            record.notices.iter().enumerate().filter(|(_, n)| n.is_free(now) && !is_shown(n));
+        let is_due = |it: &Pending| it.is_free(now) && !is_shown(it) && !record.holds_back(it);
+        let free = record.notices.iter().enumerate().filter(|(_, notice)| is_due(notice));
         due.extend(free.map(|(place, _)| (index, place)));
     }
     if !due.iter().any(|&(index, _)| records[index].notify >= claim.urgency) {
@@ -154,6 +216,12 @@ pub(crate) fn acknowledge(record: &mut Record, shown: &Shown) {
             remember_match(record, pattern.as_str(), end);
         }
     }
+    let repeated: Vec<_> = told.iter().filter_map(Pending::matches).collect();
+    repeated.iter().for_each(|it| remember_match(record, it.pattern.as_str(), it.end));
+    record.repeating.iter_mut().for_each(|watch| watch.count_told(repeated.len()));
+    if shown.attended {
+        record.attend();
+    }
     if let Some(found) = &shown.matched {
         record.watches.retain(|watch| *watch != found.watch);
     }
@@ -167,6 +235,11 @@ pub(crate) fn give_back(record: &mut Record, which: impl Fn(&Lease) -> bool) {
 }
 
 impl Record {
+    /// Whether no claim gets this notice for now, because it is from a watch that rests.
+    pub(super) fn holds_back(&self, notice: &Pending) -> bool {
+        notice.matches().is_some() && self.watch_notices_left() == Some(0)
+    }
+
     /// Leases the notices that a result tells by itself.
     pub(crate) fn lease_shown(&mut self, shown: &Shown, lease: &Lease, now: Millis) {
         for notice in self.notices.iter_mut().filter(|n| n.is_free(now) && tells(shown, n)) {
@@ -200,6 +273,9 @@ fn tells(shown: &Shown, notice: &Pending) -> bool {
     shown.notices.contains(&notice.number)
         || matches!((&notice.reason, &shown.matched),
             (Reason::Matched { watch, .. }, Some(found)) if *watch == found.watch)
+        || matches!((notice.matches(), &shown.matched),
+            (Some(all), Some(Match { watch: Watch::Pattern(pattern), end, .. }))
+                if all.pattern == *pattern && all.end <= *end)
 }
 
 pub(super) fn remember_left_out(record: &mut Record, spans: impl IntoIterator<Item = (u64, u64)>) {

@@ -9,7 +9,10 @@ use tasks_core::{
     Activity, Holder, Kind, Label, Layout, Notify, Owner, Snapshot, Status, TaskId, TaskSpec, Watch,
 };
 
-use super::{Millis, Unknown, millis, notices::Pending, one_line, time};
+use super::{
+    Membership, Millis, Need, Repeating, Unknown, millis, notices::Pending, one_line,
+    origin::Origin, time,
+};
 use crate::Log;
 
 /// One task, as stored.
@@ -38,6 +41,27 @@ pub struct Record {
     pub pool: Option<String>,
     /// Tasks that must complete before it runs.
     pub after: Vec<TaskId>,
+    /// Tasks that must be ready before it runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after_ready: Vec<TaskId>,
+    /// Whether its pattern or port has matched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ready: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) queue: Option<Membership>,
+    /// Whether its pool's workers should pass it by, until its queue gives it a turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held_by_queue: bool,
+    /// Whether it uses something that a worker of release 1 would ignore.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_newer_worker: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) replaces: Option<TaskId>,
+    /// The task that it was restarted as. From then on it has no notices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) replaced_by: Option<TaskId>,
+    #[serde(default)]
+    pub(crate) origin: Arc<Origin>,
     /// Its arguments, while it is queued or if it is resumable.
     #[debug(skip)]
     pub args: Option<Value>,
@@ -79,7 +103,13 @@ pub struct Record {
     pub(crate) survivors: Vec<String>,
     pub(crate) checkpoint: Option<Value>,
     pub(crate) screen: Option<String>,
+    /// Those that fire once, and have yet to.
     pub(crate) watches: Vec<Watch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeating: Option<Repeating>,
+    /// Whether it has been seen to listen elsewhere than on a watched port that is taken.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) listens_instead: bool,
     pub(crate) taken_ports: Vec<u16>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) port_holders: Vec<(u16, Holder)>,
@@ -180,6 +210,14 @@ impl Record {
             runner: None,
             pool: None,
             after: spec.after.clone(),
+            after_ready: spec.after_ready.clone(),
+            ready: false,
+            queue: None,
+            held_by_queue: false,
+            needs_newer_worker: false,
+            replaces: spec.replaces.clone(),
+            replaced_by: None,
+            origin: Arc::new(Origin::of(spec)),
             args: None,
             fields: Arc::default(),
             cwd: label.cwd,
@@ -192,7 +230,7 @@ impl Record {
             resumable: false,
             has_children: false,
             worker: None,
-            deadline: spec.deadline.map(millis),
+            deadline: spec.deadline.or(label.deadline).map(millis),
             created_at: 0,
             started_at: None,
             parked_at: None,
@@ -209,7 +247,14 @@ impl Record {
             survivors: Vec::new(),
             checkpoint: None,
             screen: None,
-            watches: spec.watches.clone(),
+            watches: spec
+                .watches
+                .iter()
+                .filter(|it| !matches!(it, Watch::Every(_)))
+                .cloned()
+                .collect(),
+            repeating: None,
+            listens_instead: false,
             taken_ports: Vec::new(),
             port_holders: Vec::new(),
             last_activity: None,
@@ -244,7 +289,7 @@ impl Record {
 
     /// Whether it has notices to deliver, leased or not.
     pub fn is_noticed(&self) -> bool {
-        self.notify != Notify::Never && !self.notices.is_empty()
+        self.notify != Notify::Never && self.notices.iter().any(|it| !self.holds_back(it))
     }
 
     /// Its log.
@@ -294,6 +339,11 @@ impl Record {
         task.leftovers = self.leftovers;
         task.survivors.clone_from(&self.survivors);
         task.watches.clone_from(&self.watches);
+        let repeating = self.repeating.iter().filter(|_| self.live);
+        task.watches.extend(repeating.map(|it| Watch::Every(it.pattern.clone())));
+        (task.watch_rests, task.ready) = (self.watch_notices_left() == Some(0), self.ready);
+        task.queue = self.queue.as_ref().map(|queue| queue.name.clone());
+        (task.replaces, task.replaced_by) = (self.replaces.clone(), self.replaced_by.clone());
         task.taken_ports.clone_from(&self.taken_ports);
         task.port_holders.clone_from(&self.port_holders);
         task.fingerprint = self.fingerprint;
@@ -318,9 +368,15 @@ impl Record {
             ending.detail.clone()
         } else if self.halt.is_some() {
             self.stop_reason()
-        } else if !self.after.is_empty() {
-            let ids: Vec<_> = self.after.iter().map(TaskId::as_str).collect();
-            Some(format!("waits for {}", ids.join(", ")))
+        } else if self.predecessors().next().is_some() {
+            let name = |(id, need)| match need {
+                Need::Completed => format!("{id}"),
+                Need::Ready => format!("{id} to be ready"),
+            };
+            let names: Vec<_> = self.predecessors().map(name).collect();
+            let queue =
+                self.queue.as_ref().map(|it| format!(", and then in the queue {}", it.name));
+            Some(format!("waits for {}{}", names.join(", "), queue.unwrap_or_default()))
         } else if self.runner.is_some() || self.is_stand_in {
             self.note.clone()
         } else if let Some(pool) = &self.pool {

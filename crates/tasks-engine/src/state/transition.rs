@@ -1,7 +1,11 @@
 //! The one function that decides every transition and creates every notice.
 
+use std::net::SocketAddr;
+
 use serde_json::Value;
-use tasks_core::{Activity, Event, EventType, Holder, Match, Outcome, Signal, Status, Watch};
+use tasks_core::{
+    Activity, Event, EventType, Holder, Match, Matches, Outcome, Signal, Status, Watch,
+};
 
 use super::{
     ChangedFiles, Halt, Marks, Millis, Record, Unknown,
@@ -22,6 +26,10 @@ pub(crate) enum Change {
     Logged(u64),
     Marked(Marks),
     Matched(Match),
+    /// Its repeating watch has matched.
+    Watched(Matches),
+    /// A watched port is taken, and it listens on these addresses.
+    ListensInstead(Vec<SocketAddr>),
     PortTaken(u16, Option<Holder>),
     /// It works in this folder.
     Folder(String),
@@ -59,10 +67,18 @@ impl Record {
             Change::Started => {
                 self.started_at.get_or_insert(now);
                 self.after.clear();
+                self.after_ready.clear();
             }
             Change::Logged(len) => self.output_len = self.output_len.max(len),
             Change::Marked(marks) => self.marks = marks,
             Change::Matched(found) => return self.matched(found, now),
+            Change::Watched(matches) => return self.watched(matches, now),
+            Change::ListensInstead(addresses) => {
+                let text = format!("a watched port is taken; it listens on {}", listed(&addresses));
+                self.listens_instead = true;
+                post(self, Reason::listens_instead(text.clone(), addresses), now);
+                return Some(Event::new(EventType::Progress, text));
+            }
             Change::PortTaken(port, holder) => {
                 self.taken_ports.push(port);
                 self.port_holders.extend(holder.map(|holder| (port, holder)));
@@ -74,9 +90,7 @@ impl Record {
             Change::Happened(event) => return Some(event),
             Change::Ticked(message) if open => {
                 let message = clip(message, MAX_TEXT);
-                let tick =
-                    Reason::Tick { message: message.clone(), count: 1, unknown: Unknown::new() };
-                post(self, tick, now);
+                post(self, Reason::tick(message.clone()), now);
                 return Some(Event::new(EventType::Tick, message));
             }
             Change::Asked(question) if open && self.halt.is_none() => {
@@ -133,9 +147,11 @@ impl Record {
     }
 
     fn matched(&mut self, found: Match, now: Millis) -> Option<Event> {
+        self.ready = true;
         // A watch fires once, and not at all if a wait has reported the same match already.
         let armed = self.watches.iter().position(|watch| *watch == found.watch)?;
         let text = match self.watches.remove(armed) {
+            Watch::Port(0) => format!("it listens on {}", found.line),
             Watch::Port(port) => {
                 self.taken_ports.retain(|&taken| taken != port);
                 self.port_holders.retain(|&(taken, _)| taken != port);
@@ -146,6 +162,16 @@ impl Record {
         let Match { watch, line, end, .. } = found;
         post(self, Reason::Matched { watch, line, end, unknown: Unknown::new() }, now);
         Some(Event::new(EventType::Matched, text))
+    }
+
+    fn watched(&mut self, matches: Matches, now: Millis) -> Option<Event> {
+        self.ready |= self.origin.watches.len() == 1;
+        let (latest, _) = matches.lines.last()?.clone();
+        // A wait for the same pattern may have reported these already.
+        if matches.end > self.told_to(matches.pattern.as_str()) {
+            post(self, Reason::watched(latest.clone(), matches), now);
+        }
+        Some(Event::new(EventType::Matched, latest))
     }
 
     fn orphaned(&mut self, now: Millis) {
@@ -188,6 +214,7 @@ impl Record {
         self.marks.hold = None;
         self.watches.clear();
         self.after.clear();
+        self.after_ready.clear();
         (self.args, self.checkpoint) = (None, None);
     }
 
@@ -210,6 +237,11 @@ impl Record {
         self.paused = self.paused_by(now);
         self.paused_at = None;
     }
+}
+
+/// The line of a match of [`Watch::ANY_PORT`].
+pub(crate) fn listed(addresses: &[SocketAddr]) -> String {
+    Vec::from_iter(addresses.iter().map(ToString::to_string)).join(", ")
 }
 
 /// The start of `text`, in at most `max` bytes and an ellipsis.

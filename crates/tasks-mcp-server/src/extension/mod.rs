@@ -7,7 +7,7 @@ mod state;
 mod task;
 
 use rmcp::model::CreateTaskResult;
-use tasks_core::Status;
+use tasks_core::{Status, Watch};
 use tool_tasks::TaskReport;
 
 pub(crate) use listen::listen;
@@ -32,13 +32,17 @@ pub(crate) fn gives_handles(setting: TaskHandles, client: &Client, context: &Con
 
 /// Whether a handle for a task that has just started would ever lead the client to a result.
 ///
-/// A task whose watch has matched may be a server, which never completes. One that asks what the
-/// client cannot be asked would wait for ever, so the model has to see that question itself.
+/// A task whose watch has matched, repeats or found its port taken may be a server, which never
+/// completes. One that asks what the client cannot be asked would wait for ever, so the model has
+/// to see that question itself.
 pub(crate) fn can_follow(report: &TaskReport, context: &Context) -> bool {
     let task = &report.task;
     let is_stuck =
         task.status == Status::InputRequired && !form::may_ask(task, form::is_declared(context));
-    !task.status.is_terminal() && report.matched.is_none() && !is_stuck
+    let may_be_server = report.matched.is_some()
+        || !task.taken_ports.is_empty()
+        || task.watches.iter().any(|watch| matches!(watch, Watch::Every(_)));
+    !task.status.is_terminal() && !may_be_server && !is_stuck
 }
 
 /// The answer to a start that leaves the task to be followed by its handle.

@@ -93,6 +93,13 @@ fn holds_one_of(wanted: &[ListenerId]) -> Box<dyn Fn(&Process) -> bool + '_> {
     Box::new(move |it| table.iter().any(|row| row.pid == it.pid && wanted.contains(&row.id())))
 }
 
+/// The first 16 addresses on which the processes with these ids accept TCP connections.
+pub fn opened_by(pids: &[u32]) -> Vec<SocketAddr> {
+    let mut addresses = listening(&Vec::from_iter(pids.iter().copied().filter_map(Process::find)));
+    addresses.truncate(16);
+    addresses
+}
+
 /// The addresses on which these processes accept TCP connections, in order.
 pub(crate) fn listening(processes: &[Process]) -> Vec<SocketAddr> {
     #[cfg(target_os = "linux")]

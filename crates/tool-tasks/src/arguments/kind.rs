@@ -1,7 +1,7 @@
 //! Telling which kind of task the arguments of `start_task` ask for.
 
 use serde_json::{Map, Value};
-use tasks_core::{Error, Field, ProducerInfo, Result};
+use tasks_core::{Error, Field, Kind, ProducerInfo, Result};
 
 use super::{Arguments, coerce::is_unset};
 use crate::text::one_line;
@@ -9,40 +9,56 @@ use crate::text::one_line;
 impl Arguments {
     /// The producer that is meant, and its arguments. Call it first: it takes out the values of
     /// every producer's fields, so that none can be read as a common field of the same name.
+    ///
+    /// A `restart` has its kind already, and there a flag that is false is an argument too.
     pub(crate) fn producer<'a>(
         &mut self,
         producers: &'a [ProducerInfo],
-    ) -> Result<(&'a ProducerInfo, Value)> {
-        let mut given: Vec<&Field> = Vec::new();
-        for field in producers.iter().flat_map(|info| &info.fields) {
-            let is_set = self.values.get(&field.name).is_some_and(|value| !is_unset(value));
-            if is_set && !given.contains(&field) {
-                given.push(field);
+        restart: Option<&Kind>,
+    ) -> Result<(&'a ProducerInfo, Map<String, Value>)> {
+        let mut given: Vec<&str> = Vec::new();
+        for Field { name, .. } in producers.iter().flat_map(|info| &info.fields) {
+            let is_set = self.values.get(name).is_some_and(|value| !is_unset(value));
+            if is_set && !given.contains(&name.as_str()) {
+                given.push(name);
             }
         }
-        let info = match self.text("kind").map(str::trim).filter(|kind| !kind.is_empty()) {
-            Some(kind) => named(producers, kind)?,
-            None => inferred(producers, &given)?,
+        let info = match (self.text("kind").map(str::trim).filter(|it| !it.is_empty()), restart) {
+            (Some(kind), Some(own)) if !own.as_str().eq_ignore_ascii_case(kind) => {
+                return Err(Error::invalid(format!(
+                    "a restart keeps the kind {own}; leave out kind"
+                )));
+            }
+            (Some(kind), _) => named(producers, kind)?,
+            (None, Some(kind)) => named(producers, kind.as_str())?,
+            (None, None) => inferred(producers, &given)?,
         };
-        let (own, foreign): (Vec<_>, Vec<_>) =
-            given.into_iter().partition(|field| info.fields.contains(field));
-        if let Some(field) = foreign.iter().find(|field| field.telltale) {
+        given.retain(|name| field(info, name).is_none());
+        if let Some(name) = given.iter().find(|name| producers.iter().any(|it| tells(it, name))) {
             return Err(Error::invalid(format!(
-                "{} is not a field of the kind {}; leave out one of the two. {}",
-                field.name,
+                "{name} is not a field of the kind {}; leave out one of the two. {}",
                 info.kind,
                 menu(producers)
             )));
         }
-        let foreign: Vec<_> = foreign.iter().map(|field| field.name.clone()).collect();
-        self.ignored("other kinds'", &foreign);
-        let args: Map<_, _> =
-            own.iter().filter_map(|field| self.values.remove_entry(&field.name)).collect();
+        self.ignored("other kinds'", &Vec::from_iter(given.into_iter().map(String::from)));
+        let own = info.fields.iter().filter_map(|field| self.values.remove_entry(&field.name));
+        let args =
+            own.filter(|(_, it)| !is_unset(it) || restart.is_some() && *it == false).collect();
         for field in producers.iter().flat_map(|info| &info.fields) {
             self.values.remove(&field.name);
         }
-        Ok((info, args.into()))
+        Ok((info, args))
     }
+}
+
+fn field<'a>(info: &'a ProducerInfo, name: &str) -> Option<&'a Field> {
+    info.fields.iter().find(|field| field.name == name)
+}
+
+/// Whether giving this field shows that this kind is meant.
+fn tells(info: &ProducerInfo, name: &str) -> bool {
+    field(info, name).is_some_and(|field| field.telltale)
 }
 
 fn named<'a>(producers: &'a [ProducerInfo], kind: &str) -> Result<&'a ProducerInfo> {
@@ -51,16 +67,21 @@ fn named<'a>(producers: &'a [ProducerInfo], kind: &str) -> Result<&'a ProducerIn
     })
 }
 
-fn inferred<'a>(producers: &'a [ProducerInfo], given: &[&Field]) -> Result<&'a ProducerInfo> {
-    let telltales: Vec<_> = given.iter().copied().filter(|field| field.telltale).collect();
-    let having = |fields: &[&Field]| -> Vec<_> {
-        producers.iter().filter(|info| fields.iter().all(|it| info.fields.contains(it))).collect()
+fn inferred<'a>(producers: &'a [ProducerInfo], given: &[&str]) -> Result<&'a ProducerInfo> {
+    let is_telltale = |name: &&str| producers.iter().any(|info| tells(info, name));
+    let telltales: Vec<_> = given.iter().copied().filter(is_telltale).collect();
+    let having = |names: &[&str]| -> Vec<_> {
+        let is_told = |info| telltales.is_empty() || telltales.iter().any(|it| tells(info, it));
+        let has_all = |info| names.iter().all(|name| field(info, name).is_some());
+        producers.iter().filter(|&info| is_told(info) && has_all(info)).collect()
     };
     let fault = match (&having(&telltales)[..], &having(given)[..]) {
         (&[info], _) | (_, &[info]) => return Ok(info),
         ([], _) if !telltales.is_empty() => {
-            let names: Vec<_> = telltales.iter().map(|field| field.name.as_str()).collect();
-            format!("{} belong to different kinds; start one task for each", names.join(" and "))
+            format!(
+                "{} belong to different kinds; start one task for each",
+                telltales.join(" and ")
+            )
         }
         _ => "the fields do not say what to start".to_owned(),
     };

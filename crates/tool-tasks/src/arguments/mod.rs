@@ -6,17 +6,10 @@ mod kind;
 use std::{str::FromStr, time::Duration};
 
 use serde_json::{Map, Value};
-use tasks_core::{Error, ErrorKind, Field, Result, TaskId};
+use tasks_core::{Error, Field, Result};
 
 use self::coerce::{coerce, is_unset};
 use crate::text::one_line;
-
-/// Reads a task's id, also from an MCP task handle. No task has a malformed one, so that is
-/// [`ErrorKind::NotFound`].
-fn parse_task_id(text: &str) -> Result<TaskId> {
-    let id = text.split_once('.').map_or(text, |(id, _)| id);
-    id.parse().map_err(|error: Error| Error::new(ErrorKind::NotFound, error.to_string()))
-}
 
 /// A call's arguments, under their fields' own names and in their fields' own types.
 #[derive(Debug, Default)]
@@ -125,28 +118,6 @@ impl Arguments {
     pub(crate) fn port(&mut self, name: &str) -> Result<Option<u16>> {
         let port = self.size(name, usize::MAX).map(u16::try_from).transpose();
         port.map_err(|_| Error::invalid(format!("{name} must be a port from 1 to 65535")))
-    }
-
-    pub(crate) fn task_id(&self) -> Result<TaskId> {
-        let text = self.text("task_id").filter(|text| !text.trim().is_empty());
-        let missing = "task_id is missing; give the id that start_task returned";
-        parse_task_id(text.ok_or_else(|| Error::new(ErrorKind::NotFound, missing))?)
-    }
-
-    /// Each id once, in order. One string may hold several.
-    pub(crate) fn task_ids(&self, name: &str, max: usize) -> Result<Vec<TaskId>> {
-        let words = self.list(name).flat_map(|item| item.split([',', ' ', '\t', '\n']));
-        let mut ids = Vec::new();
-        for word in words.filter(|word| !word.is_empty()) {
-            let id = parse_task_id(word)?;
-            if !ids.contains(&id) {
-                ids.push(id);
-            }
-            if ids.len() > max {
-                return Err(Error::invalid(format!("{name} takes at most {max} ids; give fewer")));
-            }
-        }
-        Ok(ids)
     }
 }
 

@@ -35,13 +35,16 @@ fn state(task: &Snapshot) -> Vec<String> {
     let ago =
         |at: std::time::SystemTime| format!("{} ago", duration(at.elapsed().unwrap_or_default()));
     let unread = task.output_len.saturating_sub(task.read_position);
-    let watches: Vec<_> = task.watches.iter().map(text::watch).collect();
+    let watches: Vec<_> = task.watches.iter().map(text::armed).collect();
     let facts = [
         ("output", Some(format!("{} bytes, {unread} unread", task.output_len))),
         ("created", Some(ago(task.created_at))),
         ("ended", task.ended_at.map(ago)),
         ("paused", (!task.paused.is_zero()).then(|| format!("{} in all", duration(task.paused)))),
         ("watching for", (task.live && !watches.is_empty()).then(|| watches.join(", "))),
+        ("queue", task.queue.clone()),
+        ("restart of", task.replaces.as_ref().map(ToString::to_string)),
+        ("restarted as", task.replaced_by.as_ref().map(ToString::to_string)),
         ("notify", Some(task.notify.to_string())),
         ("detached", task.detached.then(|| "yes".to_owned())),
         ("parent", task.parent.as_ref().map(ToString::to_string)),

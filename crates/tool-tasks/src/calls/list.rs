@@ -1,6 +1,6 @@
 //! `list_tasks`.
 
-use tasks_core::{ListQuery, Observation, Result};
+use tasks_core::{ListQuery, Result};
 
 use super::Call;
 use crate::section::Section;
@@ -16,7 +16,7 @@ impl Call<'_> {
         let page = self.tools.tasks.list(query.clone()).await?;
         // These sections have no news in them, so each outcome still gets its notice.
         for task in page.tasks {
-            let mut section = Section::new(Observation::new(task));
+            let mut section = Section::listed(task);
             section.labelled = true;
             self.sections.push(section);
         }

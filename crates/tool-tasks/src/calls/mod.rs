@@ -3,8 +3,11 @@
 mod cancel;
 mod get;
 mod list;
+mod naming;
 mod read;
+mod request;
 mod send;
+mod several;
 mod silence;
 mod start;
 mod wait;
@@ -44,8 +47,8 @@ pub(crate) struct Call<'a> {
     args: Arguments,
     user_spoke: watch::Receiver<()>,
     began: Instant,
-    /// The compilation of the call's pattern, which gives a note if that is no valid regex.
-    compiling: Option<JoinHandle<Result<Option<String>>>>,
+    /// The compilation of each of the call's patterns, which gives a note if that is no valid regex.
+    compiling: Vec<JoinHandle<Result<Option<String>>>>,
     holds: Vec<Hold>,
     sections: Vec<Section>,
     /// Lines after the sections.
@@ -62,7 +65,7 @@ impl<'a> Call<'a> {
             args: Arguments::default(),
             user_spoke: tools.in_flight.user_spoke.subscribe(),
             began: Instant::now(),
-            compiling: None,
+            compiling: Vec::new(),
             holds: Vec::new(),
             sections: Vec::new(),
             lines: Vec::new(),
@@ -101,10 +104,10 @@ impl<'a> Call<'a> {
         if self.sections.is_empty() {
             self.holds.clear();
         }
-        if let Some(compiling) = self.compiling.take()
-            && let Ok(Ok(Ok(note))) = timeout_at(self.began + COMPILE_TIMEOUT, compiling).await
-        {
-            self.args.notes.extend(note);
+        for compiling in std::mem::take(&mut self.compiling) {
+            if let Ok(Ok(Ok(note))) = timeout_at(self.began + COMPILE_TIMEOUT, compiling).await {
+                self.args.notes.extend(note);
+            }
         }
         // Notes go under the first line, because hosts cut the end of a long result.
         let mut notes = self.args.notes.iter().map(|note| format!("note: {note}"));
@@ -164,14 +167,14 @@ impl<'a> Call<'a> {
 
     /// The task that the call is about. From here on, no other result tells its news.
     async fn subject(&mut self) -> Result<TaskId> {
-        let id = self.hold_subject()?;
+        let id = self.hold_subject().await?;
         self.tools.in_flight.after_earlier_calls().await;
         Ok(id)
     }
 
-    /// As [`subject`](Self::subject), for a call that must act before it waits for anything.
-    fn hold_subject(&mut self) -> Result<TaskId> {
-        let id = self.args.task_id()?;
+    /// As [`subject`](Self::subject), for a call that must act before it waits for other calls.
+    async fn hold_subject(&mut self) -> Result<TaskId> {
+        let id = self.named_task().await?;
         self.holds.push(self.tools.in_flight.hold_task(id.clone()));
         Ok(id)
     }
@@ -212,15 +215,10 @@ impl<'a> Call<'a> {
         if !pattern.is_plain() {
             let note = format!("{name} is not a valid regex, so it is taken literally");
             let pattern = pattern.clone();
-            self.compiling =
-                Some(tokio::spawn(offload(move || (!pattern.is_regex()).then_some(note))));
+            let compile = move || (!pattern.is_regex()).then_some(note);
+            self.compiling.push(tokio::spawn(offload(compile)));
         }
         Ok(Some(pattern))
-    }
-
-    /// The most ids in one list.
-    fn max_ids(&self) -> usize {
-        self.offer.limits.max_tasks.max(256)
     }
 
     fn budget(&self) -> Budget {

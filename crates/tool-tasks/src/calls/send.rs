@@ -7,7 +7,7 @@ use crate::{ApprovalRequest, text};
 
 impl Call<'_> {
     pub(super) async fn send_input(&mut self) -> Result<()> {
-        let id = self.hold_subject()?;
+        let id = self.hold_subject().await?;
         let controls = self.controls()?;
         let mut query = Observe::within(self.yield_time());
         query.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use tasks_core::{Error, Notify, Observe, Result, Snapshot, Status, TaskId, TaskSpec, Watch};
-use tokio::time::timeout;
+use tasks_core::{Error, Notify, Observe, Result, Snapshot, Status, TaskId, Watch};
+use tokio::time::{Instant, timeout};
 
 use super::Call;
 use crate::{
@@ -11,35 +11,29 @@ use crate::{
     section::Section, text,
 };
 
-const MAX_DEADLINE: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
-
 impl Call<'_> {
     pub(super) async fn start_task(&mut self, options: CallOptions) -> Result<()> {
-        let (info, args) = self.args.producer(&self.offer.producers)?;
-        let (mut spec, immediate) = (TaskSpec::new(info.kind.clone(), args), info.immediate);
+        let (mut spec, info) = self.request().await?;
         spec.sandbox = options.sandbox.filter(|_| info.sandboxed).transpose()?;
         if spec.sandbox.is_some() && !self.offer.sandbox {
             return Err(Error::unsupported(
                 "this task must run under its host's sandbox, which this registry cannot apply",
             ));
         }
-        spec.label = self.args.text("label").filter(|it| !it.trim().is_empty()).map(str::to_owned);
-        spec.deadline = self.args.duration("timeout_ms", MAX_DEADLINE).filter(|it| !it.is_zero());
-        spec.notify = self.args.choice("notify")?.unwrap_or_default();
-        spec.after = self.args.task_ids("after", self.max_ids())?;
-        spec.detach = self.args.is_on("detach");
-        spec.watches.extend(self.pattern("wait_for")?.map(Watch::Pattern));
-        spec.watches.extend(self.args.port("wait_for_port")?.map(Watch::Port));
         (spec.call_id, spec.key, spec.transient) =
             (options.call_id, options.key, options.transient);
-        let wait = if immediate { Duration::ZERO } else { self.yield_time() };
+        let wait = if info.immediate { Duration::ZERO } else { self.yield_time() };
 
         self.approve(ApprovalRequest::Start(spec.clone())).await?;
         spec.foreground = Some(wait);
-        let (is_chained, is_watched) = (!spec.after.is_empty(), !spec.watches.is_empty());
+        let is_chained = !spec.after.is_empty() || !spec.after_ready.is_empty();
+        let is_watched = spec.watches.iter().any(|watch| !matches!(watch, Watch::Every(_)));
+        let asked_at = Instant::now();
         let (id, hold) = self.tools.in_flight.start(&self.tools.tasks, spec).await?;
         self.holds.push(hold);
-        let mut query = Observe::within(wait);
+        // A restart has waited for the old task to stop, and the host's patience is not endless.
+        let left = self.tools.settings.max_wait.saturating_sub(asked_at.elapsed());
+        let mut query = Observe::within(wait.min(left));
         // What a finished command has left running may yet print the line or open the port.
         (query.until_news, query.until_question, query.until_settled) = (true, true, is_watched);
 
@@ -50,10 +44,13 @@ impl Call<'_> {
         // The model has waited for it, so it changed those files by itself.
         (section.task.changed_files, section.task.changed_count) = (Vec::new(), 0);
         self.explain_silence([&mut section]).await;
+        if let Some(old) = section.task.replaces.clone() {
+            section.details.push(self.replaced(old).await);
+        }
         let task = &section.task;
         section
             .details
-            .extend(task.watches.iter().map(|it| format!("watching for {}", text::watch(it))));
+            .extend(task.watches.iter().map(|it| format!("watching for {}", text::armed(it))));
         if task.status == Status::InputRequired {
             self.lines.push("Answer it with send_input.".to_owned());
         } else if !task.status.is_terminal() || !task.watches.is_empty() {
@@ -64,6 +61,17 @@ impl Call<'_> {
         }
         self.sections.push(section);
         Ok(())
+    }
+
+    /// What there is to say about the task that a restart has replaced, which sends no notice.
+    async fn replaced(&self, id: TaskId) -> String {
+        match self.tools.tasks.handle(id.clone()).snapshot().await {
+            Ok(old) if !old.survivors.is_empty() => {
+                let survivors = text::one_line(&old.survivors.join(", "), 400);
+                format!("restart of {id}, of which {survivors} could not be stopped")
+            }
+            _ => format!("restart of {id}"),
+        }
     }
 
     /// Whether the conversation has yet to get this advice. From now on it has had it.

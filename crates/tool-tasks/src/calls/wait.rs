@@ -4,17 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use futures_util::{StreamExt, future::try_join_all, stream::FuturesUnordered};
 use tasks_core::{
-    Claim, Error, ListQuery, Match, Observation, Observe, Result, Span, Status, TaskId, Watch,
+    Claim, Error, ListQuery, Match, Observation, Observe, Result, Status, TaskId, Watch,
 };
 
 use super::Call;
-use crate::{inbox::deadline, output::Log, section::Section};
-
-/// How many tasks share one result's budget for output. The others keep theirs unread.
-const SHOWN: usize = 8;
-
-/// What each task whose output is cut adds to a result: tags, a remark, its log and a cursor.
-const CUT_NOTES: usize = 300;
+use crate::{inbox::deadline, section::Section};
 
 /// How long the store has to lease the notices that a wait has found.
 const CLAIM_TIMEOUT: Duration = Duration::from_secs(3);
@@ -30,7 +24,8 @@ impl Call<'_> {
             Observe::within(given.unwrap_or(settings.default_wait.min(settings.max_wait)));
         query.watches.extend(self.pattern("pattern")?.map(Watch::Pattern));
         query.watches.extend(self.args.port("port")?.map(Watch::Port));
-        let (ids, all) = (self.args.task_ids("task_ids", self.max_ids())?, self.args.is_on("all"));
+        query.watches.extend(self.args.is_on("listen").then_some(Watch::ANY_PORT));
+        let (ids, all) = (self.named_tasks("task_ids").await?, self.args.is_on("all"));
         query.until_question = true;
         // What a finished command has left running may yet print the line or open the port.
         query.until_settled = !query.watches.is_empty();
@@ -110,21 +105,7 @@ impl Call<'_> {
         let mut sections = std::mem::take(&mut self.sections);
         self.explain_silence(&mut sections).await;
         self.sections = sections;
-        self.leave_out_what_does_not_fit();
-        self.share_output().await
-    }
-
-    /// Drops the sections that the host would cut off, those without news first.
-    fn leave_out_what_does_not_fit(&mut self) {
-        let (settings, all) = (&self.tools.settings, self.sections.len());
-        if settings.sections_that_fit(&self.sections) == all {
-            return;
-        }
-        self.sections.sort_by_key(|section| section.shown().is_none());
-        // Half as many leave room for their output.
-        self.sections.truncate(settings.sections_that_fit(&self.sections).div_ceil(2));
-        let rest = all - self.sections.len();
-        self.lines.push(format!("{rest} more tasks do not fit here: list_tasks shows them."));
+        self.share_room().await
     }
 
     /// Returns false if the time ran out. A question ends even a wait for all, since the others may
@@ -149,31 +130,5 @@ impl Call<'_> {
             }
         }
         Ok(met.len() == ids.len())
-    }
-
-    /// Divides the budget among the tasks with unread output, the ones in trouble first.
-    async fn share_output(&mut self) -> Result<()> {
-        let tasks = &self.tools.tasks;
-        let mut room = self.tools.settings.output_room(&self.sections);
-        room.bytes = room.bytes.saturating_sub(self.sections.len().min(SHOWN) * CUT_NOTES).max(256);
-        let budget = self.budget().at_most(room);
-        let unread = |it: &Section| it.task.output_len.saturating_sub(it.task.read_position);
-        let mut sections: Vec<_> = self.sections.iter_mut().filter(|it| unread(it) > 0).collect();
-        sections.sort_by_key(|section| match section.task.status {
-            Status::Failed | Status::InputRequired => 0,
-            status if status.is_terminal() => 1,
-            _ => 2,
-        });
-        let budget = budget.shared_by(sections.len().min(SHOWN));
-        for (index, section) in sections.into_iter().enumerate() {
-            if index < SHOWN {
-                let log = Log { tasks, task: &section.task };
-                let first = log.read(Span::Unread(budget.window())).await?;
-                section.excerpt = log.unread(first, budget).await?;
-            } else {
-                section.details.push(format!("{} bytes unread", unread(section)));
-            }
-        }
-        Ok(())
     }
 }

@@ -19,8 +19,8 @@ pub(super) struct Dashboard {
     pub(super) position: usize,
     /// The selected task's output.
     pub(super) output: String,
-    /// The latest look at a task's processes. The selection may have moved on since.
-    pub(super) inspected: Option<(TaskId, Inspection)>,
+    /// The latest look at the processes of the live tasks around the selection.
+    pub(super) inspected: HashMap<TaskId, Inspection>,
     /// The task that a `y` would cancel.
     pub(super) confirming: Option<Snapshot>,
     /// Shown until the next key is pressed.
@@ -40,10 +40,17 @@ impl Dashboard {
         self.tasks.get(self.position)
     }
 
-    /// The selected task's processes, if it has any and they have been looked at.
-    pub(super) fn inspection(&self) -> Option<&Inspection> {
-        let (task, (id, inspection)) = (self.selected()?, self.inspected.as_ref()?);
-        (task.live && task.id == *id).then_some(inspection)
+    /// A task's processes, if it has any and they have been looked at.
+    pub(super) fn inspection(&self, task: &Snapshot) -> Option<&Inspection> {
+        self.inspected.get(&task.id).filter(|_| task.live)
+    }
+
+    /// The tasks that may have processes, those nearest the selection first.
+    pub(super) fn running(&self) -> Vec<&Snapshot> {
+        let mut tasks: Vec<_> = self.tasks.iter().enumerate().collect();
+        tasks.retain(|(_, task)| task.live && task.started_at.is_some() && task.cwd.is_some());
+        tasks.sort_by_key(|(position, _)| position.abs_diff(self.position));
+        tasks.into_iter().map(|(_, task)| task).collect()
     }
 
     /// Takes a new list, in the registry's order. The selection stays with its task.

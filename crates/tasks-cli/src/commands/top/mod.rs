@@ -3,20 +3,35 @@
 mod dashboard;
 mod view;
 
-use std::{io, process::ExitCode, time::Duration};
+use std::{
+    collections::HashMap,
+    future::{pending, ready},
+    io,
+    process::ExitCode,
+    time::Duration,
+};
 
 use anyhow::Result;
+use futures_util::{StreamExt, stream};
 use ratatui::backend::CrosstermBackend;
 use tasks_core::{Inspection, ListQuery, Observe, Owner, Snapshot, Span, TaskId};
 use tasks_os::user_terminal::Event;
-use tokio::{task::JoinSet, time::timeout};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until, timeout},
+};
 use tool_tasks::text;
 
 use self::dashboard::{Action, Dashboard};
 use crate::{output, relay, scope::Scope, settings::Settings, terminal::Terminal};
 
-/// How often the list is read again. A registry announces changes for one owner only.
-const REFRESH_PERIOD: Duration = Duration::from_millis(250);
+/// The least time between two refreshes that no key has asked for.
+const MIN_PERIOD: Duration = Duration::from_millis(100);
+/// How often ages are drawn again and processes are measured, which nothing announces.
+const MEASURE_EVERY: Duration = Duration::from_secs(2);
+/// How many tasks' processes are measured, and how many at once.
+const MAX_MEASURED: usize = 32;
+const MEASURED_AT_ONCE: usize = 8;
 /// How long to wait for a task's screen. The process that runs the task may be suspended.
 const SCREEN_TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_TASKS: usize = 500;
@@ -57,8 +72,8 @@ struct Top {
     dashboard: Dashboard,
     /// A cancel takes up to the grace period, and the dashboard stays live meanwhile.
     cancels: JoinSet<Result<Snapshot>>,
-    /// The look at the selected task's processes that is under way. Keys do not wait for it.
-    looks: JoinSet<Option<(TaskId, Inspection)>>,
+    /// The look at the tasks' processes that is under way. Keys do not wait for it.
+    looks: JoinSet<HashMap<TaskId, Inspection>>,
 }
 
 impl Top {
@@ -67,13 +82,45 @@ impl Top {
         terminal.device.set_raw_mode()?;
         let _screen = AlternateScreen::enter()?;
         let mut canvas = ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?;
+        let mut changes = self.scope.changes().await?;
+        let (mut is_stale, mut next_measure) = (true, Instant::now());
         loop {
-            self.refresh().await;
+            if is_stale {
+                self.refresh().await;
+            }
             canvas.draw(|frame| view::draw(frame, &self.dashboard, output::colourful()))?;
-            let typed = match timeout(REFRESH_PERIOD, terminal.next()).await {
-                Ok(Event::Typed(bytes)) => bytes,
-                Ok(Event::Closed) => return Ok(None),
-                Ok(Event::Resized) | Err(_) => continue,
+            let (earliest, selected) = (Instant::now() + MIN_PERIOD, self.dashboard.selected());
+            let changed = async {
+                sleep_until(earliest).await;
+                tokio::select! {
+                    _ = changes.next() => {}
+                    () = new_output(&self.scope, selected) => {}
+                }
+            };
+            is_stale = true;
+            let typed = tokio::select! {
+                event = terminal.next() => match event {
+                    Event::Typed(bytes) => bytes,
+                    Event::Closed => return Ok(None),
+                    Event::Resized => continue,
+                },
+                () = changed => continue,
+                Some(Ok(cancelled)) = self.cancels.join_next() => {
+                    self.dashboard.message =
+                        cancelled.map_or_else(|e| e.to_string(), |it| text::status_line(&it));
+                    continue;
+                }
+                Some(Ok(inspected)) = self.looks.join_next() => {
+                    (self.dashboard.inspected, is_stale) = (inspected, false);
+                    continue;
+                }
+                () = sleep_until(next_measure) => {
+                    next_measure = Instant::now() + MEASURE_EVERY;
+                    // The death of a task's runner is not announced either.
+                    is_stale = self.dashboard.tasks.iter().any(|task| task.live);
+                    self.measure();
+                    continue;
+                }
             };
             for key in dashboard::keys(&typed) {
                 match self.dashboard.press(key) {
@@ -91,10 +138,6 @@ impl Top {
 
     /// An error is shown on the dashboard and does not end it, since the next refresh may work.
     async fn refresh(&mut self) {
-        if let Some(Ok(cancelled)) = self.cancels.try_join_next() {
-            self.dashboard.message =
-                cancelled.map_or_else(|e| e.to_string(), |it| text::status_line(&it));
-        }
         let mut query = ListQuery::default();
         query.limit = MAX_TASKS;
         match self.scope.list(self.owner.clone(), query).await {
@@ -105,22 +148,20 @@ impl Top {
             Some(task) => self.output(task).await.unwrap_or_else(|error| error.to_string()),
             None => String::new(),
         };
-        self.inspect();
     }
 
-    fn inspect(&mut self) {
-        if let Some(Ok(inspected)) = self.looks.try_join_next() {
-            self.dashboard.inspected = inspected;
-        }
-        if let Some(task) = self.dashboard.selected().filter(|it| it.live && self.looks.is_empty())
-        {
+    /// Begins a look at the running tasks' processes, unless one is under way.
+    fn measure(&mut self) {
+        let running = self.dashboard.running().into_iter().take(MAX_MEASURED);
+        let look = |task: &Snapshot| {
             let (tasks, id) = (self.scope.tasks(&task.owner), task.id.clone());
             let mut query = Observe::default();
             query.inspect = true;
-            self.looks.spawn(async move {
-                let inspection = tasks.observe(&id, query).await.ok()?.inspection?;
-                Some((id, inspection))
-            });
+            async move { Some((id.clone(), tasks.observe(&id, query).await.ok()?.inspection?)) }
+        };
+        if self.looks.is_empty() {
+            let looks = stream::iter(Vec::from_iter(running.map(look)));
+            self.looks.spawn(looks.buffer_unordered(MEASURED_AT_ONCE).filter_map(ready).collect());
         }
     }
 
@@ -136,6 +177,18 @@ impl Top {
         }
         Ok(text::clean(&tasks.handle(task.id.clone()).read(Span::Last(OUTPUT_BYTES)).await?.bytes))
     }
+}
+
+/// Resolves once this task has printed more.
+async fn new_output(scope: &Scope, task: Option<&Snapshot>) {
+    if let Some(task) = task.filter(|task| task.live) {
+        let mut query = Observe::within(Duration::MAX);
+        (query.until_output, query.until_settled) = (Some(task.output_len), true);
+        if scope.tasks(&task.owner).observe(&task.id, query).await.is_ok() {
+            return;
+        }
+    }
+    pending().await
 }
 
 /// Dropping it brings back what the terminal showed before.

@@ -1,5 +1,7 @@
 //! Drawing the dashboard: the tasks above, the selected one's output below, and a line of keys.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
@@ -7,7 +9,7 @@ use ratatui::{
     text::{Line, Span},
     widgets::{Block, Borders, Paragraph},
 };
-use tasks_core::Snapshot;
+use tasks_core::{Inspection, Snapshot};
 use tool_tasks::text;
 
 use super::dashboard::Dashboard;
@@ -46,7 +48,42 @@ fn summary(dashboard: &Dashboard) -> Line<'static> {
     let more = if dashboard.more { " (and more)" } else { "" };
     let counts = format!("  {live} live, {} finished{more}", dashboard.tasks.len() - live);
     let message = format!("   {}", output::printable(&dashboard.message));
-    Line::from_iter([" tasks".bold(), counts.into(), message.bold()])
+    Line::from_iter([" tasks".bold(), counts.into(), message.bold(), queues(dashboard).into()])
+}
+
+/// How many of the listed tasks run and wait in each queue.
+fn queues(dashboard: &Dashboard) -> String {
+    let mut queues = BTreeMap::<&str, [usize; 2]>::new();
+    for task in dashboard.tasks.iter().filter(|task| !task.status.is_terminal()) {
+        if let Some(name) = &task.queue {
+            queues.entry(name).or_default()[usize::from(task.started_at.is_none())] += 1;
+        }
+    }
+    let queue = |(name, [running, waiting]): (&str, [usize; 2])| {
+        format!("  queue {}: {running} running, {waiting} waiting", output::printable(name))
+    };
+    queues.into_iter().map(queue).collect()
+}
+
+/// The CPU and the memory of a task's processes, as two columns.
+fn usage(seen: Option<&Inspection>) -> String {
+    let processes = || seen.iter().flat_map(|seen| &seen.processes);
+    let cpu = processes().filter_map(|it| it.cpu_percent).reduce(u32::saturating_add);
+    let memory = processes().filter_map(|it| it.memory_bytes).reduce(u64::saturating_add);
+    let cpu = cpu.map(|percent| format!("{percent}%")).unwrap_or_default();
+    let memory = memory.map(|bytes| format!("{} MiB", bytes.div_ceil(1 << 20))).unwrap_or_default();
+    format!("{cpu:>4} {memory:>9}  ")
+}
+
+/// What goes before a task's label: its queue and place, and the ports that it listens on.
+fn tags(task: &Snapshot, seen: Option<&Inspection>) -> String {
+    let queue = task.queue.iter().filter(|_| !task.status.is_terminal());
+    let queue = queue.map(|name| match task.queue_place {
+        Some(place) => format!("[{name} #{place}] "),
+        None => format!("[{name}] "),
+    });
+    let ports = BTreeSet::from_iter(seen.iter().flat_map(|it| &it.listening).map(|it| it.port()));
+    queue.chain(ports.iter().map(|port| format!(":{port} "))).collect()
 }
 
 /// A line for each owner and each task, and the place of the selected one among them.
@@ -68,7 +105,10 @@ fn rows(dashboard: &Dashboard, width: usize, colourful: bool) -> (Vec<Line<'stat
             Span::styled(format!("{:14}", task.status), style),
             Span::raw(format!(" {:>4}  ", output::age(task.created_at))),
         ]);
-        row.push_span(fit(&output::printable(&task.label), width.saturating_sub(row.width())));
+        let seen = dashboard.inspection(task);
+        row.push_span(usage(seen));
+        let label = output::printable(&(tags(task, seen) + &task.label));
+        row.push_span(fit(&label, width.saturating_sub(row.width())));
         if is_selected {
             row.push_span(" ".repeat(width.saturating_sub(row.width())));
             (row, selected) = (row.reversed(), rows.len());
@@ -87,7 +127,7 @@ fn draw_task(frame: &mut Frame<'_>, area: Rect, task: &Snapshot, dashboard: &Das
     let height = usize::from(block.inner(area).height);
     let fact =
         |(name, value)| Line::from(fit(&format!("{name}: {value}"), area.width.into())).dim();
-    let facts = text::facts(task, dashboard.inspection()).into_iter().map(fact);
+    let facts = text::facts(task, dashboard.inspection(task)).into_iter().map(fact);
     let facts: Vec<_> = facts.take(height / 2).collect();
     let last = dashboard.output.trim_end().lines().rev().take(height - facts.len());
     let mut lines: Vec<_> = last.map(|line| Line::from(line.replace('\t', "    "))).collect();

@@ -1,10 +1,13 @@
 //! A pattern search that keeps to the [`Marks`]: it starts at the last input and skips its echo.
 
+mod tally;
+
 use std::time::Duration;
 
-use tasks_core::{Match, Pattern, Result, Watch, backend::offload_steps, scan::Scanner};
+use tasks_core::{Match, Matches, Pattern, Result, Watch, backend::offload_steps, scan::Scanner};
 use tasks_terminal::{Line, Replay};
 
+use self::tally::{Sighting, Tally};
 use crate::{Batch, logs::batch_size, state::Marks};
 
 /// How long output must be quiet before an unfinished line counts as ending where it does.
@@ -50,6 +53,8 @@ pub(crate) async fn search_all(
 pub(crate) enum Wanted {
     First,
     Latest,
+    /// It has no one result, and [counts](Search::take_matches) them all.
+    Every,
 }
 
 /// A line that matched: the cursor after it, and its text.
@@ -74,6 +79,8 @@ pub(crate) struct Search {
     on_screen: Option<Found>,
     /// The line that is being written, if it matches so far.
     unfinished: Option<Found>,
+    /// Takes the place of those three, if every match is wanted.
+    tally: Option<Box<Tally>>,
 }
 
 impl Search {
@@ -82,6 +89,7 @@ impl Search {
         let cursor = cursor.max(marks.from);
         let has_terminal = !marks.layouts.is_empty();
         Self {
+            tally: (wanted == Wanted::Every).then(|| Box::new(Tally::new(pattern.clone()))),
             scanner: Scanner::new(pattern, cursor),
             replay: has_terminal.then(|| Box::new(Replay::new(&marks.layouts, cursor))),
             wanted,
@@ -108,6 +116,22 @@ impl Search {
     /// Whether quiet alone would bring a result.
     pub(crate) fn awaits_quiet(&self) -> bool {
         self.looks_ahead() && self.unfinished.is_some()
+            || self.tally.as_ref().is_some_and(|tally| tally.has_unfinished())
+    }
+
+    /// Lets an unfinished line count among [every](Wanted::Every) match, as the output is quiet.
+    pub(crate) fn count_unfinished(&mut self) {
+        self.tally.iter_mut().for_each(|tally| tally.count_unfinished());
+    }
+
+    /// Whether [`take_matches`](Self::take_matches) has any.
+    pub(crate) fn has_matches(&self) -> bool {
+        self.tally.as_ref().is_some_and(|tally| tally.has_matches())
+    }
+
+    /// [Every](Wanted::Every) match since the last call.
+    pub(crate) fn take_matches(&mut self) -> Option<Matches> {
+        self.tally.as_mut().map(|tally| tally.take())
     }
 
     /// Searches what it has not seen of `bytes`, which begin at the cursor `start`.
@@ -118,7 +142,12 @@ impl Search {
         let from = replay.new_after();
         replay.feed(start, bytes, &mut |line| {
             let found = matching(&mut self.scanner, &line, from, marks);
-            self.found = self.wanted.of(self.found.take().into_iter().chain(found));
+            match (&mut self.tally, found) {
+                (Some(tally), Some(found)) => tally.see_last(on_terminal(&line, found)),
+                (_, found) => {
+                    self.found = self.wanted.of(self.found.take().into_iter().chain(found))
+                }
+            }
         });
     }
 
@@ -139,6 +168,10 @@ impl Search {
                 let line = match self.wanted {
                     Wanted::First => self.scanner.feed(bytes),
                     Wanted::Latest => self.scanner.feed_all(bytes),
+                    Wanted::Every => {
+                        self.count_all(bytes);
+                        None
+                    }
                 };
                 self.found = line.map(|line| (line.end, line.text)).or(self.found.take());
             } else {
@@ -147,21 +180,44 @@ impl Search {
         }
     }
 
+    /// Counts the lines that match in a pipe's output.
+    fn count_all(&mut self, bytes: &[u8]) {
+        let Self { scanner, tally: Some(tally), .. } = self else { return };
+        let start = scanner.cursor();
+        let Some(first) = scanner.feed(bytes) else { return };
+        tally.see_last(on_pipe(first));
+        // Searching all the rest again after each match would take quadratic time.
+        let rest = &bytes[(scanner.cursor() - start) as usize..];
+        for line in rest.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+            scanner.feed_all(line).into_iter().for_each(|line| tally.see_last(on_pipe(line)));
+        }
+    }
+
     /// Searches the lines that may yet change.
     fn look(&mut self, marks: &Marks) {
         let Some(replay) = &self.replay else {
-            self.unfinished = self.scanner.unfinished().map(|line| (line.end, line.text));
+            match (&mut self.tally, self.scanner.unfinished()) {
+                (Some(tally), line) => tally.see(Vec::new(), line.map(on_pipe)),
+                (None, line) => self.unfinished = line.map(|line| (line.end, line.text)),
+            }
             return;
         };
         let mut scanner = Scanner::new(self.scanner.pattern().clone(), 0);
-        let mut search = |lines: Vec<Line>| {
-            self.wanted.of(lines
-                .iter()
-                .filter_map(|line| matching(&mut scanner, line, replay.new_after(), marks)))
+        let mut search = |lines: Vec<Line>| -> Vec<_> {
+            let mut sight = |line: &Line| {
+                Some(on_terminal(line, matching(&mut scanner, line, replay.new_after(), marks)?))
+            };
+            lines.iter().filter_map(&mut sight).collect()
         };
         let is_unfinished = |line: &Line| line.caret.is_some() && !line.is_ended;
         let (unfinished, others) = replay.on_screen().into_iter().partition(is_unfinished);
-        (self.unfinished, self.on_screen) = (search(unfinished), search(others));
+        let (mut unfinished, others) = (search(unfinished), search(others));
+        if let Some(tally) = &mut self.tally {
+            return tally.see(others, unfinished.pop());
+        }
+        let choose =
+            |all: Vec<Sighting>| self.wanted.of(all.into_iter().map(|it| (it.end, it.text)));
+        (self.unfinished, self.on_screen) = (choose(unfinished), choose(others));
     }
 
     fn looks_ahead(&self) -> bool {
@@ -174,4 +230,13 @@ impl Search {
 fn matching(scanner: &mut Scanner, line: &Line, from: u64, marks: &Marks) -> Option<Found> {
     let text = line.search(scanner).filter(|_| line.written > from && !marks.is_echo(line.end))?;
     Some((if line.written < line.changed { line.written } else { line.end }, text))
+}
+
+fn on_terminal(line: &Line, (end, text): Found) -> Sighting {
+    Sighting { place: line.row, written: line.written, end, text }
+}
+
+/// A pipe's line never changes, but only grows.
+fn on_pipe(line: tasks_core::scan::Line) -> Sighting {
+    Sighting { place: line.start, written: line.start, end: line.end, text: line.text }
 }

@@ -1,0 +1,42 @@
+//! What a task needs of the tasks that it runs after.
+
+use tasks_core::{Status, TaskId};
+
+use super::Record;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Need {
+    Completed,
+    Ready,
+}
+
+impl Record {
+    /// The tasks that it still waits for.
+    pub(crate) fn predecessors(&self) -> impl Iterator<Item = (&TaskId, Need)> {
+        let completed = self.after.iter().map(|id| (id, Need::Completed));
+        completed.chain(self.after_ready.iter().map(|id| (id, Need::Ready)))
+    }
+
+    /// Whether it has done what a successor needs. The error says why it never will.
+    pub(crate) fn meets(&self, need: Need) -> Result<bool, String> {
+        let (id, status) = (&self.id, self.status());
+        match need {
+            Need::Completed if status.is_terminal() && status != Status::Completed => {
+                Err(format!("{id} ended as {status}"))
+            }
+            Need::Completed => Ok(status == Status::Completed),
+            // What a finished command has left running may yet match.
+            Need::Ready if !self.ready && !self.live => {
+                Err(format!("{id} ended as {status} before it was ready"))
+            }
+            Need::Ready => Ok(self.ready),
+        }
+    }
+
+    /// Whether its runner has anything to wait for before it begins.
+    pub(crate) fn waits_to_start(&self) -> bool {
+        let has_reason =
+            self.predecessors().next().is_some() || self.queue.is_some() || self.replaces.is_some();
+        has_reason && self.started_at.is_none()
+    }
+}
