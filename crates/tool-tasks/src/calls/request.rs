@@ -20,7 +20,14 @@ impl Call<'_> {
         let mut spec = match restart {
             Some(mut restart) => {
                 if let Value::Object(own) = &mut restart.spec.args {
-                    own.extend(args);
+                    for (name, value) in args {
+                        // A producer gets a flag only if it is true.
+                        if value == false {
+                            own.remove(&name)
+                        } else {
+                            own.insert(name, value)
+                        };
+                    }
                 }
                 restart.into_spec()?
             }
