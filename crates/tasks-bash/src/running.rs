@@ -290,6 +290,9 @@ impl Running<'_> {
             self.console.answered(&input.text);
         }
         if self.console.terminal.as_ref().is_some_and(|terminal| terminal.echoes()) {
+            if let (Action::Input(input), Some(poll)) = (request.action(), &mut self.poll) {
+                poll.expect_echo(input);
+            }
             request.accept_echoed().await;
         } else {
             request.accept().await;

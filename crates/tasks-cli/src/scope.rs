@@ -74,8 +74,15 @@ impl Scope {
                 found.extend(self.starting_with(&format!("{kind}-{prefix}")).await?);
             }
         }
-        let list = |query| self.page(self.confined_to.as_ref(), query);
-        if found.len() != 1
+        // Some old id may well start with a label such as `db`. So a recent task's label comes
+        // before a part of an id that is given without its kind and hyphen.
+        let is_id = found.len() == 1;
+        let list = |query| async move {
+            let mut page = self.page(self.confined_to.as_ref(), query).await?;
+            page.more &= !is_id;
+            Ok(page)
+        };
+        if !(is_id && prefix.contains('-'))
             && let Some(task) = find_by_label(name, list).await?
         {
             return Ok(task);

@@ -8,7 +8,8 @@ const PAGE: usize = 1000;
 const MAX_LISTED: usize = 16;
 
 /// The live task that has this label, in any letter case, or else the latest. `list` lists the
-/// tasks to choose from.
+/// tasks to choose from. One that has its outcome is not live here, whatever it left running: an
+/// old success must not hide a new failure.
 ///
 /// # Errors
 /// If several live tasks have the label. The error lists them.
@@ -19,7 +20,7 @@ pub async fn find_by_label<F: Future<Output = Result<Page>>>(
     let label = label.trim().to_lowercase();
     let has_it = |task: &Snapshot| task.label.to_lowercase() == label;
     let mut live = list(ListQuery::live()).await?.tasks;
-    live.retain(|task| has_it(task) && task.replaced_by.is_none());
+    live.retain(|task| has_it(task) && !task.status.is_terminal() && task.replaced_by.is_none());
     if live.len() > 1 {
         let ids: Vec<_> = live.iter().take(MAX_LISTED).map(|task| task.id.as_str()).collect();
         let (count, label, ids) = (live.len(), excerpt(&label), ids.join(", "));

@@ -89,7 +89,7 @@ pub struct Capabilities {
     pub detach: bool,
     /// Whether a task with a [`TaskSpec::sandbox`] either runs under it or is refused.
     pub sandbox: bool,
-    /// Whether it has queues, readiness, and watches for every match and for any port.
+    /// Whether it has restarts, queues, readiness, and watches for every match and for any port.
     pub loops: bool,
     /// Its bounds.
     pub limits: Limits,

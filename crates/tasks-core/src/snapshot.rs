@@ -65,7 +65,7 @@ pub struct Snapshot {
     pub replaces: Option<TaskId>,
     /// The task that it was restarted as.
     pub replaced_by: Option<TaskId>,
-    /// Watched ports that were open before it started, and so say nothing about it.
+    /// Watched ports that a process outside it holds, and that so say nothing about it.
     pub taken_ports: Vec<u16>,
     /// Who held those ports, where the system tells.
     pub port_holders: Vec<(u16, Holder)>,

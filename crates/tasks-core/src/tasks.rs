@@ -54,7 +54,7 @@ impl Tasks {
         TaskHandle::new(self.clone(), id)
     }
 
-    /// The live task that has this label, or else the latest. See [`find_by_label`].
+    /// The running task that has this label, or else the latest. See [`find_by_label`].
     pub async fn labelled(&self, label: &str) -> Result<Option<TaskHandle>> {
         let found = find_by_label(label, |query| self.list(query)).await?;
         Ok(found.map(|task| self.handle(task.id)))

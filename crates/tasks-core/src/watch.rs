@@ -39,7 +39,8 @@ pub struct Matches {
     pub pattern: Pattern,
     /// How many lines matched.
     pub count: u64,
-    /// The latest distinct lines, each with how often it came. The newest is last. Untrusted text.
+    /// The latest 16 distinct lines, each with how often it has come since it was among them. The
+    /// newest is last. Untrusted text.
     pub lines: Vec<(String, u64)>,
     /// The cursor after the newest line.
     pub end: u64,
@@ -50,7 +51,7 @@ pub struct Matches {
 
 impl Matches {
     /// How many distinct lines are kept.
-    const MAX_LINES: usize = 5;
+    const MAX_LINES: usize = 16;
 
     /// None yet.
     pub fn new(pattern: Pattern) -> Self {

@@ -77,6 +77,16 @@ macro_rules! conformance {
                 dropped_waits_lose_nothing
                 concurrent_claims_never_double
             }
+            loops {
+                a_repeating_watch_counts_each_line_once
+                a_repeating_watch_rests_until_it_is_attended
+                a_successor_can_wait_for_readiness
+                a_restart_replaces_a_task_in_silence
+                a_refused_restart_leaves_the_task_running
+                a_queue_runs_every_owners_tasks_in_order
+                a_queue_never_runs_more_than_its_slots
+                a_subagents_tasks_share_its_turn
+            }
             closing {
                 close_cancels_one_owner_and_keeps_history
                 close_can_wait_and_refuses_starts_meanwhile

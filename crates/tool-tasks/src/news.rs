@@ -9,6 +9,9 @@ use crate::{
     text::{self, one_line},
 };
 
+/// How many of a repeating watch's lines are shown.
+pub(crate) const MAX_LINES: usize = 5;
+
 /// The detail for a task that has opened another port than the one that is awaited.
 pub(crate) const OTHER_PORT: &str = "it opened another port instead";
 
@@ -30,12 +33,15 @@ pub(crate) fn matched_often(matches: &Matches) -> String {
 
 /// The latest distinct lines that fit in `bytes`, the newest last, each with its count.
 pub(crate) fn lines(matches: &Matches, bytes: usize) -> Vec<String> {
+    // A line that was forgotten for a while has come more often than its count says.
+    let is_exact = matches.lines.iter().map(|(_, times)| times).sum::<u64>() == matches.count;
     let line = |(text, times): &(String, u64)| match (one_line(text, 300), times) {
         (text, 1) => text,
-        (text, times) => format!("{text} [{times} times]"),
+        (text, times) if is_exact => format!("{text} [{times} times]"),
+        (text, times) => format!("{text} [at least {times} times]"),
     };
     let (mut lines, mut used) = (Vec::new(), 0);
-    for line in matches.lines.iter().rev().map(line) {
+    for line in matches.lines.iter().rev().take(MAX_LINES).map(line) {
         used += line.len() + "  \n".len();
         if used > bytes && !lines.is_empty() {
             break;

@@ -96,7 +96,9 @@ impl Section {
         let in_output = self.matches().into_iter().filter(|it| it.watch != Watch::ANY_PORT);
         in_output.for_each(|found| quote("matching line", &found.line));
         let repeated = self.repeats();
-        let repeated = repeated.iter().flat_map(|matches| &matches.lines);
+        let repeated = repeated
+            .iter()
+            .flat_map(|it| &it.lines[it.lines.len().saturating_sub(news::MAX_LINES)..]);
         let is_quoted = |line: &str| self.matches().iter().any(|found| found.line == line);
         repeated.filter(|it| !is_quoted(&it.0)).for_each(|(line, _)| quote("matching line", line));
         self.ticks().for_each(|(message, _)| quote("message", message));
@@ -113,6 +115,14 @@ impl Section {
         lines.extend(self.lines.iter().cloned());
         lines.extend(excerpt.blocks());
         lines.join("\n")
+    }
+
+    /// Says what a wait has not seen, if the section also tells a match of something else.
+    pub(crate) fn name_unmatched(&mut self, awaited: &[Watch]) {
+        if self.timed_out && (!self.matches().is_empty() || self.repeats().is_some()) {
+            self.details
+                .extend(awaited.iter().map(|it| format!("{} has not come", text::watch(it))));
+        }
     }
 
     /// Whether a wait for a task that still runs has run out, with nothing new to show.

@@ -26,7 +26,7 @@ pub fn details(task: &Snapshot) -> Vec<String> {
         details.push(format!("could not stop {}", one_line(&task.survivors.join(", "), 400)));
     }
     for port in &task.taken_ports {
-        details.push(format!("port {port} is taken: it was open before this task started"));
+        details.push(format!("port {port} is taken: a process outside this task opened it"));
     }
     details.extend(task.watch_rests.then(|| "its watch rests".to_owned()));
     if let Some(cause) = &task.log_error {

@@ -35,7 +35,8 @@ impl Poll {
                 "every_ms with a command needs until: the output to wait for, or \"exit 0\"";
             return pause.map_or(Ok(None), |_| Err(Error::invalid(fault)));
         };
-        let is_success = goal.trim().eq_ignore_ascii_case("exit 0");
+        let is_success =
+            ["exit 0", "exit code 0"].iter().any(|it| it.eq_ignore_ascii_case(goal.trim()));
         let pattern = Pattern::new(goal);
         Err(Error::invalid(if goal.trim().is_empty() {
             "until is empty; give the output to wait for, or \"exit 0\"".to_owned()
@@ -64,7 +65,7 @@ impl Poll {
         cx: &TaskContext,
     ) -> Result<Outcome, BoxError> {
         let current = Arc::new(Mutex::new(None::<TreeHandle>));
-        let mut output = RunOutput::new(self.pattern.clone());
+        let mut output = RunOutput::new(self.pattern.clone(), bash.pty);
         for number in 1_u64.. {
             let (tree, console, explainer) = producer.launch(bash, cx).await?;
             *current.lock().unwrap_or_else(PoisonError::into_inner) = Some(tree.handle());
@@ -74,15 +75,19 @@ impl Poll {
                 cx.has_processes(move || tree().iter().flat_map(running::pids).collect()).await;
             }
             let mut outcome = running::run(tree, console, &explainer, Some(&mut output), cx).await;
-            let matched = output.end_run(cx).await;
+            let (is_silent, matched) = (output.is_silent_after_output(), output.end_run(cx).await);
             if self.is_last(&mut outcome, matched, number) {
+                if let (true, Some(detail)) = (is_silent, &mut outcome.detail) {
+                    detail
+                        .push_str("; that run printed nothing, so the output is from earlier ones");
+                }
                 return Ok(outcome);
             }
             let ended = match (outcome.exit_code, &outcome.signal) {
                 (Some(code), _) => format!("exit code {code}"),
                 (None, signal) => format!("signal {}", signal.as_deref().unwrap_or("unknown")),
             };
-            let progress = format!("{}: not yet at run {number}, which had {ended}", self.goal());
+            let progress = format!("{}; run {number} did not, and had {ended}", self.goal());
             cx.note(&progress).await;
             tokio::select! {
                 biased;
@@ -97,7 +102,9 @@ impl Poll {
     fn is_last(&self, outcome: &mut Outcome, matched: Option<String>, number: u64) -> bool {
         let is_broken = matches!(outcome.exit_code, Some(126 | 127));
         let verdict = match matched {
-            _ if !outcome.before_stop => Err(format!("{}: not yet at run {number}", self.goal())),
+            _ if !outcome.before_stop => {
+                Err(format!("{}; run {number} was cut short", self.goal()))
+            }
             _ if is_broken => {
                 Err("the command cannot be run, so it was not tried again".to_owned())
             }
@@ -139,8 +146,8 @@ impl Poll {
 
     fn goal(&self) -> String {
         match &self.pattern {
-            Some(pattern) => format!("runs until it prints {}", quoted(pattern.as_str())),
-            None => "runs until it succeeds".to_owned(),
+            Some(pattern) => format!("polling for it to print {}", quoted(pattern.as_str())),
+            None => "polling for it to succeed".to_owned(),
         }
     }
 }

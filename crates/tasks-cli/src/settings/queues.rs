@@ -9,6 +9,7 @@ use tasks_core::{Pattern, Queue, Result};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with slots or match")]
 pub(super) struct QueueTable {
+    #[serde(default, deserialize_with = "slots")]
     slots: Option<NonZeroUsize>,
     #[serde(default, rename = "match", deserialize_with = "regex")]
     commands: Option<Pattern>,
@@ -20,6 +21,11 @@ impl QueueTable {
         (queue.slots, queue.commands) = (self.slots.map_or(1, NonZeroUsize::get), self.commands);
         Ok(queue)
     }
+}
+
+fn slots<'de, D: Deserializer<'de>>(value: D) -> Result<Option<NonZeroUsize>, D::Error> {
+    let fault = |_| D::Error::custom("slots must be a number above zero, without quotes");
+    NonZeroUsize::deserialize(value).map(Some).map_err(fault)
 }
 
 /// A [`Pattern`] would take a broken regex literally, and so never match.

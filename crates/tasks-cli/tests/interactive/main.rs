@@ -5,6 +5,7 @@
 mod support;
 
 mod dialogue;
+mod edit_loop;
 mod editors;
 mod menus;
 mod powershell;

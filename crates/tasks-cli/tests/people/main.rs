@@ -5,10 +5,12 @@
 mod support;
 
 mod acting;
+mod alerts;
 mod attach;
 mod confinement;
 mod limits;
 mod looking;
+mod loops;
 mod run;
 mod screen;
 mod settings;

@@ -46,9 +46,21 @@ fn every_alias_still_stands_for_its_argument() {
     for (tool, then) in object(TOOLS) {
         let mut refusal = |name: &str| server.refusal(&tool, json!({ name: [{ "a": 1 }, [2, 3]] }));
         for (name, argument) in then["arguments"].as_object().unwrap() {
-            for alias in items(&argument["aliases"]) {
+            // This one has become an argument of its own, which takes what it took.
+            let is_argument = |alias: &Value| tool == "cancel_task" && alias == "task_ids";
+            for alias in items(&argument["aliases"]).iter().filter(|alias| !is_argument(alias)) {
                 assert_eq!(refusal(alias.as_str().unwrap()), refusal(name), "{alias} of {tool}");
             }
         }
+    }
+}
+
+#[test]
+fn cancel_task_still_takes_one_id_as_task_ids() {
+    let lab = Lab::new();
+    let mut server = lab.server(&[]);
+    for form in [|id: String| json!(id), |id| json!([id]), |id| json!(json!([id]).to_string())] {
+        let id = server.start("sleep 60").id;
+        assert_eq!(server.call("cancel_task", json!({ "task_ids": form(id) })).status, "cancelled");
     }
 }

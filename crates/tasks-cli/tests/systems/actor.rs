@@ -40,6 +40,11 @@ pub(crate) fn act(role: &[&str]) {
             until("go");
             println!("done");
         }
+        ["third-time"] => {
+            let mut runs = File::options().create(true).append(true).open("runs").unwrap();
+            runs.write_all(b".").unwrap();
+            println!("{}", if runs.metadata().unwrap().len() < 3 { "queued" } else { "success" });
+        }
         ["spin"] => while Path::new(WHILE_TESTING).exists() {},
         ["measure"] => println!("{} bytes", io::copy(&mut io::stdin(), &mut io::sink()).unwrap()),
         ["greet"] => {

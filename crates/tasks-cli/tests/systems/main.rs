@@ -7,6 +7,7 @@ mod actor;
 mod commands;
 mod containment;
 mod hosts;
+mod loops;
 mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
@@ -61,6 +62,7 @@ fn main() -> ExitCode {
         commands::tests,
         containment::tests,
         hosts::tests,
+        loops::tests,
         sharing::tests,
         terminal::tests,
         #[cfg(windows)]

@@ -86,6 +86,7 @@ impl Engine {
             }
             return;
         }
+        let _ = self.redirect_successors(record).await;
         // The worker that takes it does both again, and deals with a failure.
         let _ = self.stop_replaced(record).await;
         if record.predecessors().next().is_none() {
@@ -161,10 +162,11 @@ fn accept(
         let earlier = draft.get(&id)?;
         if earlier.origin.watches.is_empty() {
             return Err(Error::invalid(format!(
-                "{id} has no pattern or port to match, so it is never ready; restart it with \
-                 wait_for, wait_for_port or wait_for_listen, or leave out :ready to wait for its end"
+                "{id} has no wait_for, wait_for_port, wait_for_listen or watch, so it has nothing \
+                 to match and is never ready; restart it with one, or leave out :ready to wait \
+                 for its end, as for a task with until"
             )));
-        } else if !earlier.ready && !new.after_ready.contains(&id) {
+        } else if earlier.meets(Need::Ready) != Ok(true) && !new.after_ready.contains(&id) {
             new.after_ready.push(id);
         }
     }

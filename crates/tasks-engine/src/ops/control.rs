@@ -110,7 +110,7 @@ impl Engine {
     /// Serves a command for a task that this process runs.
     pub async fn serve(&self, id: &TaskId, command: Command) -> Result<Reply> {
         match self.running(id) {
-            Some(running) => running.serve(command).await,
+            Some(running) => running.serve(self, command).await,
             None => Err(Error::new(ErrorKind::Finished, format!("{id} no longer runs"))),
         }
     }

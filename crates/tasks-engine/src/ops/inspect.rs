@@ -44,6 +44,11 @@ impl Engine {
         }
     }
 
+    /// Whether the task's runner has it, and answers.
+    pub(super) async fn answers(&self, record: &Record) -> bool {
+        self.ask_runner(record, Look::Listening).await != Seen::Nothing
+    }
+
     /// It is boxed because a look at one task may ask others.
     fn ask_runner<'a>(&'a self, record: &'a Record, look: Look) -> BoxFuture<'a, Seen> {
         let ask = async move {

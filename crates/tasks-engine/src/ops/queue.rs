@@ -33,9 +33,9 @@ impl Engine {
     /// Gives a task a place in its queue, unless it has one. Returns whether it may run.
     pub(crate) async fn join_queue(&self, record: &Record) -> Result<bool> {
         let Some(queue) = record.queue.clone() else { return Ok(true) };
-        let (id, owner) = (record.id.clone(), record.owner.clone());
+        let (id, owner, runner) = (record.id.clone(), record.owner.clone(), record.runner.clone());
         let join = move |draft: &mut Draft| {
-            draft.ledger.queues.join(&id, &owner, &queue);
+            draft.ledger.queues.join(&id, &owner, &queue, runner);
             Ok(draft.ledger.queues.place_of(&id).is_none())
         };
         self.edit(&Queues::owner(), Select::ids([]), join).await
@@ -99,8 +99,13 @@ impl Engine {
             return;
         }
         let queues = self.read_or(self.queues(), || Some(Queues::default())).await;
+        let mut queues = queues.unwrap_or_default();
+        // The sweep has yet to find a process that has just died.
+        let runners = queues.waiting().filter_map(|place| place.runner.as_deref());
+        let dead = self.dead_among(runners.collect()).await;
+        queues.drop_waiting(&dead);
         for task in tasks.iter_mut().filter(|task| may_wait(task)) {
-            task.queue_place = queues.as_ref().ok().and_then(|queues| queues.place_of(&task.id));
+            task.queue_place = queues.place_of(&task.id);
             if let (Some(name), Some(place)) = (&task.queue, task.queue_place) {
                 task.detail = Some(format!("waits in the queue {name}, at place {place}"));
             }

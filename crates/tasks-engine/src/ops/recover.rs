@@ -82,7 +82,7 @@ impl Engine {
         Ok(state)
     }
 
-    async fn dead_among(&self, mut runners: Vec<&str>) -> Vec<String> {
+    pub(super) async fn dead_among(&self, mut runners: Vec<&str>) -> Vec<String> {
         let mut dead = Vec::new();
         let Some(peers) = self.peers() else { return dead };
         runners.sort_unstable();

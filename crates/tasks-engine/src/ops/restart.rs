@@ -60,7 +60,8 @@ impl Engine {
         let Some(mut missing) = record.origin.withheld.clone() else {
             return Err(Error::unsupported(format!(
                 "{id} cannot be restarted: it is the host's own work, or an older version of tasks \
-                 has handled it. Cancel it, and start a new task with all its fields"
+                 has written its record. Start a new task with all its fields, once this one has \
+                 stopped"
             )));
         };
         let mut spec = record.restart_spec();
@@ -93,8 +94,13 @@ impl Engine {
                 "{id} ran under its host's sandbox, which this start lacks; start a new task instead"
             )));
         }
-        if spec.after.iter().chain(&spec.after_ready).any(|other| other == id) {
-            return Err(Error::invalid(format!("a restart of {id} cannot also run after it")));
+        self.check_no_cycle(&old, spec).await?;
+        // A stop that a suspended process takes later would end the old task, with no new one.
+        if self.is_remote(&old) && !self.answers(&old).await && self.load(by, id).await?.0.live {
+            return Err(Error::unavailable(format!(
+                "the process that runs {id} does not answer, so nothing was stopped or started; if \
+                 it is suspended, resume or end it"
+            )));
         }
         let mut next = old.replaced_by.clone();
         for _ in 0..MAX_FOLLOWED {
@@ -107,6 +113,39 @@ impl Engine {
             }
         }
         Ok(old.replaced_by)
+    }
+
+    /// Those that wait for the old task will wait for the new one, so that must not wait for them.
+    async fn check_no_cycle(&self, old: &Record, spec: &TaskSpec) -> Result<()> {
+        let mut awaited = [spec.after.as_slice(), &spec.after_ready].concat();
+        if awaited.is_empty() {
+            return Ok(());
+        }
+        let mut live = self.read(&old.owner, Select::live()).await?.records;
+        while let Some(id) = awaited.pop() {
+            if id == old.id {
+                let fault =
+                    format!("a restart of {id} cannot run after it, or after its successors");
+                return Err(Error::invalid(fault));
+            }
+            for record in live.extract_if(.., |record| record.id == id) {
+                awaited.extend(record.predecessors().map(|(id, _)| id.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the tasks that wait in a pool for the one that `new` replaces wait for `new`. A worker
+    /// would otherwise take them when that ends, and have no slot left for `new`.
+    pub(super) async fn redirect_successors(&self, new: &Record) -> Result<()> {
+        let (Some(old), id) = (new.replaces.clone(), new.id.clone()) else { return Ok(()) };
+        let redirect = move |draft: &mut Draft| {
+            let waits =
+                |it: &&mut Record| it.runner.is_none() && it.predecessors().any(|it| *it.0 == old);
+            draft.records.iter_mut().filter(waits).for_each(|record| record.follow(&old, &id));
+            Ok(())
+        };
+        self.edit(&new.owner, Select::live(), redirect).await
     }
 
     /// Stops the task that `new` replaces, and waits until nothing of it runs. If that fails, the

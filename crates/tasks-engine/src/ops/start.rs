@@ -42,7 +42,8 @@ impl Engine {
         let is_chained = !spec.after.is_empty() || !spec.after_ready.is_empty();
         let prepare = if is_chained { Producers::prepare_early } else { Producers::prepare };
         let checked = async {
-            let prepared = prepare(&self.parts().producers, &spec.kind, &spec.args)?;
+            let prepared = prepare(&self.parts().producers, &spec.kind, &spec.args)
+                .map_err(|error| with_restart_advice(error, &spec))?;
             Ok((prepared, self.check_restart(by, &spec).await?))
         };
         let (prepared, earlier_restart) = match checked.await {
@@ -203,6 +204,13 @@ pub(super) fn without_secrets(mut args: Value, info: &ProducerInfo) -> Value {
         object.retain(|key, _| !info.fields.iter().any(|field| field.secret && field.name == *key));
     }
     args
+}
+
+/// The fault may lie in a field that the caller did not give.
+fn with_restart_advice(error: Error, spec: &TaskSpec) -> Error {
+    let Some(id) = &spec.replaces else { return error };
+    let advice = "was not stopped. A restart keeps its other fields; to drop one, start a new task";
+    Error::new(error.kind(), format!("{error}. {id} {advice}"))
 }
 
 fn cannot_detach(why: &str) -> Error {

@@ -3,24 +3,53 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tasks_core::{ErrorKind, Owner, TaskId};
+use tasks_core::{ErrorKind, TaskId};
 use tokio::time::sleep;
 
-use crate::{Engine, Record, signals::Topic, state::Need};
+use super::LocalTask;
+use crate::{
+    Engine,
+    signals::Topic,
+    state::{Change, Need},
+};
 
 /// Returns once all have done what the task needs, or with the reason why one never will.
-pub(super) async fn predecessors(engine: &Engine, task: &Record) -> Result<(), String> {
-    let waits = task.predecessors().map(|(id, need)| until_met(engine, &task.owner, id, need));
+pub(super) async fn predecessors(engine: &Engine, task: &LocalTask) -> Result<(), String> {
+    let record = task.record();
+    let waits = record.predecessors().map(|(id, need)| follow(engine, task, id.clone(), need));
     try_join_all(waits).await.map(drop)
 }
 
-async fn until_met(engine: &Engine, owner: &Owner, id: &TaskId, need: Need) -> Result<(), String> {
-    let mut changes = engine.subscribe(owner, Topic::Task(id.clone()), Duration::MAX).await;
+/// Waits for one predecessor, or for the task that it is restarted as.
+async fn follow(
+    engine: &Engine,
+    task: &LocalTask,
+    mut id: TaskId,
+    need: Need,
+) -> Result<(), String> {
+    while let Some(next) = until_met(engine, task, &id, need).await? {
+        task.apply([Change::Follows(id, next.clone())]);
+        id = next;
+    }
+    Ok(())
+}
+
+/// Returns the predecessor's restart, if that comes first.
+async fn until_met(
+    engine: &Engine,
+    task: &LocalTask,
+    id: &TaskId,
+    need: Need,
+) -> Result<Option<TaskId>, String> {
+    let mut changes = engine.subscribe(&task.owner, Topic::Task(id.clone()), Duration::MAX).await;
     loop {
         changes.take();
-        match engine.load_latest(owner, id).await {
-            Ok((record, _)) if record.meets(need)? => return Ok(()),
-            Ok(_) => changes.changed().await,
+        match engine.load_latest(&task.owner, id).await {
+            Ok((record, _)) => match record.meets(need) {
+                Ok(true) => return Ok(None),
+                Ok(false) => changes.changed().await,
+                Err(reason) => return record.replaced_by.map(Some).ok_or(reason),
+            },
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Err(format!("{id} is no longer known"));
             }

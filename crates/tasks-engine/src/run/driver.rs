@@ -17,7 +17,7 @@ use super::{
     LocalTask, Slot, chain,
     changes::Changes,
     deadline::{self, Deadline, at},
-    port::{Ports, watch_ports},
+    port::{Ports, note_taken, watch_ports},
     reports::Reports,
     running::Producer,
     storing::{store_output, store_record},
@@ -92,7 +92,7 @@ async fn await_start(slot: &Slot, task: &LocalTask) {
     let wait = async {
         replaced?;
         running.waiting(record.predecessors().next().is_some());
-        chain::predecessors(engine, &record).await?;
+        chain::predecessors(engine, task).await?;
         turn::await_turn(engine, running, &record).await;
         Ok::<_, String>(())
     };
@@ -137,8 +137,7 @@ async fn produce(
         if let Watch::Port(port) = *watch {
             watched_ports.push(port);
             if *watch != Watch::ANY_PORT && ports.is_taken(port).await {
-                let holder = engine.port_holder(&record, port).await;
-                task.apply([Change::PortTaken(port, holder.map(|(_, holder)| holder))]);
+                Box::pin(note_taken(engine, task, port)).await;
             }
         }
     }
@@ -151,18 +150,13 @@ async fn produce(
     let deadline = watch::Sender::new(Deadline::of(&record, began));
     drop(record);
     let work = tokio::spawn(job.run(cx));
-    running.producing(Producer {
-        controller,
-        interactive,
-        ports: Arc::clone(&ports),
-        deadline: deadline.clone(),
-    });
+    running.producing(Producer { controller, interactive, ports, deadline: deadline.clone() });
 
     let (announce_end, ended) = oneshot::channel();
     let until_the_end = async {
         tokio::join!(
             enforce_deadline(slot, task, &deadline),
-            watch_ports(task, running, &ports, watched_ports),
+            watch_ports(slot, task, watched_ports),
             changes.list_early()
         );
         pending().await

@@ -102,13 +102,13 @@ impl<'a> Output<'a> {
         if quiet {
             self.searches.iter_mut().for_each(Search::count_unfinished);
         }
-        self.report_repeats();
         self.searches.retain(|search| {
             let Some(mut found) = search.result(quiet) else { return true };
             found.end = found.end.min(self.task.log.end());
             self.task.apply([Change::Matched(found)]);
             false
         });
+        self.report_repeats();
         self.quiet_at =
             self.searches.iter().any(Search::awaits_quiet).then(|| Instant::now() + QUIET);
     }

@@ -16,7 +16,12 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{LocalTask, deadline::Deadline, driver, port::Ports};
+use super::{
+    LocalTask,
+    deadline::Deadline,
+    driver,
+    port::{Ports, probe},
+};
 use crate::{
     Command, Engine, Millis, Record, Reply,
     engine::to_completion,
@@ -139,7 +144,7 @@ impl Running {
         self.pass_on_stop();
     }
 
-    pub(crate) async fn serve(&self, command: Command) -> Result<Reply> {
+    pub(crate) async fn serve(&self, engine: &Engine, command: Command) -> Result<Reply> {
         let action = match command {
             Command::Stop { reason, grace } => {
                 self.halt(Halt::Cancel(reason), grace);
@@ -149,7 +154,7 @@ impl Running {
                 let _ = timeout(OUTPUT_TIMEOUT, self.output_beyond(len, true)).await;
                 return Ok(Reply::Done);
             }
-            Command::Probe(port) => return Ok(self.producer().await?.ports.probe(port).await),
+            Command::Probe(port) => return Box::pin(probe(engine, self, port)).await,
             Command::Screen => Action::Screen,
             Command::Control(Control::Input(input)) => Action::Input(input),
             Command::Control(Control::Signal(signal)) => Action::Signal(signal),
@@ -173,7 +178,7 @@ impl Running {
         Ok(screen.map_or(Reply::Done, Reply::Screen))
     }
 
-    async fn producer(&self) -> Result<&Producer> {
+    pub(super) async fn producer(&self) -> Result<&Producer> {
         let _ = timeout(REQUEST_TIMEOUT, self.past_first_steps()).await;
         self.producer.get().ok_or_else(not_started)
     }

@@ -180,8 +180,20 @@ impl Search {
         }
     }
 
-    /// Counts the lines that match in a pipe's output.
-    fn count_all(&mut self, bytes: &[u8]) {
+    /// Counts the lines that match in a pipe's output, where clearing the screen ends a line too.
+    fn count_all(&mut self, mut bytes: &[u8]) {
+        while let Some(end) = after_clearing(bytes) {
+            self.count_lines(&bytes[..end]);
+            if let (Some(tally), Some(line)) = (&mut self.tally, self.scanner.unfinished()) {
+                tally.see_last(on_pipe(line));
+            }
+            self.scanner.skip_to(self.scanner.cursor());
+            bytes = &bytes[end..];
+        }
+        self.count_lines(bytes);
+    }
+
+    fn count_lines(&mut self, bytes: &[u8]) {
         let Self { scanner, tally: Some(tally), .. } = self else { return };
         let start = scanner.cursor();
         let Some(first) = scanner.feed(bytes) else { return };
@@ -230,6 +242,14 @@ impl Search {
 fn matching(scanner: &mut Scanner, line: &Line, from: u64, marks: &Marks) -> Option<Found> {
     let text = line.search(scanner).filter(|_| line.written > from && !marks.is_echo(line.end))?;
     Some((if line.written < line.changed { line.written } else { line.end }, text))
+}
+
+/// The offset after the first sequence that clears the screen.
+fn after_clearing(bytes: &[u8]) -> Option<usize> {
+    const CLEARINGS: [&[u8]; 3] = [b"\x1bc", b"\x1b[2J", b"\x1b[H\x1b[J"];
+    memchr::memchr_iter(0x1b, bytes).find_map(|at| {
+        CLEARINGS.iter().find(|it| bytes[at..].starts_with(it)).map(|it| at + it.len())
+    })
 }
 
 fn on_terminal(line: &Line, (end, text): Found) -> Sighting {

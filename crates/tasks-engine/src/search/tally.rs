@@ -79,7 +79,8 @@ impl Tally {
 
     fn count(&mut self, line: Sighting, is_unfinished: bool) {
         if self.is_new(&line) {
-            self.matches.add(clip(line.text.clone(), MAX_LINE), 1, line.end);
+            let text = format!("{}{}", line.text, if is_unfinished { "…" } else { "" });
+            self.matches.add(clip(text, MAX_LINE), 1, line.end);
         }
         self.counted.insert(line.place, (line, is_unfinished));
     }

@@ -20,9 +20,9 @@ pub(crate) struct Origin {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) watches: Vec<Watch>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    after: Vec<TaskId>,
+    pub(super) after: Vec<TaskId>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    after_ready: Vec<TaskId>,
+    pub(super) after_ready: Vec<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     queue: Option<String>,
     #[serde(skip_serializing_if = "Not::not")]

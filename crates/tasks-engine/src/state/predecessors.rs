@@ -1,5 +1,7 @@
 //! What a task needs of the tasks that it runs after.
 
+use std::sync::Arc;
+
 use tasks_core::{Status, TaskId};
 
 use super::Record;
@@ -20,6 +22,11 @@ impl Record {
     /// Whether it has done what a successor needs. The error says why it never will.
     pub(crate) fn meets(&self, need: Need) -> Result<bool, String> {
         let (id, status) = (&self.id, self.status());
+        if let Some(new) = &self.replaced_by
+            && (need, status) != (Need::Completed, Status::Completed)
+        {
+            return Err(format!("{id} was restarted as {new}"));
+        }
         match need {
             Need::Completed if status.is_terminal() && status != Status::Completed => {
                 Err(format!("{id} ended as {status}"))
@@ -31,6 +38,14 @@ impl Record {
             }
             Need::Ready => Ok(self.ready),
         }
+    }
+
+    /// Makes it wait for `new` in place of `old`.
+    pub(crate) fn follow(&mut self, old: &TaskId, new: &TaskId) {
+        let origin = Arc::make_mut(&mut self.origin);
+        let lists =
+            [&mut self.after, &mut self.after_ready, &mut origin.after, &mut origin.after_ready];
+        lists.into_iter().flatten().filter(|id| *id == old).for_each(|id| id.clone_from(new));
     }
 
     /// Whether its runner has anything to wait for before it begins.

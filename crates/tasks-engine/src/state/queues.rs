@@ -25,6 +25,8 @@ pub(crate) struct Place {
     pub(crate) task: TaskId,
     pub(crate) owner: Owner,
     pub(crate) queue: Membership,
+    /// The process that had the task when it took the place.
+    pub(crate) runner: Option<String>,
     /// The ancestor of the task that has a turn in the same queue. Its descendants share that turn
     /// among themselves, since it may be waiting for them.
     within: Option<TaskId>,
@@ -44,7 +46,13 @@ impl Queues {
     }
 
     /// Puts a task at the end of its queue, unless it is there already.
-    pub(crate) fn join(&mut self, task: &TaskId, owner: &Owner, queue: &Membership) {
+    pub(crate) fn join(
+        &mut self,
+        task: &TaskId,
+        owner: &Owner,
+        queue: &Membership,
+        runner: Option<String>,
+    ) {
         if self.0.iter().all(|place| place.task != *task) {
             let holds_it = |id: &TaskId| {
                 self.with_turn().any(|it| it.task == *id && it.queue.name == queue.name)
@@ -55,6 +63,7 @@ impl Queues {
                 task,
                 owner,
                 queue,
+                runner,
                 within,
                 has_turn: false,
                 unknown: Unknown::new(),
@@ -66,6 +75,15 @@ impl Queues {
     pub(crate) fn leave(&mut self, tasks: &[TaskId]) {
         self.0.retain(|place| !tasks.contains(&place.task));
         self.give_turns();
+    }
+
+    pub(crate) fn waiting(&self) -> impl Iterator<Item = &Place> {
+        self.0.iter().filter(|place| !place.has_turn)
+    }
+
+    /// Drops the places at which these processes' tasks wait, and gives no turns.
+    pub(crate) fn drop_waiting(&mut self, runners: &[String]) {
+        self.0.retain(|it| it.has_turn || it.runner.iter().all(|name| !runners.contains(name)));
     }
 
     pub(crate) fn with_turn(&self) -> impl Iterator<Item = &Place> {
@@ -118,7 +136,7 @@ mod tests {
     }
 
     fn join(queues: &mut Queues, number: u32, owner: &Owner, name: &str, slots: usize) {
-        queues.join(&id(number), owner, &Membership { name: name.into(), slots });
+        queues.join(&id(number), owner, &Membership { name: name.into(), slots }, None);
     }
 
     #[test]

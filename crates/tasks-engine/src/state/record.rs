@@ -377,6 +377,10 @@ impl Record {
             let queue =
                 self.queue.as_ref().map(|it| format!(", and then in the queue {}", it.name));
             Some(format!("waits for {}{}", names.join(", "), queue.unwrap_or_default()))
+        } else if let Some(old) =
+            self.replaces.as_ref().filter(|_| self.runner.is_some() && self.started_at.is_none())
+        {
+            Some(format!("starts once {old} has stopped"))
         } else if self.runner.is_some() || self.is_stand_in {
             self.note.clone()
         } else if let Some(pool) = &self.pool {

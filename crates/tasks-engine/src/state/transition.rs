@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 
 use serde_json::Value;
 use tasks_core::{
-    Activity, Event, EventType, Holder, Match, Matches, Outcome, Signal, Status, Watch,
+    Activity, Event, EventType, Holder, Match, Matches, Outcome, Signal, Status, TaskId, Watch,
 };
 
 use super::{
     ChangedFiles, Halt, Marks, Millis, Record, Unknown,
-    notices::{Reason, post},
+    notices::{Pending, Reason, post},
     record::Ending,
 };
 
@@ -31,6 +31,9 @@ pub(crate) enum Change {
     /// A watched port is taken, and it listens on these addresses.
     ListensInstead(Vec<SocketAddr>),
     PortTaken(u16, Option<Holder>),
+    PortFreed(u16),
+    /// The first task, which it waits for, has been restarted as the second.
+    Follows(TaskId, TaskId),
     /// It works in this folder.
     Folder(String),
     /// It did this just before its deadline.
@@ -79,7 +82,10 @@ impl Record {
                 post(self, Reason::listens_instead(text.clone(), addresses), now);
                 return Some(Event::new(EventType::Progress, text));
             }
+            Change::PortFreed(port) => self.free_port(port),
+            Change::Follows(old, new) => self.follow(&old, &new),
             Change::PortTaken(port, holder) => {
+                self.free_port(port);
                 self.taken_ports.push(port);
                 self.port_holders.extend(holder.map(|holder| (port, holder)));
             }
@@ -153,8 +159,7 @@ impl Record {
         let text = match self.watches.remove(armed) {
             Watch::Port(0) => format!("it listens on {}", found.line),
             Watch::Port(port) => {
-                self.taken_ports.retain(|&taken| taken != port);
-                self.port_holders.retain(|&(taken, _)| taken != port);
+                self.free_port(port);
                 format!("port {port} is open")
             }
             _ => found.line.clone(),
@@ -164,11 +169,21 @@ impl Record {
         Some(Event::new(EventType::Matched, text))
     }
 
+    fn free_port(&mut self, port: u16) {
+        self.taken_ports.retain(|&taken| taken != port);
+        self.port_holders.retain(|&(taken, _)| taken != port);
+    }
+
     fn watched(&mut self, matches: Matches, now: Millis) -> Option<Event> {
         self.ready |= self.origin.watches.len() == 1;
         let (latest, _) = matches.lines.last()?.clone();
-        // A wait for the same pattern may have reported these already.
-        if matches.end > self.told_to(matches.pattern.as_str()) {
+        // A wait or a watch for the same pattern may have reported these already.
+        let is_same = |it: &Pending| {
+            matches!(&it.reason, Reason::Matched { watch: Watch::Pattern(pattern), end, .. }
+                if *pattern == matches.pattern && *end >= matches.end)
+        };
+        if matches.end > self.told_to(matches.pattern.as_str()) && !self.notices.iter().any(is_same)
+        {
             post(self, Reason::watched(latest.clone(), matches), now);
         }
         Some(Event::new(EventType::Matched, latest))

@@ -159,3 +159,55 @@ async fn secret_arguments_and_input_are_erased_once_taken_and_any_text_can_be_st
     assert_eq!(sql(&url, copies), "0\n0");
     assert_eq!(task.output().await.unwrap(), "up\0\ngot \0s3cret\n");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_task_in_a_queue_holds_no_slot_while_it_waits() {
+    let (process, tasks, scripts) = setting(ScriptProducer::new()).await;
+    let queued = |script: Script| tasks.start(script.queue("build"));
+    let first = queued(Script::new().write("up\n").gate("go")).await.unwrap();
+    let (dropped, second) =
+        (queued(Script::new()).await.unwrap(), queued(Script::new()).await.unwrap());
+    let before = tasks.start(Script::new()).await.unwrap();
+    let third = tasks.start(Script::new().queue("build").after(before.id())).await.unwrap();
+    worker(process(), 2).await;
+    until_printed(&first, "up").await;
+    eventually("its place", async || third.snapshot().await.unwrap().queue_place == Some(3)).await;
+    assert_eq!(outcome(&tasks.start(Script::new()).await.unwrap()).await, Status::Completed);
+    dropped.cancel().await.unwrap();
+    let waiting = second.snapshot().await.unwrap();
+    assert_eq!((waiting.queue_place, waiting.worker), (Some(1), None));
+
+    scripts.open("go");
+    let (third, second) = (third.wait(LONG).await.unwrap(), second.snapshot().await.unwrap());
+    assert!(
+        third.status == Status::Completed && second.ended_at.unwrap() <= third.started_at.unwrap()
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_task_that_awaits_readiness_holds_no_slot() {
+    let (process, tasks, scripts) = setting(ScriptProducer::new()).await;
+    worker(process(), 2).await;
+    let server = Script::new().gate("go").write("up\n").idle().watch("up");
+    let server = tasks.start(server).await.unwrap();
+    let client = tasks.start(Script::new().after_ready(server.id())).await.unwrap();
+    assert_eq!(outcome(&tasks.start(Script::new()).await.unwrap()).await, Status::Completed);
+    scripts.open("go");
+    assert_eq!(outcome(&client).await, Status::Completed);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_restart_gets_the_only_slot_of_the_task_that_it_replaces() {
+    let (process, tasks, _) = setting(ScriptProducer::new()).await;
+    worker(process(), 1).await;
+    let old = tasks.start(Script::new().write("up\n").idle().queue("build")).await.unwrap();
+    until_printed(&old, "up").await;
+    let successor = tasks.start(Script::new().after(old.id())).await.unwrap();
+    let new = old.restart().await.unwrap();
+    until_printed(&new, "up").await;
+    assert_eq!(successor.snapshot().await.unwrap().detail, Some(format!("waits for {}", new.id())));
+    assert!(told(&tasks, BRIEF).await.is_empty());
+}

@@ -4,6 +4,7 @@
 pub mod bounds;
 pub mod closing;
 pub mod fence;
+pub mod loops;
 pub mod notices;
 pub mod outcome;
 pub mod reading;

@@ -88,10 +88,10 @@ fn inferred<'a>(producers: &'a [ProducerInfo], given: &[&str]) -> Result<&'a Pro
     Err(Error::invalid(format!("{fault}. {}", menu(producers))))
 }
 
-/// Each kind, with the fields that choose it.
+/// Each kind, with the main fields that choose it.
 fn menu(producers: &[ProducerInfo]) -> String {
     let entry = |info: &ProducerInfo| {
-        let telltales = info.fields.iter().filter(|field| field.telltale);
+        let telltales = info.fields.iter().filter(|field| field.telltale && !field.gives_way);
         match telltales.map(|field| field.name.as_str()).collect::<Vec<_>>().join(", ") {
             names if names.is_empty() => info.kind.to_string(),
             names => format!("{} ({names})", info.kind),
@@ -119,9 +119,9 @@ mod tests {
         offer.producers = vec![info("host").field(field), info("other")];
         let fields = Tool::Start.fields(&offer, &Settings::default());
         let mut arguments = Arguments::read(&fields, given).unwrap();
-        let (_, own) = arguments.producer(&offer.producers).unwrap();
+        let (_, own) = arguments.producer(&offer.producers, None).unwrap();
         arguments.values.remove("kind");
-        (own, arguments.values.into())
+        (own.into(), arguments.values.into())
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! `cancel_task`.
 
 use futures_util::future::{join_all, try_join_all};
-use tasks_core::{Control, Observe, Result};
+use tasks_core::{Control, Error, Observe, Result};
 
 use super::Call;
 use crate::{section::Section, text::one_line};
@@ -9,7 +9,9 @@ use crate::{section::Section, text::one_line};
 impl Call<'_> {
     pub(super) async fn cancel_task(&mut self) -> Result<()> {
         // All are found first, so that a mistyped name stops nothing.
-        let mut ids = self.named_tasks("task_ids").await?;
+        let unstopped =
+            |error: Error| Error::new(error.kind(), format!("{error}. Nothing was stopped"));
+        let mut ids = self.named_tasks("task_ids").await.map_err(unstopped)?;
         if ids.is_empty() || self.args.text("task_id").is_some_and(|it| !it.trim().is_empty()) {
             let id = self.named_task().await?;
             ids.retain(|other| *other != id);

@@ -1,5 +1,6 @@
 //! Finding the tasks that a call names, by their ids or their labels.
 
+use futures_util::future::try_join_all;
 use tasks_core::{Error, ErrorKind, Result, TaskId};
 
 use super::Call;
@@ -7,6 +8,7 @@ use crate::text::one_line;
 
 /// Ends an entry of `after` that waits for a match, and not for an outcome.
 const READY: &str = ":ready";
+const SEPARATORS: [char; 4] = [',', ' ', '\t', '\n'];
 
 impl Call<'_> {
     /// The task that `task_id` names.
@@ -55,25 +57,21 @@ impl Call<'_> {
     async fn entries(&self, field: &str, takes_ready: bool) -> Result<Vec<(TaskId, bool)>> {
         let (max, mut entries) = (self.offer.limits.max_tasks.max(256), Vec::new());
         for item in self.args.list(field).filter(|item| !item.trim().is_empty()) {
-            let mut words: Vec<_> = item.split([',', ' ', '\t', '\n']).collect();
-            words.retain(|word| !word.is_empty());
-            let are_ids = words.iter().all(|it| as_id(without_ready(it).unwrap_or(it)).is_ok());
-            if words.len() > 1
-                && !are_ids
-                && !self
-                    .entry(item, takes_ready)
-                    .await
-                    .is_err_and(|it| it.kind() == ErrorKind::NotFound)
-            {
-                words = vec![item];
-            }
+            let words: Vec<_> = item.split(SEPARATORS).filter(|word| !word.is_empty()).collect();
             if entries.len() + words.len() > max {
                 return Err(Error::invalid(format!("{field} takes at most {max} ids; give fewer")));
             }
-            for word in words {
-                let found = self.entry(word, takes_ready).await?;
-                if !entries.contains(&found) {
-                    entries.push(found);
+            let found = match self.entry(item, takes_ready).await {
+                Err(whole) if whole.kind() == ErrorKind::NotFound && words != [item] => {
+                    let each = try_join_all(words.iter().map(|word| self.entry(word, takes_ready)));
+                    let has_id = words.iter().any(|word| as_id(word).is_ok());
+                    each.await.map_err(|one| if has_id { one } else { whole })?
+                }
+                whole => vec![whole?],
+            };
+            for entry in found {
+                if !entries.contains(&entry) {
+                    entries.push(entry);
                 }
             }
         }
@@ -88,7 +86,8 @@ impl Call<'_> {
 
 /// A handle is an id, a dot and a secret.
 fn as_id(name: &str) -> Result<TaskId> {
-    name.split_once('.').map_or(name, |(id, _)| id).parse()
+    let handle = name.trim().split_once('.').filter(|(_, secret)| !secret.contains(SEPARATORS));
+    handle.map_or(name, |(id, _)| id).parse()
 }
 
 fn without_ready(entry: &str) -> Option<&str> {

@@ -28,7 +28,7 @@ impl Call<'_> {
         spec.foreground = Some(wait);
         let is_chained = !spec.after.is_empty() || !spec.after_ready.is_empty();
         let is_watched = spec.watches.iter().any(|watch| !matches!(watch, Watch::Every(_)));
-        let asked_at = Instant::now();
+        let (awaited, asked_at) = (spec.after_ready.clone(), Instant::now());
         let (id, hold) = self.tools.in_flight.start(&self.tools.tasks, spec).await?;
         self.holds.push(hold);
         // A restart has waited for the old task to stop, and the host's patience is not endless.
@@ -46,6 +46,9 @@ impl Call<'_> {
         self.explain_silence([&mut section]).await;
         if let Some(old) = section.task.replaces.clone() {
             section.details.push(self.replaced(old).await);
+        }
+        for id in awaited {
+            section.details.extend(self.no_longer_ready(id).await);
         }
         let task = &section.task;
         section
@@ -72,6 +75,14 @@ impl Call<'_> {
             }
             _ => format!("restart of {id}"),
         }
+    }
+
+    /// A warning if this predecessor was ready once, but cannot serve the new task now.
+    async fn no_longer_ready(&self, id: TaskId) -> Option<String> {
+        let task = self.tools.tasks.handle(id).snapshot().await.ok()?;
+        let is_gone = !task.live && task.status != Status::Completed && task.replaced_by.is_none();
+        (task.ready && is_gone)
+            .then(|| format!("{} was ready, but has since ended as {}", task.id, task.status))
     }
 
     /// Whether the conversation has yet to get this advice. From now on it has had it.
@@ -101,7 +112,9 @@ impl Call<'_> {
         let twin = timeout(OPTIONAL_TIMEOUT, in_flight.twins.of(tasks, id));
         let (twin, section) = tokio::join!(twin, watched);
         let mut section = section?;
-        if let Ok(Ok(Some(twin))) = twin {
+        if let Ok(Ok(Some(twin))) = twin
+            && section.task.replaces.as_ref() != Some(&twin)
+        {
             section.details.push(format!("twin of {twin}, which is still live"));
         }
         Ok(section)

@@ -99,6 +99,7 @@ impl Call<'_> {
             section.labelled = true;
             section.timed_out = is_unmet && interruption.is_none();
             section.ran_out = section.timed_out;
+            section.name_unmatched(&look.watches);
             section.details.extend(interruption.filter(|_| is_unmet).map(str::to_owned));
             self.sections.push(section);
         }

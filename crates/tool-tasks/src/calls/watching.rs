@@ -34,6 +34,7 @@ impl Call<'_> {
         let mut section = self.section(seen, budget).await?;
         section.timed_out = is_unmet && !query.wait.is_zero();
         section.ran_out = section.timed_out;
+        section.name_unmatched(&query.watches);
         section.details.extend(interruption.filter(|_| is_unmet).map(str::to_owned));
         Ok(section)
     }

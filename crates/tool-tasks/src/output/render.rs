@@ -47,6 +47,7 @@ pub(super) fn render_from(cursor: u64, raw: &[u8], complete: bool) -> Rendering 
             Token::LineFeed => page.line_feed(),
             Token::Csi(action, first, second) => page.control(action, first, second),
             Token::Escape(b'M') => page.control(b'A', 1, 0),
+            Token::Escape(b'c') => page.control(b'J', 2, 0),
             Token::Unprintable(_) => page.print(char::REPLACEMENT_CHARACTER),
             Token::Private(..) | Token::Escape(_) | Token::Invisible => {}
         }

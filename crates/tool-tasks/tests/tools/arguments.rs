@@ -15,7 +15,10 @@ use crate::lab::{Lab, merged};
 async fn spec(arguments: Value) -> TaskSpec {
     let seen = Arc::new(Mutex::new(None));
     let slot = Arc::clone(&seen);
-    let tools = Tools::new(Lab::new().tasks, move |_: &Owner, request: &ApprovalRequest| {
+    let lab = Lab::new();
+    // For `after` to name.
+    lab.printed("").await;
+    let tools = Tools::new(lab.tasks, move |_: &Owner, request: &ApprovalRequest| {
         *slot.lock().unwrap() = Some(request.clone());
         Decision::Deny("only looking".into())
     });
@@ -30,7 +33,7 @@ async fn spec(arguments: Value) -> TaskSpec {
 async fn every_form_with_one_meaning_is_read() {
     let plain = json!({
         "command": "make", "cwd": "/", "env": ["A=1"], "pty": true, "timeout_ms": 5000,
-        "notify": "defer", "after": ["bash-000001"], "label": "build", "wait_for_port": 80,
+        "notify": "defer", "after": ["job-000001"], "label": "build", "wait_for_port": 80,
     });
     let expected = spec(plain.clone()).await;
     assert_eq!(
@@ -43,9 +46,9 @@ async fn every_form_with_one_meaning_is_read() {
         json!({ "timeout_ms": 5000.0, "wait_for_port": " 80 " }),
         json!({ "timeout_ms": "5e3", "pty": "TRUE" }),
         json!({ "timeout_ms": 4999.2, "pty": 1 }),
-        json!({ "env": "A=1", "after": " BASH-000001 " }),
-        json!({ "env": { "A": 1, "B": null }, "after": "[\"bash-000001\"]" }),
-        json!({ "env": "{\"A\": \"1\"}", "after": ["bash-000001.secret", "bash-000001", ""] }),
+        json!({ "env": "A=1", "after": " JOB-000001 " }),
+        json!({ "env": { "A": 1, "B": null }, "after": "[\"job-000001\"]" }),
+        json!({ "env": "{\"A\": \"1\"}", "after": ["job-000001.secret", "job-000001", ""] }),
         json!({ "env": "[\"A=1\"]", "kind": " Bash ", "notify": "DEFER" }),
         json!({ "command": "", "cmd": "make", "cwd": null, "workdir": "/" }),
         json!({ "pty": false, "tty": true, "label": [], "description": "build" }),

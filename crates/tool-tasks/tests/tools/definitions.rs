@@ -11,7 +11,7 @@ fn sorted(mut value: Value) -> String {
 }
 
 #[tokio::test]
-async fn the_list_is_flat_and_within_8000_bytes_with_every_kind() {
+async fn the_list_is_flat_and_within_7500_bytes_with_every_kind() {
     let definitions = every_definition().await.unwrap();
     for property in definitions.iter().flat_map(|it| it.schema["properties"].as_object().unwrap()) {
         let keys = property.1.as_object().unwrap().keys();
@@ -22,7 +22,7 @@ async fn the_list_is_flat_and_within_8000_bytes_with_every_kind() {
         );
     }
     let list: Value = definitions.iter().map(Definition::to_mcp).collect();
-    assert!(list.to_string().is_ascii() && list.to_string().len() <= 8000);
+    assert!(list.to_string().is_ascii() && list.to_string().len() < 7500);
     insta::assert_snapshot!("list", sorted(list));
 }
 

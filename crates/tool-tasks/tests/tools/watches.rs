@@ -1,0 +1,106 @@
+//! A watch that repeats, as the model hears of it.
+
+use serde_json::json;
+use tasks_core::Start;
+
+use crate::lab::{GATE, Lab};
+
+#[tokio::test]
+async fn a_notice_has_the_latest_distinct_lines_and_none_of_the_output_between() {
+    let lab = Lab::new();
+    let mut task = lab.puppet_with(|spec| spec.watch_every("E\\d")).await;
+    task.write("E1\nE2\nE3\nE4\nnoise\nE5\nE6\nE4\n").await;
+    lab.has_news(&task.id).await;
+    let text = lab.call("wait_for", json!({})).await.text;
+    assert!(text.contains(r#"matched "E\d" 7 times"#), "{text}");
+    assert!(
+        text.ends_with("a job\n  E2\n  E3\n  E5\n  E6\n  E4 [2 times]\n</task-notices>"),
+        "{text}"
+    );
+}
+
+#[tokio::test]
+async fn a_terminal_counts_a_line_after_a_clearing_but_not_when_it_is_painted_again() {
+    let paints = [
+        (r"\033cbuilt\n", 3),
+        (r"\033[2J\033[3J\033[Hbuilt\n", 3),
+        (r"built\n", 3),
+        (r"\033[Hbuilt\033[K\nframe $n\n", 1),
+        (r"\rbuilt $n\033[K\n\033[A", 3),
+    ];
+    for (paint, count) in paints {
+        let lab = Lab::new();
+        let command =
+            format!("for n in 1 2 3; do printf \"{paint}\"; {GATE}; rm go; done; exec sleep 60");
+        let task =
+            lab.start(&command, json!({ "pty": true, "watch": "built", "notify": "never" })).await;
+        let mut cursor = 0;
+        for _ in 0..3 {
+            let mut query = tasks_core::Observe::within(crate::lab::HANG_TIMEOUT);
+            query.until_output = Some(cursor);
+            cursor = lab.tasks.observe(task.id(), query).await.unwrap().snapshot.output_len;
+            lab.touch("go");
+        }
+        lab.tasks.handle(task.id().clone()).cancel().await.unwrap();
+        let seen = lab.tasks.observe(task.id(), Default::default()).await.unwrap();
+        let counted = seen.notices.iter().map(|notice| match &notice.cause {
+            tasks_core::Cause::Watched(matches) => matches.count,
+            _ => 0,
+        });
+        assert_eq!(counted.sum::<u64>() + u64::from(task.says("matched")), count, "{paint}");
+    }
+}
+
+#[tokio::test]
+async fn it_rests_until_a_call_names_the_task() {
+    let lab = Lab::with(|_, limits| limits.max_watch_notices = 1);
+    let mut task = lab.puppet_with(|spec| spec.watch_every("built")).await;
+    task.write("built 1\n").await;
+    assert!(lab.call("wait_for", json!({})).await.text.contains("this watch now rests"));
+    task.write("built 2\n").await;
+    lab.has_news(&task.id).await;
+    let listed = lab.call("list_tasks", json!({})).await;
+    assert!(listed.says("its watch rests") && listed.notices.is_empty(), "{}", listed.text);
+
+    let asked = lab.on("get_task", &task.id, json!({})).await;
+    assert!(
+        asked.says("its watch resumes") && asked.field("matching line") == Some("built 2"),
+        "{}",
+        asked.text
+    );
+    task.write("built 3\n").await;
+    assert!(lab.call("wait_for", json!({})).await.text.contains("built 3"));
+}
+
+#[tokio::test]
+async fn a_match_is_told_once_by_a_wait_or_by_the_watch() {
+    let lab = Lab::new();
+    let mut task = lab.puppet_with(|spec| spec.watch_every("built")).await;
+    task.write("built 1\n").await;
+    assert!(lab.on("wait_for", &task.id, json!({ "pattern": "built" })).await.says("matched"));
+    task.write("built 2\n").await;
+    let text = lab.call("wait_for", json!({})).await.text;
+    assert!(text.contains("built 2") && !text.contains("built 1"), "{text}");
+    assert!(
+        lab.on("wait_for", &task.id, json!({ "pattern": "built", "timeout_ms": 1 }))
+            .await
+            .says("timed out")
+    );
+}
+
+#[tokio::test]
+async fn on_a_pipe_too_a_cleared_screen_ends_a_line() {
+    let lab = Lab::new();
+    let mut task = lab.puppet_with(|spec| spec.watch_every("^built")).await;
+    task.write("working\x1bcbuilt\x1b[2J\x1b[Hbuilt\x1bcbuilt\n").await;
+    assert!(lab.call("wait_for", json!({})).await.text.contains("built [3 times]"));
+}
+
+#[tokio::test]
+async fn two_watches_for_one_pattern_send_one_notice() {
+    let lab = Lab::new();
+    let mut task = lab.puppet_with(|spec| spec.watch("built").watch_every("built")).await;
+    task.write("built\n").await;
+    task.exit(0).await;
+    assert_eq!(lab.notices().await.iter().filter(|it| it.details.contains("matched")).count(), 1);
+}
