@@ -1,9 +1,10 @@
 //! A watch that repeats, as the model hears of it.
 
 use serde_json::json;
-use tasks_core::Start;
+use tasks_bash::Bash;
+use tasks_core::{Cause, Observe, Span, Start};
 
-use crate::lab::{GATE, Lab};
+use crate::lab::{GATE, HANG_TIMEOUT, Lab};
 
 #[tokio::test]
 async fn a_notice_has_the_latest_distinct_lines_and_none_of_the_output_between() {
@@ -30,24 +31,28 @@ async fn a_terminal_counts_a_line_after_a_clearing_but_not_when_it_is_painted_ag
     ];
     for (paint, count) in paints {
         let lab = Lab::new();
-        let command =
-            format!("for n in 1 2 3; do printf \"{paint}\"; {GATE}; rm go; done; exec sleep 60");
-        let task =
-            lab.start(&command, json!({ "pty": true, "watch": "built", "notify": "never" })).await;
-        let mut cursor = 0;
-        for _ in 0..3 {
-            let mut query = tasks_core::Observe::within(crate::lab::HANG_TIMEOUT);
-            query.until_output = Some(cursor);
-            cursor = lab.tasks.observe(task.id(), query).await.unwrap().snapshot.output_len;
+        // The window's title, which no pattern sees, tells the test that a round has been printed.
+        let round = format!(r#"printf "{paint}\033]0;round $n\007"; {GATE}; rm go"#);
+        let command = Bash::new(format!("for n in 1 2 3; do {round}; done")).cwd(lab.folder.path());
+        let task = lab.tasks.start(command.pty().watch_every("built")).await.unwrap();
+        let mut query = Observe::within(HANG_TIMEOUT).read(Span::Last(1000));
+        query.until_output = Some(0);
+        for round in ["round 1", "round 2", "round 3"] {
+            loop {
+                let output = lab.tasks.observe(task.id(), query.clone()).await.unwrap().output;
+                query.until_output = Some(output.end());
+                if String::from_utf8_lossy(&output.bytes).contains(round) {
+                    break;
+                }
+            }
             lab.touch("go");
         }
-        lab.tasks.handle(task.id().clone()).cancel().await.unwrap();
-        let seen = lab.tasks.observe(task.id(), Default::default()).await.unwrap();
+        let seen = lab.tasks.observe(task.id(), Observe::within(HANG_TIMEOUT)).await.unwrap();
         let counted = seen.notices.iter().map(|notice| match &notice.cause {
-            tasks_core::Cause::Watched(matches) => matches.count,
+            Cause::Watched(matches) => matches.count,
             _ => 0,
         });
-        assert_eq!(counted.sum::<u64>() + u64::from(task.says("matched")), count, "{paint}");
+        assert_eq!(counted.sum::<u64>(), count, "{paint}");
     }
 }
 
