@@ -66,7 +66,9 @@ impl Poll {
     ) -> Result<Outcome, BoxError> {
         let current = Arc::new(Mutex::new(None::<TreeHandle>));
         let mut output = RunOutput::new(self.pattern.clone(), bash.pty);
-        for number in 1_u64.. {
+        let mut number = 0;
+        loop {
+            number += 1;
             let (tree, console, explainer) = producer.launch(bash, cx).await?;
             *current.lock().unwrap_or_else(PoisonError::into_inner) = Some(tree.handle());
             if number == 1 {
@@ -95,7 +97,6 @@ impl Poll {
                 () = self.between_runs(cx) => {}
             }
         }
-        Ok(Outcome::stopped())
     }
 
     /// Whether a run ends the task. If so, its outcome becomes the task's.

@@ -18,6 +18,7 @@ mod predecessors;
 mod queues;
 mod record;
 mod repeating;
+mod snapshot;
 mod transition;
 mod unreadable;
 
