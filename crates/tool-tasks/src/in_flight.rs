@@ -16,7 +16,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::twins::Twins;
+use crate::{starting::Starting, twins::Twins};
 
 /// How many ids of started tasks are remembered.
 const MAX_STARTED: usize = 1024;
@@ -36,6 +36,7 @@ pub(crate) struct InFlight {
     /// How many of those have overrun their turn, and have yet to end.
     overdue: watch::Sender<usize>,
     pub(crate) twins: Twins,
+    pub(crate) starting: Starting,
     /// The latest tasks that were started here. These ids are known to be no labels.
     started: watch::Sender<HashSet<TaskId>>,
     /// The advice that the conversation has had.

@@ -44,6 +44,7 @@ mod result;
 mod room;
 mod section;
 mod settings;
+mod starting;
 pub mod text;
 mod tools;
 mod twins;

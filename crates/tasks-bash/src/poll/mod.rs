@@ -103,6 +103,9 @@ impl Poll {
     fn is_last(&self, outcome: &mut Outcome, matched: Option<String>, number: u64) -> bool {
         let is_broken = matches!(outcome.exit_code, Some(126 | 127));
         let verdict = match matched {
+            Some(line) if !outcome.before_stop => {
+                Err(format!("run {number} printed {}, but had not ended", quoted(&line)))
+            }
             _ if !outcome.before_stop => {
                 Err(format!("{}; run {number} was cut short", self.goal()))
             }

@@ -13,8 +13,8 @@ use crate::{Engine, Record, Select, engine::lock, run::STOP_MARGIN, state::Draft
 /// How many tasks' unstored arguments a process keeps, and how many bytes of them.
 const MAX_WITHHELD: usize = 4096;
 const MAX_WITHHELD_BYTES: usize = 16 << 20;
-/// How many restarts of restarts are followed, to find one that is live.
-const MAX_FOLLOWED: usize = 100;
+/// How many restarts of restarts are followed.
+const MAX_FOLLOWED: usize = 1000;
 
 /// The arguments that are not stored, of the latest tasks that this process started.
 #[derive(Default)]
@@ -80,21 +80,31 @@ impl Engine {
         Ok(Restart::new(spec, missing))
     }
 
-    /// Refuses a restart that would leave a sandbox, or run beside an earlier restart. Returns the
-    /// last such one, which [`replace`] then expects.
+    /// Refuses a restart that would leave a sandbox, run beside an earlier restart or strand other
+    /// tasks. Returns the record of the task that it replaces.
+    ///
+    /// Where `spec` names a task that has been restarted, it then names the latest restart. So the
+    /// restarts of a task form one line.
     pub(super) async fn check_restart(
         &self,
         by: &Owner,
-        spec: &TaskSpec,
-    ) -> Result<Option<TaskId>> {
-        let Some(id) = &spec.replaces else { return Ok(None) };
-        let (old, _) = self.load(by, id).await?;
-        if old.origin.sandboxed && spec.sandbox.is_none() {
+        spec: &mut TaskSpec,
+    ) -> Result<Option<Record>> {
+        let Some(id) = &spec.replaces.clone() else { return Ok(None) };
+        if self.load(by, id).await?.0.origin.sandboxed && spec.sandbox.is_none() {
             return Err(Error::unsupported(format!(
                 "{id} ran under its host's sandbox, which this start lacks; start a new task instead"
             )));
         }
-        self.check_no_cycle(&old, spec).await?;
+        let old = self.latest_restart(by, id).await?;
+        if old.id != *id && old.live {
+            return Err(restarted(id, &old.id));
+        }
+        spec.replaces = Some(old.id.clone());
+        for id in spec.after.iter_mut().chain(&mut spec.after_ready) {
+            *id = self.latest_restart(by, id).await?.id;
+        }
+        self.check_successors(&old, spec).await?;
         // A stop that a suspended process takes later would end the old task, with no new one.
         if self.is_remote(&old) && !self.answers(&old).await && self.load(by, id).await?.0.live {
             return Err(Error::unavailable(format!(
@@ -112,16 +122,34 @@ impl Engine {
                 later => next = later.and_then(|it| it.replaced_by),
             }
         }
-        Ok(old.replaced_by)
+        Ok(Some(old))
     }
 
-    /// Those that wait for the old task will wait for the new one, so that must not wait for them.
-    async fn check_no_cycle(&self, old: &Record, spec: &TaskSpec) -> Result<()> {
-        let mut awaited = [spec.after.as_slice(), &spec.after_ready].concat();
-        if awaited.is_empty() {
-            return Ok(());
+    /// The last task in the line of this one's restarts, which may be itself.
+    async fn latest_restart(&self, by: &Owner, id: &TaskId) -> Result<Record> {
+        let (mut latest, _) = self.load(by, id).await?;
+        for _ in 0..MAX_FOLLOWED {
+            let Some(next) = latest.replaced_by.clone() else { break };
+            let Some(next) = self.read(by, Select::ids([next])).await?.records.pop() else { break };
+            latest = next;
         }
+        Ok(latest)
+    }
+
+    /// Those that wait for the old task will wait for the new one. So that must be able to be ready,
+    /// and must not wait for them.
+    async fn check_successors(&self, old: &Record, spec: &TaskSpec) -> Result<()> {
+        let mut awaited = [spec.after.as_slice(), &spec.after_ready].concat();
         let mut live = self.read(&old.owner, Select::live()).await?.records;
+        let needs_match =
+            |it: &&Record| it.after_ready.contains(&old.id) && spec.watches.is_empty();
+        if let Some(Record { id, .. }) = live.iter().find(needs_match) {
+            let fault = format!(
+                "{id} waits for {} to be ready, so its restart needs a pattern or a port",
+                old.id
+            );
+            return Err(Error::invalid(fault));
+        }
         while let Some(id) = awaited.pop() {
             if id == old.id {
                 let fault =

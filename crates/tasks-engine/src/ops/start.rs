@@ -24,7 +24,7 @@ const MAX_FIELDS: usize = 256 << 10;
 const MIN_LOG_CAP: u64 = 4 << 10;
 
 impl Engine {
-    pub(crate) async fn start_task(&self, by: &Owner, spec: TaskSpec) -> Result<Snapshot> {
+    pub(crate) async fn start_task(&self, by: &Owner, mut spec: TaskSpec) -> Result<Snapshot> {
         let info = self.parts().producers.get(&spec.kind)?;
         self.check_spec(by, &spec)?;
         let max_depth = self.limits().max_depth;
@@ -39,12 +39,15 @@ impl Engine {
         if spec.detach && !self.parts().detach {
             return Err(cannot_detach("this registry cannot run a task that outlives its host"));
         }
-        let is_chained = !spec.after.is_empty() || !spec.after_ready.is_empty();
-        let prepare = if is_chained { Producers::prepare_early } else { Producers::prepare };
         let checked = async {
+            let old = self.check_restart(by, &mut spec).await?;
+            // A task that runs is not given up in the hope that a predecessor makes a folder.
+            let is_at_stake = old.as_ref().is_some_and(|it| it.live && it.started_at.is_some());
+            let is_early = !is_at_stake && spec.after.len() + spec.after_ready.len() > 0;
+            let prepare = if is_early { Producers::prepare_early } else { Producers::prepare };
             let prepared = prepare(&self.parts().producers, &spec.kind, &spec.args)
                 .map_err(|error| with_restart_advice(error, &spec))?;
-            Ok((prepared, self.check_restart(by, &spec).await?))
+            Ok((prepared, old.and_then(|old| old.replaced_by)))
         };
         let (prepared, earlier_restart) = match checked.await {
             Ok(checked) => checked,
@@ -120,12 +123,18 @@ impl Engine {
         Ok(state.records.first().map(|record| self.snapshot(record, state.now())))
     }
 
-    pub(crate) async fn adopt_job(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {
+    pub(crate) async fn adopt_job(
+        &self,
+        by: &Owner,
+        mut spec: TaskSpec,
+        job: Job,
+    ) -> Result<Snapshot> {
         self.check_spec(by, &spec)?;
         if spec.detach {
             return Err(cannot_detach("adopted work stays in its process"));
         }
-        let earlier_restart = self.check_restart(by, &spec).await?;
+        let earlier_restart =
+            self.check_restart(by, &mut spec).await?.and_then(|old| old.replaced_by);
         let record = self.new_record(by, &spec, Label::default()).await?;
         let checked = Checked { record, job: Some(job), interactive: false, earlier_restart };
         to_completion(self.clone().admit(checked)).await

@@ -133,7 +133,10 @@ impl Pending {
             }
             Reason::Asked(question) => Cause::Asked(question),
             Reason::Tick { matches: Some(mut matches), .. } => {
-                matches.is_last = record.watch_notices_left() == Some(1);
+                // Earlier ones may be on their way to the model, and not yet counted as told.
+                let up_to_this = |it: &&Self| it.matches().is_some() && it.number <= self.number;
+                let untold = record.notices.iter().filter(up_to_this).count() as u64;
+                matches.is_last = record.watch_notices_left().is_some_and(|left| left <= untold);
                 Cause::Watched(*matches)
             }
             Reason::Tick { listening, .. } if !listening.is_empty() => {

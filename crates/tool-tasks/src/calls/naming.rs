@@ -49,6 +49,7 @@ impl Call<'_> {
                 ),
             ),
         };
+        self.tools.in_flight.starting.until_listed(name, self.began).await?;
         Ok(tasks.labelled(name).await?.ok_or(unknown)?.id().clone())
     }
 

@@ -13,7 +13,9 @@ use crate::{
 
 impl Call<'_> {
     pub(super) async fn start_task(&mut self, options: CallOptions) -> Result<()> {
+        let announced = self.tools.in_flight.starting.announce(self.began);
         let (mut spec, info) = self.request().await?;
+        announced.set_label(spec.label.as_deref().unwrap_or_default());
         spec.sandbox = options.sandbox.filter(|_| info.sandboxed).transpose()?;
         if spec.sandbox.is_some() && !self.offer.sandbox {
             return Err(Error::unsupported(
@@ -31,6 +33,7 @@ impl Call<'_> {
         let (awaited, asked_at) = (spec.after_ready.clone(), Instant::now());
         let (id, hold) = self.tools.in_flight.start(&self.tools.tasks, spec).await?;
         self.holds.push(hold);
+        drop(announced);
         // A restart has waited for the old task to stop, and the host's patience is not endless.
         let left = self.tools.settings.max_wait.saturating_sub(asked_at.elapsed());
         let mut query = Observe::within(wait.min(left));

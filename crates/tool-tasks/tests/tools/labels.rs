@@ -1,9 +1,10 @@
 //! Labels in place of ids, and cancelling several tasks.
 
 use serde_json::json;
-use tasks_core::Status;
+use tasks_core::{Owner, Status, async_trait};
+use tool_tasks::{Approval, ApprovalRequest, Decision, Tools};
 
-use crate::lab::{Lab, statuses};
+use crate::lab::{Lab, MOMENT, merged, statuses};
 
 #[tokio::test]
 async fn a_label_names_the_live_task_or_else_the_latest() {
@@ -51,4 +52,33 @@ async fn an_old_success_with_a_daemon_does_not_hide_a_new_failure() {
     lab.run("sleep 60 &", json!({ "label": "test" })).await;
     lab.run("false", json!({ "label": "test" })).await;
     assert_eq!(lab.call("get_task", json!({ "task_id": "test" })).await.status(), Status::Failed);
+}
+
+/// Allows everything, but a start with a label only after a moment.
+struct SlowForLabels;
+
+#[async_trait]
+impl Approval for SlowForLabels {
+    async fn approve(&self, _: &Owner, request: &ApprovalRequest) -> Decision {
+        if matches!(request, ApprovalRequest::Start(spec) if spec.label.is_some()) {
+            tokio::time::sleep(MOMENT).await;
+        }
+        Decision::Allow
+    }
+}
+
+#[tokio::test]
+async fn a_label_means_the_task_that_an_earlier_call_is_still_starting() {
+    for build in [json!({ "label": "build" }), json!({ "restart": "build" })] {
+        let lab = Lab::new();
+        lab.run("true", json!({ "label": "build" })).await;
+        let tools = Tools::new(lab.tasks.clone(), SlowForLabels);
+        let (build, deploy) = tokio::join!(
+            biased;
+            tools.call("start_task", merged(build, json!({ "command": "sleep 60", "yield_ms": 0 }))),
+            tools.call("start_task", json!({ "command": "true", "after": "build" }))
+        );
+        let expected = format!("waits for {}", build.reports()[0].task.id);
+        assert_eq!(deploy.reports()[0].task.detail, Some(expected));
+    }
 }

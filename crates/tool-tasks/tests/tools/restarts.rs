@@ -39,8 +39,10 @@ async fn the_policy_judges_the_whole_command_and_a_refusal_stops_nothing() {
         "{request}"
     );
 
+    let other = lab.start("sleep 60", json!({})).await;
     for fault in [
         json!({ "cwd": "missing" }),
+        json!({ "cwd": "missing", "after": other.id() }),
         json!({ "kind": "timer" }),
         json!({ "delay_ms": 5 }),
         json!({ "after": "nobody" }),
@@ -87,4 +89,43 @@ async fn those_that_wait_for_a_task_go_on_to_wait_for_its_restart() {
             .await
             .says("has since ended as cancelled")
     );
+}
+
+#[tokio::test]
+async fn a_stranded_successor_is_restarted_in_one_call_after_its_predecessor() {
+    let lab = Lab::new();
+    lab.run(
+        "[ -e fixed ] && echo up && exec sleep 60",
+        json!({ "label": "api", "wait_for": "up" }),
+    )
+    .await;
+    let web = lab.start("true", json!({ "label": "web", "after": "api:ready" })).await;
+    lab.ended(web.id()).await;
+    lab.touch("fixed");
+    for label in ["api", "web"] {
+        lab.call("start_task", json!({ "restart": label })).await;
+    }
+    assert_eq!(
+        lab.call("wait_for", json!({ "task_ids": "web" })).await.status(),
+        Status::Completed
+    );
+}
+
+#[tokio::test]
+async fn no_restart_runs_beside_another_or_leaves_a_successor_nothing_to_wait_for() {
+    let lab = Lab::new();
+    let first = lab.start("sleep 60", json!({ "wait_for_listen": true })).await;
+    let again = json!({ "restart": first.id(), "yield_ms": 0 });
+    let second = lab.call("start_task", again.clone()).await;
+    lab.on("cancel_task", second.id(), json!({})).await;
+    let third = lab.call("start_task", again).await;
+    assert!(
+        lab.refusal("start_task", json!({ "restart": second.id() }))
+            .await
+            .contains("which is live")
+    );
+
+    lab.start("true", json!({ "after": format!("{}:ready", third.id()) })).await;
+    let unwatched = json!({ "restart": third.id(), "wait_for_listen": false });
+    assert!(lab.refusal("start_task", unwatched).await.contains("needs a pattern or a port"));
 }

@@ -109,3 +109,14 @@ async fn two_watches_for_one_pattern_send_one_notice() {
     task.exit(0).await;
     assert_eq!(lab.notices().await.iter().filter(|it| it.details.contains("matched")).count(), 1);
 }
+
+#[tokio::test]
+async fn the_last_notice_says_so_though_the_one_before_is_still_on_its_way() {
+    let lab = Lab::with(|_, limits| limits.max_watch_notices = 2);
+    let mut task = lab.puppet_with(|spec| spec.watch_every("built")).await;
+    task.write("built 1\n").await;
+    let first = lab.tools.call("wait_for", json!({})).await;
+    task.write("built 2\n").await;
+    let second = lab.call("wait_for", json!({})).await;
+    assert!(!first.text().contains("rests") && second.text.contains("rests"), "{}", second.text);
+}
