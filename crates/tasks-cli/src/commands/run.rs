@@ -25,8 +25,8 @@ const MAX_LINE_BYTES: u64 = 64 << 10;
 
 /// Run one command, print what a model would be told as it happens, and exit with its code
 ///
-/// It leaves nothing running, and needs a state folder only for a queue, --after or --restart. With --stdin or --pty, the lines of this
-/// program's stdin are typed into the command.
+/// It leaves nothing running, and needs a state folder only for a queue, --after or --restart.
+/// With --stdin or --pty, the lines of this program's stdin are typed into the command.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -62,6 +62,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         tools.tasks().handle(live.id.clone()).cancel().await?;
     }
     store.registry.shutdown().await?;
+    // On Windows, `exit::with` may end the process before `main` does this.
     alerts::finish().await;
     let ended = task.filter(|task| task.status.is_terminal()).map(|task| exit::code(&task));
     let code = match followed {

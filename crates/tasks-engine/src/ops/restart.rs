@@ -14,7 +14,7 @@ use crate::{Engine, Record, Select, engine::lock, run::STOP_MARGIN, state::Draft
 const MAX_WITHHELD: usize = 4096;
 const MAX_WITHHELD_BYTES: usize = 16 << 20;
 /// How many restarts of restarts are followed.
-const MAX_FOLLOWED: usize = 1000;
+const MAX_FOLLOWED: usize = 2000;
 
 /// The arguments that are not stored, of the latest tasks that this process started.
 #[derive(Default)]
@@ -91,18 +91,19 @@ impl Engine {
         spec: &mut TaskSpec,
     ) -> Result<Option<Record>> {
         let Some(id) = &spec.replaces.clone() else { return Ok(None) };
-        if self.load(by, id).await?.0.origin.sandboxed && spec.sandbox.is_none() {
+        let (named, _) = self.load(by, id).await?;
+        if named.origin.sandboxed && spec.sandbox.is_none() {
             return Err(Error::unsupported(format!(
                 "{id} ran under its host's sandbox, which this start lacks; start a new task instead"
             )));
         }
-        let old = self.latest_restart(by, id).await?;
+        let old = self.latest_restart(named).await?;
         if old.id != *id && old.live {
             return Err(restarted(id, &old.id));
         }
         spec.replaces = Some(old.id.clone());
         for id in spec.after.iter_mut().chain(&mut spec.after_ready) {
-            *id = self.latest_restart(by, id).await?.id;
+            *id = self.latest_restart(self.load(by, id).await?.0).await?.id;
         }
         self.check_successors(&old, spec).await?;
         // A stop that a suspended process takes later would end the old task, with no new one.
@@ -112,25 +113,15 @@ impl Engine {
                  it is suspended, resume or end it"
             )));
         }
-        let mut next = old.replaced_by.clone();
-        for _ in 0..MAX_FOLLOWED {
-            let Some(later) = next else { break };
-            match self.read(by, Select::ids([later])).await?.records.pop() {
-                Some(it) if it.live && it.replaced_by.is_none() => {
-                    return Err(restarted(id, &it.id));
-                }
-                later => next = later.and_then(|it| it.replaced_by),
-            }
-        }
         Ok(Some(old))
     }
 
     /// The last task in the line of this one's restarts, which may be itself.
-    async fn latest_restart(&self, by: &Owner, id: &TaskId) -> Result<Record> {
-        let (mut latest, _) = self.load(by, id).await?;
+    async fn latest_restart(&self, mut latest: Record) -> Result<Record> {
         for _ in 0..MAX_FOLLOWED {
             let Some(next) = latest.replaced_by.clone() else { break };
-            let Some(next) = self.read(by, Select::ids([next])).await?.records.pop() else { break };
+            let mut found = self.read(&latest.owner, Select::ids([next])).await?;
+            let Some(next) = found.records.pop() else { break };
             latest = next;
         }
         Ok(latest)
