@@ -39,7 +39,7 @@ enum Verb {
     Lint,
     /// Package the crates, then install and embed them from outside the checkout
     Package,
-    /// Lint and type-check the plugins that setup writes, and the npm package's launcher
+    /// Lint and type-check the plugins that setup writes, the npm package's launcher and the example workflows
     Plugins,
     Semver(semver::Args),
 }

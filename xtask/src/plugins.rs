@@ -1,5 +1,5 @@
 //! `cargo xtask plugins`: the checks of the TypeScript and JavaScript that `tasks setup` installs,
-//! that the npm package holds, or that tests run.
+//! that the npm package holds, or that tests run, and of the example workflows.
 
 use std::{fs, path::Path, process::Command};
 
@@ -11,6 +11,7 @@ const TOOLS: &str = "extra/plugins";
 const SOURCES: &str = "crates/tasks-adapters/src/hosts";
 /// These are linted, and not type-checked.
 const TEST_SCRIPTS: &str = "crates/tasks-cli/tests/interactive/scripts";
+const EXAMPLES: &str = "crates/tasks-cli/examples";
 
 pub(crate) fn run() -> Result<()> {
     let (folder, lists) = (tools::install(TOOLS)?, tools::lists().join(TOOLS));
@@ -32,7 +33,17 @@ pub(crate) fn run() -> Result<()> {
         node
     };
     process::run(&mut node("tsc"))?;
-    process::run(node("eslint").args(["--max-warnings", "0"]))
+    process::run(node("eslint").args(["--max-warnings", "0"]))?;
+
+    let examples = process::root().join(EXAMPLES);
+    let tool = |name: &str| {
+        let mut tool = Command::new(folder.join("conda/bin").join(name));
+        tool.current_dir(&checked);
+        tool
+    };
+    process::run(tool("shellcheck").arg(examples.join("review.sh")))?;
+    process::run(tool("ruff").args(["check", "--no-cache"]).arg(&examples))?;
+    process::run(tool("mypy").arg("--strict").arg(&examples))
 }
 
 fn copy_scripts(from: &str, to: &Path) -> Result<()> {

@@ -25,6 +25,7 @@ pub struct Bash {
     pub(crate) stdin: bool,
     pub(crate) until: Option<String>,
     pub(crate) every_ms: Option<u64>,
+    pub(crate) worktree: bool,
 }
 
 impl Bash {
@@ -74,6 +75,13 @@ impl Bash {
         Self { every_ms: Some(pause.as_millis().try_into().unwrap_or(u64::MAX)), ..self }
     }
 
+    /// Runs it in a new git [worktree](tasks_core::Worktree), on a new branch from HEAD. Both are
+    /// removed unless it leaves work in them.
+    #[must_use]
+    pub fn worktree(self) -> Self {
+        Self { worktree: true, ..self }
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         Path::new(self.cwd.as_deref().unwrap_or_default())
     }
@@ -94,7 +102,7 @@ impl Bash {
 }
 
 impl From<Bash> for TaskSpec {
-    fn from(Bash { command, cwd, env, pty, stdin, until, every_ms }: Bash) -> Self {
+    fn from(Bash { command, cwd, env, pty, stdin, until, every_ms, worktree }: Bash) -> Self {
         let mut args = json!({ "command": command, "pty": pty, "stdin": stdin });
         if let Some(cwd) = cwd {
             args["cwd"] = cwd.into();
@@ -107,6 +115,9 @@ impl From<Bash> for TaskSpec {
         }
         if let Some(every_ms) = every_ms {
             args["every_ms"] = every_ms.into();
+        }
+        if worktree {
+            args["worktree"] = true.into();
         }
         Self::new(Kind::BASH, args)
     }

@@ -40,4 +40,5 @@ impl fmt::Display for Containment {
 /// runtime, not inside `#[tokio::main]`.
 pub fn init() {
     tasks_os::tree::init_supervisor();
+    crate::steps::keep_if_asked();
 }

@@ -18,7 +18,7 @@ use tasks_os::{
     },
 };
 
-use crate::Program;
+use crate::{Program, shell::SYSTEM_FOLDERS, steps};
 
 /// Variables to set, or with `None` to remove. The `Debug` form hides their values.
 #[derive(Clone, Default)]
@@ -31,7 +31,7 @@ impl fmt::Debug for Variables {
 }
 
 impl Variables {
-    fn apply(&self, environment: &mut Environment) {
+    pub(crate) fn apply(&self, environment: &mut Environment) {
         for (name, value) in &self.0 {
             match value {
                 Some(value) => environment.set(name, value),
@@ -103,6 +103,8 @@ impl Launcher {
         let mut environment = Environment::inherited();
         // These describe the host's terminal, and would override the size of the task's.
         ["COLUMNS", "LINES"].iter().for_each(|name| environment.remove(name));
+        // The host may itself be part of a script.
+        environment.remove(steps::VARIABLE);
         defaults.iter().for_each(|(name, value)| environment.set(name, value));
         environment.set("PWD", &folder);
         self.variables.apply(&mut environment);
@@ -112,7 +114,7 @@ impl Launcher {
         if let Some(sandbox) = &program.sandbox {
             // A sandbox program may read settings from the folder that it starts in, so the task
             // does not choose that one. The task's folder is entered inside the sandbox.
-            let exports = pass_into_sandbox(&program.variables, &mut environment);
+            let exports = pass_into_sandbox(&program, &mut environment);
             let script = format!(r#"cd "$1" || exit; shift; {exports}"#);
             words.extend(sandbox.words.iter().map(OsString::from));
             words.extend(shell_prelude(script)?);
@@ -120,7 +122,7 @@ impl Launcher {
         } else if words.is_empty() {
             program.variables.apply(&mut environment);
         } else {
-            let script = pass_into_sandbox(&program.variables, &mut environment);
+            let script = pass_into_sandbox(&program, &mut environment);
             words.extend(shell_prelude(script)?);
         }
         let sandboxed = !words.is_empty();
@@ -130,6 +132,9 @@ impl Launcher {
         let search = [search.as_ref(), environment.get("PATH")];
         let folders = search.into_iter().flatten().flat_map(env::split_paths);
         let file = find_program(&words[0], folders)?;
+        if let Some(first) = program.first_on_path.filter(|_| !sandboxed) {
+            environment.set("PATH", path_with(&first, environment.get("PATH")));
+        }
         Ok(Command { file, words, folder, variables: environment, sandboxed })
     }
 }
@@ -144,13 +149,14 @@ fn shell_prelude(script: String) -> Result<[OsString; 4]> {
     ])
 }
 
-/// Hides `variables` in `environment` under harmless names, and returns the script that sets them.
+/// Hides the program's variables in `environment` under harmless names, and returns the script that
+/// sets them.
 ///
 /// Set outside a sandbox, `LD_PRELOAD` would run a task's code there. As arguments, values would
 /// show in `ps`.
-fn pass_into_sandbox(variables: &Variables, environment: &mut Environment) -> String {
+fn pass_into_sandbox(program: &Program, environment: &mut Environment) -> String {
     let mut script = String::new();
-    for (number, (name, value)) in variables.0.iter().enumerate() {
+    for (number, (name, value)) in program.variables.0.iter().enumerate() {
         let Some(value) = value else { continue };
         if name == "PATH" {
             // As without a sandbox, the host's PATH comes first in the search for the program.
@@ -160,5 +166,17 @@ fn pass_into_sandbox(variables: &Variables, environment: &mut Environment) -> St
         script += &format!(r#"[ -z "${carrier}" ] || export "${carrier}"; unset {carrier}; "#);
         environment.set(carrier, [&**name, value].join(OsStr::new("=")));
     }
+    if let Some(first) = &program.first_on_path {
+        script +=
+            r#"[ -z "$TASKS_FIRST" ] || export PATH="$TASKS_FIRST:$PATH"; unset TASKS_FIRST; "#;
+        environment.set("TASKS_FIRST", first);
+    }
     script
+}
+
+/// `path`, or else the folders that a shell searches without one, with the folder `first` in front.
+pub(crate) fn path_with(first: &Path, path: Option<&OsString>) -> OsString {
+    let path = path.cloned().unwrap_or_else(|| env::join_paths(SYSTEM_FOLDERS).unwrap_or_default());
+    let others = env::split_paths(&path).filter(|folder| folder != first && !path.is_empty());
+    env::join_paths([first.to_owned()].into_iter().chain(others)).unwrap_or(path)
 }

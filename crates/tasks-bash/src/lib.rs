@@ -19,6 +19,8 @@
 //! - A task ends when its shell exits. What it leaves running is counted, and stays cancellable.
 //! - A task with a terminal or a stdin becomes `input_required` when it waits for an answer.
 //! - With [`until`](Bash::until), a task runs its command again and again.
+//! - With [`steps`](BashProducer::steps), a command can run others, and agents, as its children.
+//! - With [`worktree`](Bash::worktree), it works in a git worktree of its own.
 //! - [`Containment`] says what a cancel, or the death of the host, is sure to end.
 //! - [`BashProducer::spawn`] runs a program that is not a task, such as a stdio server, under the
 //!   same containment.
@@ -38,6 +40,8 @@ mod question;
 mod requests;
 mod running;
 mod shell;
+mod steps;
+mod worktree;
 
 pub use bash::Bash;
 pub use containment::{Containment, init};
@@ -46,3 +50,7 @@ pub use open_files::{
 };
 pub use process::{Process, Program};
 pub use producer::BashProducer;
+// For the program `tasks` alone, and no part of the API.
+#[doc(hidden)]
+pub use steps::{AgentWork, StepRequest, StepWork};
+pub use worktree::TaskWorktree;

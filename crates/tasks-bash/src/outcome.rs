@@ -14,15 +14,13 @@ pub(crate) struct Explainer {
 }
 
 impl Explainer {
-    /// Shells exit with 127 for a command that was not found, and with 128 + N for one that the
-    /// signal N ended.
+    /// Shells exit with 127 for a command that was not found.
     pub(crate) fn outcome(&self, tree: &ProcessTree) -> Outcome {
         let mut outcome = tree.outcome();
         outcome.before_stop = tree.exited_before_stop();
-        match outcome.exit_code {
-            Some(127) => outcome.detail = outcome.detail.or_else(|| self.path_note.clone()),
-            Some(code) => outcome.signal = fatal_signal(code - 128).map(String::from),
-            None => {}
+        outcome.signal = signal_of(&outcome);
+        if outcome.exit_code == Some(127) {
+            outcome.detail = outcome.detail.or_else(|| self.path_note.clone());
         }
         if outcome.before_stop && outcome.signal.as_deref() == Some("KILL") {
             let victim = outcome.exit_code.is_none().then(|| tree.id());
@@ -30,6 +28,11 @@ impl Explainer {
         }
         outcome
     }
+}
+
+/// The signal that ended a shell or its command. Shells exit with 128 + N for the signal N.
+pub(crate) fn signal_of(outcome: &Outcome) -> Option<String> {
+    outcome.signal.clone().or_else(|| Some(fatal_signal(outcome.exit_code? - 128)?.to_owned()))
 }
 
 fn out_of_memory(kill: MemoryKill) -> String {

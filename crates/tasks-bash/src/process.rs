@@ -21,6 +21,8 @@ pub struct Program {
     pub(crate) variables: Variables,
     pub(crate) cwd: PathBuf,
     pub(crate) sandbox: Option<Sandbox>,
+    /// A folder that comes before all others on its PATH.
+    pub(crate) first_on_path: Option<PathBuf>,
 }
 
 impl Program {
@@ -30,7 +32,8 @@ impl Program {
     }
 
     pub(crate) fn of(words: Vec<OsString>) -> Self {
-        Self { words, variables: Variables::default(), cwd: PathBuf::new(), sandbox: None }
+        let (variables, cwd) = (Variables::default(), PathBuf::new());
+        Self { words, variables, cwd, sandbox: None, first_on_path: None }
     }
 
     /// Adds arguments.

@@ -3,11 +3,12 @@
 use std::{
     ffi::OsString,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use tasks_core::{
     BoxError, Error, Field, FieldType, Kind, Label, Layout, Outcome, Producer, ProducerInfo,
-    Result, TaskContext, async_trait,
+    Result, Sandbox, TaskContext, async_trait,
 };
 use tasks_os::{
     inspect::MemoryKills,
@@ -16,8 +17,15 @@ use tasks_os::{
 };
 
 use crate::{
-    Bash, Containment, Process, Program, console::Console, filters, launch::Launcher,
-    outcome::Explainer, poll::Poll, running, shell::Shell,
+    Bash, Containment, Process, Program, TaskWorktree,
+    console::Console,
+    filters,
+    launch::Launcher,
+    outcome::Explainer,
+    poll::Poll,
+    running,
+    shell::Shell,
+    steps::{self, Channel, Parent},
 };
 
 /// A model cannot work a pager, and Python would hold its output back.
@@ -29,6 +37,8 @@ const ON_PIPES: &[(&str, &str)] = &[
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GIT_EDITOR", "echo 'No editor without a terminal: use -m, --no-edit or pty.' >&2; false"),
 ];
+
+pub(crate) const OWNER: &str = "TASKS_OWNER";
 
 const UNTIL: &str =
     "Poll: rerun command until its output matches this; \"exit 0\": until it succeeds";
@@ -44,10 +54,11 @@ const EVERY: &str = "With until: pause between runs; default 5000";
 /// ```
 #[derive(Clone, Debug)]
 pub struct BashProducer {
-    shell: Shell,
+    pub(crate) shell: Shell,
     max_command_bytes: usize,
-    remote: bool,
-    launcher: Launcher,
+    pub(crate) remote: bool,
+    pub(crate) launcher: Launcher,
+    channel: Option<Arc<Channel>>,
 }
 
 impl Default for BashProducer {
@@ -57,6 +68,7 @@ impl Default for BashProducer {
             max_command_bytes: 120 << 10,
             remote: false,
             launcher: Launcher::new(),
+            channel: None,
         }
     }
 }
@@ -124,6 +136,16 @@ impl BashProducer {
         Self { remote: true, ..self }
     }
 
+    /// Lets commands run `tasks step` and `tasks agent`, and so have [steps](tasks_core::Step).
+    ///
+    /// `program` is the absolute path of the program `tasks`, which they then find first on their
+    /// PATH. Its link and the socket that it connects to are kept in `state_folder` if that exists,
+    /// and else in a temporary folder.
+    #[must_use]
+    pub fn steps(self, program: impl Into<PathBuf>, state_folder: impl Into<PathBuf>) -> Self {
+        Self { channel: Some(Arc::new(Channel::new(program.into(), state_folder.into()))), ..self }
+    }
+
     /// The level in force. If a supervisor is due and cannot start, the task fails: it never runs
     /// at a lower level than this.
     pub fn containment(&self) -> Containment {
@@ -133,6 +155,11 @@ impl BashProducer {
             Hold::Job => Containment::Job,
             Hold::Session => Containment::Session,
         }
+    }
+
+    /// The real folder that a task's `cwd` names, unless that is on [another machine](Self::remote).
+    pub fn folder(&self, cwd: &Path) -> Result<PathBuf> {
+        if self.remote { Ok(cwd.into()) } else { self.launcher.resolve(cwd) }
     }
 
     /// Starts a program that is not a task, with the containment, sandbox and variables of one.
@@ -152,7 +179,8 @@ impl BashProducer {
         for (name, value) in bash.variables()? {
             program = program.env(name, value);
         }
-        let program = program.env("TASKS_OWNER", cx.task().owner.as_str()).sandbox(cx.sandbox());
+        program = program.env(OWNER, cx.task().owner.as_str()).sandbox(cx.sandbox());
+        program.first_on_path = self.channel.as_ref().and_then(|channel| channel.programs());
         let defaults =
             [DEFAULTS, UTF_8_VARIABLES, if bash.pty { ON_A_TERMINAL } else { ON_PIPES }].concat();
 
@@ -163,11 +191,61 @@ impl BashProducer {
         } else {
             Console::pipes(bash.stdin).map_err(|error| cannot_start("the command", &error))?
         };
-        let path_note =
-            self.launcher.host_path(&program).and_then(|path| self.shell.path_note(&path));
+        let path_note = self.hidden_program_note(bash, cx).or_else(|| {
+            self.launcher.host_path(&program).and_then(|path| self.shell.path_note(&path))
+        });
         cx.works_in(self.launcher.resolve(bash.folder())?.to_string_lossy()).await;
         let tree = self.launcher.launch(program, &defaults, streams).await?;
         Ok((tree, console, Explainer { path_note, memory_kills: MemoryKills::now() }))
+    }
+
+    /// The note for exit code 127, if a sandbox may have hidden `tasks` from this command.
+    fn hidden_program_note(&self, bash: &Bash, cx: &TaskContext) -> Option<String> {
+        let is_sandboxed = cx.sandbox().is_some() || !self.launcher.sandbox.is_empty();
+        let has_steps = ["tasks step", "tasks agent"].iter().any(|it| bash.command.contains(it));
+        let note =
+            "a command was not found; if that was tasks, the sandbox hides it and blocks steps";
+        (is_sandboxed && has_steps).then(|| note.to_owned())
+    }
+
+    pub(crate) fn channel(&self) -> Result<&Channel> {
+        self.channel.as_deref().ok_or_else(|| Error::unsupported("this host offers no steps"))
+    }
+
+    /// Runs a command and the steps that it asks for.
+    async fn run_script(
+        &self,
+        bash: Bash,
+        worktree: Option<&TaskWorktree>,
+        cx: &TaskContext,
+    ) -> Result<Outcome, BoxError> {
+        let run = |bash| Box::pin(self.run_command(bash, worktree, cx));
+        match self.channel.as_ref().map(|channel| channel.ticket()) {
+            Some(Ok(ticket)) => {
+                let bash = bash.env(steps::VARIABLE, ticket.text());
+                Parent::script(self, bash.folder(), cx).serve_during(ticket, run(bash)).await
+            }
+            // The command may have no steps, so it runs all the same. Any step fails with the cause.
+            Some(Err(error)) => run(bash.env(steps::VARIABLE, format!(":{error}"))).await,
+            None => run(bash).await,
+        }
+    }
+
+    async fn run_command(
+        &self,
+        bash: Bash,
+        worktree: Option<&TaskWorktree>,
+        cx: &TaskContext,
+    ) -> Result<Outcome, BoxError> {
+        if let Some(poll) = Poll::of(&bash)? {
+            return Box::pin(poll.run(self, &bash, cx)).await;
+        }
+        let (tree, console, explainer) = self.launch(&bash, cx).await?;
+        let handle = tree.handle();
+        cx.has_processes(move || running::pids(&handle)).await;
+        // It would otherwise take memory for as long as the command runs.
+        drop(bash);
+        Ok(running::run(tree, console, &explainer, None, worktree, cx).await)
     }
 
     fn label(&self, bash: &Bash, folder: &Path) -> Result<Label> {
@@ -182,11 +260,7 @@ impl BashProducer {
         Ok(label)
     }
 
-    fn folder(&self, bash: &Bash) -> Result<PathBuf> {
-        if self.remote { Ok(bash.folder().into()) } else { self.launcher.resolve(bash.folder()) }
-    }
-
-    fn check_command(&self, command: &str) -> Result<()> {
+    pub(crate) fn check_command(&self, command: &str) -> Result<()> {
         let (size, limit) = (command.len(), self.max_command_bytes);
         Err(Error::invalid(if command.trim().is_empty() {
             "command is missing; give the shell text to run".into()
@@ -206,7 +280,7 @@ impl Producer for BashProducer {
 
     fn info(&self) -> ProducerInfo {
         let shell = if self.remote { "Shell" } else { self.shell.name() };
-        ProducerInfo::new(Kind::BASH, "a shell command")
+        let mut info = ProducerInfo::new(Kind::BASH, "a shell command")
             .field(Field::text("command", format!("{shell} text to run")).alias("cmd").telltale())
             .field(Field::text("cwd", "Working folder").alias("workdir"))
             .field(Field::new(FieldType::Pairs, "env", "Variables, as KEY=value").secret())
@@ -214,27 +288,38 @@ impl Producer for BashProducer {
             .field(Field::flag("stdin", "Keep stdin open for send_input"))
             .field(Field::text("until", UNTIL).telltale().gives_way())
             .field(Field::integer("every_ms", EVERY).shared_with(Kind::TIMER))
+            .field(TaskWorktree::field())
             .interactive()
-            .sandboxed()
+            .sandboxed();
+        info.steps = self.channel.is_some();
+        info
     }
 
     fn check(&self, bash: &Bash) -> Result<Label> {
-        self.label(bash, &self.folder(bash)?)
+        self.label(bash, &self.folder(bash.folder())?)
     }
 
     fn check_early(&self, bash: &Bash) -> Result<Label> {
-        self.label(bash, &self.folder(bash).unwrap_or_else(|_| bash.folder().into()))
+        self.label(bash, &self.folder(bash.folder()).unwrap_or_else(|_| bash.folder().into()))
+    }
+
+    async fn preflight(&self, bash: Bash, sandbox: Option<&Sandbox>) -> Result<()> {
+        match bash.worktree {
+            true => Box::pin(TaskWorktree::check(self, bash.folder(), sandbox)).await,
+            false => Ok(()),
+        }
     }
 
     async fn run(&self, bash: Bash, cx: TaskContext) -> Result<Outcome, BoxError> {
-        if let Some(poll) = Poll::of(&bash)? {
-            return Box::pin(poll.run(self, &bash, &cx)).await;
+        if !bash.worktree {
+            return self.run_script(bash, None, &cx).await;
         }
-        let (tree, console, explainer) = self.launch(&bash, &cx).await?;
-        let handle = tree.handle();
-        cx.has_processes(move || running::pids(&handle)).await;
-        // It would otherwise take memory for as long as the command runs.
-        drop(bash);
-        Ok(running::run(tree, console, &explainer, None, &cx).await)
+        Box::pin(async {
+            let worktree = TaskWorktree::create(self, bash.folder(), &cx).await?;
+            let outcome = self.run_script(bash.cwd(worktree.folder()), Some(&worktree), &cx).await;
+            worktree.close().await;
+            outcome
+        })
+        .await
     }
 }

@@ -14,6 +14,7 @@ use tasks_os::{
 use tokio::sync::{Notify, watch};
 
 use crate::{
+    TaskWorktree,
     console::{Console, ConsoleEvent, Typed},
     outcome::Explainer,
     poll::RunOutput,
@@ -28,17 +29,19 @@ pub(crate) fn pids(tree: &TreeHandle) -> Vec<u32> {
 /// Serves a started command until nothing of it runs.
 ///
 /// If it is one run of a poll, its output goes through `poll`, it gives the task no outcome, and
-/// what it leaves running is stopped.
+/// what it leaves running is stopped. The changes in a `worktree` are counted before an early outcome.
 pub(crate) async fn run(
     mut tree: ProcessTree,
     console: Console,
     explainer: &Explainer,
     poll: Option<&mut RunOutput>,
+    worktree: Option<&TaskWorktree>,
     cx: &TaskContext,
 ) -> Outcome {
     let leftovers_grace = poll.is_some().then(|| cx.children().capabilities().limits.grace);
     let (handle, detector) = (tree.handle(), Detector::new(console.input.is_some()));
-    let mut running = Running { tree: handle.clone(), console, detector, paused: false, poll, cx };
+    let mut running =
+        Running { tree: handle.clone(), console, detector, paused: false, poll, worktree, cx };
     let (early_outcome, early_outcomes) = watch::channel(None);
     let (queue, mut queued) = requests::queue();
     let serve = async {
@@ -107,6 +110,7 @@ struct Running<'a> {
     detector: Detector,
     paused: bool,
     poll: Option<&'a mut RunOutput>,
+    worktree: Option<&'a TaskWorktree>,
     cx: &'a TaskContext,
 }
 
@@ -135,6 +139,9 @@ impl Running<'_> {
                         Some(outcome) if finished => self.cx.leftovers(outcome.leftovers).await,
                         Some(outcome) => {
                             self.log_last_output().await;
+                            if let Some(worktree) = self.worktree {
+                                Box::pin(worktree.count()).await;
+                            }
                             self.cx.finish(outcome).await;
                             finished = true;
                         }

@@ -28,8 +28,8 @@ const PASS_EXIT_CODE: &str = "\n\nif (!$?) { if ($LASTEXITCODE) { exit $LASTEXIT
     exit [int]($Error[0].FullyQualifiedErrorId -notlike 'NativeCommandError*') }";
 
 /// The folders of a PATH that no login has added to.
-const SYSTEM_FOLDERS: [&str; 6] =
-    ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"];
+pub(crate) const SYSTEM_FOLDERS: [&str; 6] =
+    ["/usr/local/bin", "/usr/local/sbin", "/usr/bin", "/usr/sbin", "/bin", "/sbin"];
 
 /// A shell and its arguments, which the command follows.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Default for Shell {
 }
 
 impl Shell {
-    fn dialect(&self) -> Dialect {
+    pub(crate) fn dialect(&self) -> Dialect {
         self.0.first().map_or(Dialect::Posix, Dialect::of)
     }
 

@@ -31,7 +31,7 @@ pub(crate) fn of(settings: &Settings) -> Result<Option<Alert>> {
     if settings.notify_command.is_empty() {
         return Ok(None);
     }
-    let command = settings.shell_text(&settings.notify_command)?;
+    let command = settings.dialect().text(&settings.notify_command)?;
     // It is the user's own command, so the tasks' sandbox is not for it. If it runs `tasks`, a
     // failure there must not start it again.
     let bash =

@@ -170,7 +170,7 @@ impl CommandArguments {
     fn command(&self, settings: &Settings) -> Result<Option<String>> {
         let Some(first) = self.words.first() else { return Ok(None) };
         ensure!(!first.trim().is_empty(), "the command is empty; give one after --");
-        settings.shell_text(&self.words).map(Some)
+        Ok(Some(settings.dialect().text(&self.words)?))
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tasks_core::{Activity, Event, Holder, Inspection, Process, Snapshot};
+use tasks_core::{Activity, Event, Holder, Inspection, Process, Snapshot, Step};
 
 use crate::output;
 
@@ -55,6 +55,9 @@ pub(crate) fn task(task: &Snapshot) -> Value {
         "queue_place": task.queue_place,
         "replaces": task.replaces,
         "replaced_by": task.replaced_by,
+        "step": task.step.as_deref().map(step),
+        "steps": task.steps,
+        "worktree": task.worktree.as_deref(),
     })
 }
 
@@ -67,6 +70,10 @@ pub(crate) fn add_inspection(task: &mut Value, inspection: Option<&Inspection>) 
         inspection.map(|it| Value::from_iter(it.processes.iter().map(process))).into();
     task["process_count"] = inspection.map(|it| it.process_count).into();
     task["listening"] = json!(inspection.map(|it| &it.listening));
+}
+
+fn step(step: &Step) -> Value {
+    json!({ "key": step.key, "replay_of": step.replay_of })
 }
 
 fn activity(activity: &Activity) -> Value {

@@ -1,5 +1,6 @@
 //! The `tasks` binary: an MCP server for agents, and commands for the people beside them.
 #![forbid(unsafe_code)]
+#![recursion_limit = "256"]
 
 mod alerts;
 mod command_arguments;
@@ -15,8 +16,10 @@ mod reference;
 mod relay;
 mod scope;
 mod settings;
+mod step_options;
 mod table;
 mod terminal;
+mod tree;
 mod wiring;
 
 use std::{env, io, process::ExitCode};

@@ -1,5 +1,7 @@
 //! The tasks that a person's command may reach: everyone's, or inside a task only its owner's.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail, ensure};
 use futures_util::stream::BoxStream;
 use tasks_core::{Control, Kind, ListQuery, Owner, Page, Snapshot, Tasks, find_by_label};
@@ -47,15 +49,42 @@ impl Scope {
         self.store.tasks(owner.clone())
     }
 
+    /// An owner's tasks are followed by their steps.
     pub(crate) async fn list(&self, owner: Option<Owner>, query: ListQuery) -> Result<Page> {
         Ok(self.page(self.owner(owner)?.as_ref(), query).await?)
     }
 
-    async fn page(&self, owner: Option<&Owner>, query: ListQuery) -> tasks_core::Result<Page> {
-        match owner {
-            Some(owner) => self.tasks(owner).list(query).await,
-            None => self.store.operator.overview(query).await,
+    /// Adds the scripts of these steps, where a page has ended before them.
+    pub(crate) async fn add_scripts(&self, tasks: &mut Vec<Snapshot>) -> Result<()> {
+        let mut known: HashSet<_> = tasks.iter().map(|task| task.id.clone()).collect();
+        let mut next = 0;
+        while let Some(task) = tasks.get(next).filter(|_| self.confined_to.is_none()) {
+            if let Some(id) = task.script().filter(|id| known.insert((*id).clone())).cloned() {
+                let script = self.store.operator.find(id.as_str()).await?.pop();
+                tasks.splice(next + 1..next + 1, script);
+            }
+            next += 1;
         }
+        Ok(())
+    }
+
+    async fn page(&self, owner: Option<&Owner>, query: ListQuery) -> tasks_core::Result<Page> {
+        let Some(tasks) = owner.map(|owner| self.tasks(owner)) else {
+            return self.store.operator.overview(query).await;
+        };
+        let (mut page, mut next) = (tasks.list(query.clone()).await?, 0);
+        let mut of_steps = query.clone();
+        of_steps.offset = 0;
+        while let Some(task) = page.tasks.get(next).filter(|_| next < query.limit) {
+            if task.steps.is_some() {
+                let steps = tasks.steps_of(task).list(of_steps.clone()).await?;
+                page.tasks.splice(next + 1..next + 1, steps.tasks);
+            }
+            next += 1;
+        }
+        page.more |= page.tasks.len() > query.limit;
+        page.tasks.truncate(query.limit);
+        Ok(page)
     }
 
     /// An item whenever some task has changed, whoever owns it.

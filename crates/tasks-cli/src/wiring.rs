@@ -5,12 +5,13 @@ mod agents;
 #[cfg(feature = "mcp-client")]
 mod servers;
 
-use std::sync::Arc;
+use std::{env, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tasks_bash::BashProducer;
 use tasks_core::{Operator, Owner, Producers, Registry, Tasks};
 use tasks_local::LocalRegistry;
+use tasks_os::files::real_path;
 use tasks_sqlite::SqliteRegistry;
 use tasks_timer::TimerProducer;
 
@@ -52,7 +53,7 @@ pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
         None => Ok(Store::new(sqlite(settings, role).await?)),
         #[cfg(feature = "postgres")]
         Some(url) => {
-            let producers = producers_with(bash(settings).remote(), settings)?;
+            let producers = producers_with(bash_with_steps(settings).remote(), settings)?;
             Ok(Store::new(postgres(url, producers, settings)?.open().await?))
         }
         #[cfg(not(feature = "postgres"))]
@@ -120,7 +121,7 @@ pub(crate) fn in_memory(settings: &Settings) -> Result<Store> {
 
 /// Commands and timers, and the kinds for which the settings name a program.
 pub(crate) fn producers(settings: &Settings) -> Result<Producers> {
-    producers_with(bash(settings), settings)
+    producers_with(bash_with_steps(settings), settings)
 }
 
 fn producers_with(bash: BashProducer, settings: &Settings) -> Result<Producers> {
@@ -129,12 +130,21 @@ fn producers_with(bash: BashProducer, settings: &Settings) -> Result<Producers> 
     let lacks_servers = !cfg!(feature = "mcp-client") && !settings.servers.is_empty();
     ensure!(!lacks_servers, "[servers] needs a build with the feature `mcp-client`");
 
-    let producers = Producers::new().with(bash)?.with(TimerProducer::new())?;
+    let producers = Producers::new().with(bash.clone())?.with(TimerProducer::new())?;
     #[cfg(feature = "agents")]
-    let producers = agents::add(producers, settings)?;
+    let producers = agents::add(producers, bash, settings)?;
     #[cfg(feature = "mcp-client")]
     let producers = servers::add(producers, settings)?;
     Ok(producers)
+}
+
+/// The producer of commands, which may run this program as `tasks step`.
+pub(crate) fn bash_with_steps(settings: &Settings) -> BashProducer {
+    match env::current_exe().and_then(|program| real_path(&program)) {
+        Ok(program) => bash(settings).steps(program, &settings.home),
+        // An upgrade has deleted it.
+        Err(_) => bash(settings),
+    }
 }
 
 pub(crate) fn bash(settings: &Settings) -> BashProducer {

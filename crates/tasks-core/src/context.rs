@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use crate::{
-    Error, Event, Input, Outcome, Result, Sandbox, Signal, Snapshot, Tasks,
+    Error, Event, Input, Observe, Outcome, Result, Sandbox, Signal, Snapshot, Tasks, Worktree,
     backend::{Accepted, ProcessList, Report},
 };
 
@@ -83,6 +83,16 @@ impl TaskContext {
         self.report(Report::Folder(folder.into())).await;
     }
 
+    /// Sets the task's [`worktree`](Snapshot::worktree).
+    pub async fn worktree(&self, worktree: Worktree) {
+        self.report(Report::Worktree(Box::new(worktree))).await;
+    }
+
+    /// Says which parts of a step's output came from [stderr](crate::Step::stderr).
+    pub async fn stderr(&self, parts: Vec<(u64, u64)>) {
+        self.report(Report::Stderr(parts)).await;
+    }
+
     /// Lets the task be [inspected](crate::Inspection). `pids` lists its processes on this machine,
     /// parents first. It is called off the runtime, and only when someone asks.
     pub async fn has_processes(&self, pids: impl Fn() -> Vec<u32> + Send + Sync + 'static) {
@@ -104,7 +114,7 @@ impl TaskContext {
     /// The task stays live, takes stops and may write until `run` returns. Of the outcome that
     /// `run` then returns, only the survivors count.
     pub async fn finish(&self, mut outcome: Outcome) {
-        outcome.before_stop |= self.shared.stop.borrow().is_none();
+        outcome.before_stop |= !self.is_stopped();
         self.report(Report::Finish(self.annotate(outcome))).await;
     }
 
@@ -118,6 +128,11 @@ impl TaskContext {
         let mut stop = self.shared.stop.clone();
         let given = stop.wait_for(Option::is_some).await.ok().and_then(|stop| *stop);
         given.unwrap_or(Stop::new(Duration::ZERO))
+    }
+
+    /// Whether the task has been told to stop.
+    pub fn is_stopped(&self) -> bool {
+        self.shared.stop.borrow().is_some()
     }
 
     /// The owner's next request to an [`interactive`](crate::ProducerInfo::interactive) task.
@@ -135,6 +150,20 @@ impl TaskContext {
         &self.children
     }
 
+    /// The [children](Self::children) of each task that this one is a restart of, directly or not.
+    /// The latest comes first, and there are at most 100.
+    pub async fn earlier_children(&self) -> Vec<Tasks> {
+        const MAX_RUNS: usize = 100;
+        let (registry, owner) = (&self.children.registry, &self.task().owner);
+        let (mut runs, mut earlier) = (Vec::new(), self.task().replaces.clone());
+        while let Some(id) = earlier.filter(|_| runs.len() < MAX_RUNS) {
+            runs.push(Tasks::new(Arc::clone(registry), owner.child(&id)));
+            let seen = registry.observe(owner, &id, Observe::default()).await;
+            earlier = seen.ok().and_then(|seen| seen.snapshot.replaces);
+        }
+        runs
+    }
+
     /// What the task's programs must run under, if its kind is
     /// [`sandboxed`](crate::ProducerInfo::sandboxed).
     pub fn sandbox(&self) -> Option<&Sandbox> {
@@ -144,9 +173,7 @@ impl TaskContext {
     /// Adds the sandbox's note to a failure, unless a stop is the cause.
     pub(crate) fn annotate(&self, outcome: Outcome) -> Outcome {
         match self.sandbox() {
-            Some(sandbox) if outcome.before_stop || self.shared.stop.borrow().is_none() => {
-                sandbox.annotate(outcome)
-            }
+            Some(sandbox) if outcome.before_stop || !self.is_stopped() => sandbox.annotate(outcome),
             _ => outcome,
         }
     }

@@ -132,6 +132,11 @@ impl Owner {
         Self(format!("{self}{}{id}", Self::BELOW))
     }
 
+    /// Whether `other` is this owner, or descends from it.
+    pub(crate) fn contains(&self, other: &Self) -> bool {
+        other.0.strip_prefix(&self.0).is_some_and(|it| it.is_empty() || it.starts_with(Self::BELOW))
+    }
+
     /// The tasks that this owner descends from by [`child`](Self::child), nearest first.
     pub fn ancestors(&self) -> impl Iterator<Item = TaskId> {
         let below_root = self.0.split_once(Self::BELOW).map_or("", |(_, rest)| rest);

@@ -78,8 +78,10 @@ mod signal;
 mod snapshot;
 mod spec;
 mod status;
+mod step;
 mod tasks;
 mod watch;
+mod worktree;
 
 pub use async_trait::async_trait;
 
@@ -112,8 +114,10 @@ pub use signal::Signal;
 pub use snapshot::Snapshot;
 pub use spec::{Start, TaskSpec};
 pub use status::Status;
+pub use step::{Step, StepCounts};
 pub use tasks::{Claimed, Tasks};
 pub use watch::{Matches, Watch};
+pub use worktree::Worktree;
 
 /// What the author of a [`Registry`] needs: the runner's side of a [`TaskContext`], and a way to
 /// keep work off the runtime.

@@ -31,8 +31,10 @@ pub struct Limits {
     pub max_pattern_bytes: usize,
     /// Events kept per task: 1,000.
     pub max_events: usize,
-    /// Levels of subagents: 3.
+    /// Levels of subagents and steps: 3.
     pub max_depth: usize,
+    /// The [steps](crate::Step) of one script, with their own steps: 1,000.
+    pub max_steps: usize,
     /// The longest that any one call waits: 1 day.
     pub max_wait: Duration,
     /// The time between asking a task to stop and killing it: 3 s.
@@ -67,6 +69,7 @@ impl Default for Limits {
             max_pattern_bytes: 4 << 10,
             max_events: 1_000,
             max_depth: 3,
+            max_steps: 1_000,
             max_wait: DAY,
             grace: Duration::from_secs(3),
             leaving_grace: Duration::from_secs(1),

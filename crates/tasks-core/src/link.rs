@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use crate::{
     Action, BoxError, Error, Event, Outcome, Request, Result, Sandbox, Snapshot, Stop, TaskContext,
-    Tasks, context::Shared,
+    Tasks, Worktree, context::Shared,
 };
 
 /// How many reports or requests may queue before their sender waits.
@@ -135,6 +135,10 @@ pub enum Report {
     Folder(String),
     /// How to list its processes.
     Processes(ProcessList),
+    /// The parts of a step's output that came from stderr.
+    Stderr(Vec<(u64, u64)>),
+    /// Its worktree, as that is now.
+    Worktree(Box<Worktree>),
 }
 
 /// Lists a running task's processes.

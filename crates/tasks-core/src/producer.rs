@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-use crate::{BoxError, Field, Kind, Layout, Outcome, Result, TaskContext};
+use crate::{BoxError, Field, Kind, Layout, Outcome, Result, Sandbox, TaskContext};
 
 /// One kind of work. The [crate's front page](crate) has an example.
 #[async_trait]
@@ -23,6 +23,12 @@ pub trait Producer: Send + Sync + 'static {
     /// Implement it to leave out checks of what those may make, such as a folder.
     fn check_early(&self, args: &Self::Args) -> Result<Label> {
         self.check(args)
+    }
+
+    /// Refuses a start after [`check`](Self::check), for what takes a program to find out. It is
+    /// not asked about a task that runs only [`after`](crate::TaskSpec::after) others.
+    async fn preflight(&self, _args: Self::Args, _sandbox: Option<&Sandbox>) -> Result<()> {
+        Ok(())
     }
 
     /// Does the work. An error or a panic fails this task alone.
@@ -53,6 +59,8 @@ pub struct ProducerInfo {
     pub parent: bool,
     /// Whether it runs programs, and does so under [`TaskContext::sandbox`].
     pub sandboxed: bool,
+    /// Whether its tasks can run `tasks step` and `tasks agent`, of which a model is then told.
+    pub steps: bool,
 }
 
 impl ProducerInfo {
@@ -67,6 +75,7 @@ impl ProducerInfo {
             resumable: false,
             parent: false,
             sandboxed: false,
+            steps: false,
         }
     }
 

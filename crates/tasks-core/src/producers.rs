@@ -2,10 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
+use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, Field, Kind, Label, Producer, ProducerInfo, Result, backend::Job};
+use crate::{
+    Error, Field, Kind, Label, Producer, ProducerInfo, Result, Sandbox, TaskSpec, backend::Job,
+};
 
 /// The names that `start_task` had in release 1 for the fields common to all kinds. The list never
 /// grows, since a host's producer may have any other name.
@@ -98,6 +101,11 @@ impl Producers {
         Ok(Prepared { label, job: self.resume(kind, args)? })
     }
 
+    /// See [`Producer::preflight`].
+    pub async fn preflight(&self, spec: &TaskSpec) -> Result<()> {
+        self.entry(&spec.kind)?.1.preflight(&spec.args, spec.sandbox.as_ref())?.await
+    }
+
     /// The work of a task that was accepted earlier. It is not checked again: a timer's moment,
     /// for one, may have passed since.
     pub fn resume(&self, kind: &Kind, args: &Value) -> Result<Job> {
@@ -147,9 +155,12 @@ impl fmt::Debug for Producers {
     }
 }
 
+type Check<'a> = BoxFuture<'a, Result<()>>;
+
 trait Erased: Send + Sync {
     fn check(&self, args: &Value) -> Result<Label>;
     fn check_early(&self, args: &Value) -> Result<Label>;
+    fn preflight<'a>(&'a self, args: &Value, sandbox: Option<&'a Sandbox>) -> Result<Check<'a>>;
     fn job(self: Arc<Self>, args: &Value) -> Result<Job>;
 }
 
@@ -160,6 +171,10 @@ impl<P: Producer> Erased for P {
 
     fn check_early(&self, args: &Value) -> Result<Label> {
         Producer::check_early(self, &read::<P>(args)?)
+    }
+
+    fn preflight<'a>(&'a self, args: &Value, sandbox: Option<&'a Sandbox>) -> Result<Check<'a>> {
+        Ok(Producer::preflight(self, read::<P>(args)?, sandbox))
     }
 
     fn job(self: Arc<Self>, args: &Value) -> Result<Job> {

@@ -34,13 +34,15 @@ use crate::{
 /// 9. **The host's runtime is never blocked**, and may be a current-thread runtime.
 ///
 /// Every future here may be dropped at any point without losing anything.
+///
+/// In a registry that has [steps](crate::Step), their script's owner finds them too.
 #[async_trait]
 pub trait Registry: Send + Sync + 'static {
     /// Accepts a task, and returns as soon as it is listed, and any task that it
     /// [replaces](TaskSpec::replaces) has stopped.
     async fn start(&self, by: &Owner, spec: TaskSpec) -> Result<Snapshot>;
 
-    /// As `start`, but runs `job` in this process instead of a producer. `spec.args` is unused.
+    /// As `start`, but runs `job` in this process instead of a producer. `spec.args` is only shown.
     async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot>;
 
     /// What it takes to start a task again. It changes nothing.

@@ -9,7 +9,10 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use crate::{Activity, Holder, Kind, Layout, Notify, Owner, Status, TaskId, Watch};
+use crate::{
+    Activity, Holder, Kind, Layout, Notify, Owner, Status, Step, StepCounts, TaskId, Watch,
+    Worktree,
+};
 
 /// A task at one moment. It holds no environment values and no typed input.
 #[derive(Clone, derive_more::Debug, PartialEq, Eq)]
@@ -85,6 +88,12 @@ pub struct Snapshot {
     pub key: Option<String>,
     /// The task that started it.
     pub parent: Option<TaskId>,
+    /// What it is to its parent, if it is a step.
+    pub step: Option<Arc<Step>>,
+    /// Where its own steps stand, if it has started any.
+    pub steps: Option<StepCounts>,
+    /// The git worktree that was made for it.
+    pub worktree: Option<Arc<Worktree>>,
     /// How its notices are delivered.
     pub notify: Notify,
     /// Whether it outlives its host.
@@ -155,6 +164,9 @@ impl Snapshot {
             call_id: None,
             key: None,
             parent,
+            step: None,
+            steps: None,
+            worktree: None,
             notify: Notify::default(),
             detached: false,
             worker: None,
@@ -176,6 +188,11 @@ impl Snapshot {
     /// Its shell text, if it is a command.
     pub fn command(&self) -> Option<&str> {
         self.args.get("command")?.as_str()
+    }
+
+    /// The task that it is a step of.
+    pub fn script(&self) -> Option<&TaskId> {
+        self.parent.as_ref().filter(|_| self.step.is_some())
     }
 
     /// How long it has run, or ran.

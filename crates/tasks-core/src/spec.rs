@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Kind, Notify, Pattern, Sandbox, TaskId, Watch};
+use crate::{Kind, Notify, Pattern, Sandbox, Step, TaskId, Watch};
 
 /// Everything needed to start a task. It is data, so that another process can run it.
 ///
@@ -56,6 +56,9 @@ pub struct TaskSpec {
     /// sends no more notices. This one runs when nothing of it is left. See [`Restart`](crate::Restart).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<TaskId>,
+    /// Makes it a step of the task that starts it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<Step>,
 }
 
 impl TaskSpec {
@@ -78,6 +81,7 @@ impl TaskSpec {
             after_ready: Vec::new(),
             queue: None,
             replaces: None,
+            step: None,
         }
     }
 

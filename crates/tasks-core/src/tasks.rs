@@ -10,7 +10,7 @@ use crate::{
     find_by_label,
 };
 
-/// One owner's tasks. No call on it can reach another owner's. Cloning it is cheap.
+/// One owner's tasks and their steps. No call on it can reach another owner's. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Tasks {
     pub(crate) registry: Arc<dyn Registry>,
@@ -52,6 +52,13 @@ impl Tasks {
     /// A handle for an id. Whether there is such a task shows at its first use.
     pub fn handle(&self, id: TaskId) -> TaskHandle {
         TaskHandle::new(self.clone(), id)
+    }
+
+    /// The [steps](crate::Step) of a script, which is one of these tasks or one of their steps. For
+    /// any other task, there are none.
+    pub fn steps_of(&self, script: &Snapshot) -> Self {
+        let parent = if self.owner.contains(&script.owner) { &script.owner } else { &self.owner };
+        Self::new(Arc::clone(&self.registry), parent.child(&script.id))
     }
 
     /// The running task that has this label, or else the latest. See [`find_by_label`].

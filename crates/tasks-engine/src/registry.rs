@@ -25,7 +25,11 @@ pub type ChangeStream = BoxStream<'static, ()>;
 #[async_trait]
 impl Registry for Engine {
     async fn start(&self, by: &Owner, spec: TaskSpec) -> Result<Snapshot> {
-        self.note_owner(by).await.start_task(by, spec).await
+        let awaited = [spec.after.as_slice(), &spec.after_ready].concat();
+        match self.note_owner(by).await.start_task(by, spec).await {
+            Err(error) => Err(self.explain_refusal(by, &awaited, error).await),
+            started => started,
+        }
     }
 
     async fn adopt(&self, by: &Owner, spec: TaskSpec, job: Job) -> Result<Snapshot> {
@@ -33,7 +37,8 @@ impl Registry for Engine {
     }
 
     async fn prepare_restart(&self, by: &Owner, id: &TaskId) -> Result<Restart> {
-        self.note_owner(by).await.restart_of(by, id).await
+        let restart = |owner| async move { self.restart_of(&owner, id).await };
+        self.note_owner(by).await.on_task_or_step(by, id, restart).await
     }
 
     async fn list(&self, by: &Owner, query: ListQuery) -> Result<Page> {
@@ -41,11 +46,15 @@ impl Registry for Engine {
     }
 
     async fn observe(&self, by: &Owner, id: &TaskId, query: Observe) -> Result<Observation> {
-        self.note_owner(by).await.observe_task(by, id, query).await
+        let query = &query;
+        let observe = |owner| async move { self.observe_task(&owner, id, query.clone()).await };
+        self.note_owner(by).await.on_task_or_step(by, id, observe).await
     }
 
     async fn control(&self, by: &Owner, id: &TaskId, control: Control) -> Result<Snapshot> {
-        self.note_owner(by).await.control_task(by, id, control).await
+        let control = &control;
+        let act = |owner| async move { self.control_task(&owner, id, control.clone()).await };
+        self.note_owner(by).await.on_task_or_step(by, id, act).await
     }
 
     async fn claim(&self, by: &Owner, query: Claim) -> Result<Delivery> {

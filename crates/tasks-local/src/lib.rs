@@ -19,7 +19,6 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod folder;
 mod registry;
 mod store;
 #[cfg(test)]

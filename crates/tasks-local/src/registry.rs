@@ -1,11 +1,15 @@
 //! Putting the registry together.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, Once},
+};
 
-use tasks_core::{Alert, Kind, Limits, Producers, Result, TaskId};
+use tasks_core::{Alert, Error, Kind, Limits, Producers, Result, TaskId};
 use tasks_engine::{Engine, FileLogs, IdSource, Parts, Signals};
+use tasks_os::files::ProcessFolder;
 
-use crate::{folder::LogFolder, store::MemoryStore};
+use crate::store::MemoryStore;
 
 /// A registry that lives and ends with this process.
 ///
@@ -63,7 +67,7 @@ impl Builder {
 
     /// Makes the registry. See [`LocalRegistry::new`].
     pub fn build(self) -> Result<LocalRegistry> {
-        let (folder, signals) = (LogFolder::create()?, Signals::default());
+        let (folder, signals) = (log_folder()?, Signals::default());
         let logs = FileLogs::new(folder.path().to_owned());
         let store = MemoryStore::new(signals.clone(), folder);
         let mut parts = Parts::new(Arc::new(store), Arc::new(logs), signals, self.producers);
@@ -71,6 +75,19 @@ impl Builder {
         parts.ids = self.ids.unwrap_or(parts.ids);
         Ok(LocalRegistry { engine: Engine::new(parts).with_alert(self.alert) })
     }
+}
+
+pub(crate) fn log_folder() -> Result<ProcessFolder> {
+    const PREFIX: &str = "tasks-logs-";
+    static CLEAN_UP: Once = Once::new();
+    let parent = std::env::temp_dir();
+    CLEAN_UP.call_once(|| ProcessFolder::remove_abandoned(&parent, PREFIX));
+    ProcessFolder::create(&parent, PREFIX).map_err(|error| {
+        Error::unavailable(format!(
+            "cannot make a folder for logs in {}: {error}; set TMPDIR to a writable folder",
+            parent.display()
+        ))
+    })
 }
 
 impl fmt::Debug for Builder {

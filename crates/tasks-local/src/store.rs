@@ -12,8 +12,7 @@ use tasks_engine::{
     Changed, Changes, Edit, Ledger, OwnerState, Record, Scan, Select, Signals, Store, StoredEvent,
     Totals, Window, clock,
 };
-
-use crate::folder::LogFolder;
+use tasks_os::files::ProcessFolder;
 
 /// Whether a record is live, its rank and its id. A listing runs from the greatest to the least.
 type SortKey = (bool, u64, TaskId);
@@ -25,7 +24,7 @@ pub(crate) struct MemoryStore {
     all: Mutex<AllTasks>,
     signals: Signals,
     /// The store outlives every task's writes, so it holds the folder of their logs.
-    _folder: LogFolder,
+    _folder: ProcessFolder,
 }
 
 /// One owner's state.
@@ -46,7 +45,7 @@ struct AllTasks {
 }
 
 impl MemoryStore {
-    pub(crate) fn new(signals: Signals, folder: LogFolder) -> Self {
+    pub(crate) fn new(signals: Signals, folder: ProcessFolder) -> Self {
         Self { owners: DashMap::new(), all: Mutex::default(), signals, _folder: folder }
     }
 

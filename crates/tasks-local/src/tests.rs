@@ -22,7 +22,7 @@ use tasks_testkit::{
 };
 use tokio::sync::{oneshot, watch};
 
-use crate::{folder::LogFolder, store::MemoryStore};
+use crate::{registry::log_folder, store::MemoryStore};
 
 const LONG: Duration = Duration::from_secs(60);
 
@@ -86,7 +86,7 @@ impl Backend for Controls {
     }
 
     async fn open(&self, producers: Producers, limits: Limits) -> Engine {
-        let (folder, signals) = (LogFolder::create().unwrap(), Signals::default());
+        let (folder, signals) = (log_folder().unwrap(), Signals::default());
         let logs = Arc::new(FileLogs::new(folder.path().to_owned()));
         let store = Disturbed(MemoryStore::new(signals.clone(), folder), self.clone());
         Engine::new(Parts { limits, ..Parts::new(Arc::new(store), logs, signals, producers) })

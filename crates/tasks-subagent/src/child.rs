@@ -1,9 +1,10 @@
 //! A running subagent's side of its task.
 
 use std::{
-    fmt,
+    fmt, mem,
+    path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -15,6 +16,8 @@ use tool_tasks::{Approval, ApprovalRequest, Decision, Permission, Settings, Tool
 
 /// How long a task that has been told to stop waits for a slow backend during its cleanup.
 const CLEANUP_TIMEOUT: Duration = Duration::from_millis(300);
+/// The longest turn in which JSON is sought.
+const MAX_ANSWER_BYTES: usize = 4 << 20;
 
 /// How a subagent answers, shows progress and starts work of its own. Clones share the task.
 #[derive(Clone)]
@@ -26,6 +29,9 @@ struct Shared {
     tools: Tools,
     approval: Arc<dyn Approval>,
     mid_line: AtomicBool,
+    folder: Option<PathBuf>,
+    /// What it has said in this turn, if its answer is to be checked.
+    answer: Option<Mutex<String>>,
 }
 
 impl Child {
@@ -34,9 +40,12 @@ impl Child {
         name: String,
         approval: Arc<dyn Approval>,
         settings: Settings,
+        folder: Option<PathBuf>,
+        keeps_answer: bool,
     ) -> Self {
         let tools = Tools::new(cx.children().clone(), approval.clone()).with_settings(settings);
-        Self(Arc::new(Shared { cx, name, tools, approval, mid_line: AtomicBool::new(false) }))
+        let (mid_line, answer) = (AtomicBool::new(false), keeps_answer.then(Mutex::default));
+        Self(Arc::new(Shared { cx, name, tools, approval, mid_line, folder, answer }))
     }
 
     /// The subagent's task, as it was when it began to run.
@@ -50,6 +59,12 @@ impl Child {
         self.0.cx.sandbox()
     }
 
+    /// The folder in which it must work, if its task names one or has a worktree. See
+    /// [`SubagentProducer::folders`](crate::SubagentProducer::folders).
+    pub fn folder(&self) -> Option<&Path> {
+        self.0.folder.as_deref()
+    }
+
     /// The tools to give its model. They reach only its own tasks, under the parent's policy.
     pub fn tools(&self) -> &Tools {
         &self.0.tools
@@ -60,6 +75,12 @@ impl Child {
         if !text.is_empty() {
             self.0.cx.write(text).await;
             self.0.mid_line.store(!text.ends_with('\n'), Relaxed);
+            if let Some(answer) = &self.0.answer {
+                let mut answer = answer.lock().unwrap_or_else(PoisonError::into_inner);
+                if answer.len() <= MAX_ANSWER_BYTES {
+                    answer.push_str(text);
+                }
+            }
         }
     }
 
@@ -91,6 +112,12 @@ impl Child {
             done = step => Some(done),
             () = gave_up => None,
         }
+    }
+
+    /// What it has said since the last call, unless that was too much to keep.
+    pub(crate) fn take_answer(&self) -> Option<String> {
+        let mut answer = self.0.answer.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
+        Some(mem::take(&mut *answer)).filter(|answer| answer.len() <= MAX_ANSWER_BYTES)
     }
 
     pub(crate) async fn end_line(&self) {

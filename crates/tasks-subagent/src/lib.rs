@@ -13,6 +13,7 @@
 #[cfg(feature = "acp")]
 mod acp;
 mod agent;
+mod answer;
 mod child;
 mod input;
 mod producer;

@@ -1,14 +1,21 @@
 //! The producer of the kind `agent`: which agents there are, and what a request may ask.
 
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
+use tasks_bash::{BashProducer, TaskWorktree};
 use tasks_core::{
-    BoxError, Error, Field, Kind, Label, Outcome, Producer, ProducerInfo, Result, TaskContext,
-    async_trait,
+    BoxError, Error, Field, Kind, Label, Outcome, Producer, ProducerInfo, Result, Sandbox,
+    TaskContext, async_trait,
 };
 use tool_tasks::{Approval, Settings, text::one_line};
 
-use crate::{Agent, Child, Subagent, turns};
+use crate::{Agent, Child, Subagent, answer::Schema, turns};
 
 const MAX_PROMPT_BYTES: usize = 1 << 20;
 
@@ -21,6 +28,7 @@ pub struct SubagentProducer {
     approval: Arc<dyn Approval>,
     settings: Settings,
     linger: Duration,
+    folders: Option<BashProducer>,
 }
 
 impl SubagentProducer {
@@ -32,6 +40,7 @@ impl SubagentProducer {
             approval: Arc::new(approval),
             settings: Settings::default(),
             linger: Duration::from_secs(30 * 60),
+            folders: None,
         };
         producer.tool_settings(Settings::default())
     }
@@ -56,6 +65,36 @@ impl SubagentProducer {
     #[must_use]
     pub fn linger(self, linger: Duration) -> Self {
         Self { linger, ..self }
+    }
+
+    /// Offers the fields `cwd` and `worktree`. `launcher` finds the folders, and runs git. Every
+    /// agent must then work in its [`Child::folder`], as an `AcpAgent` does.
+    #[must_use]
+    pub fn folders(self, launcher: BashProducer) -> Self {
+        Self { folders: Some(launcher), ..self }
+    }
+
+    /// The folder that a request names, and what finds it.
+    fn folder<'a>(&'a self, args: &'a Subagent) -> Result<Option<(&'a BashProducer, &'a Path)>> {
+        let none = || Error::unsupported("this host's agents take no cwd and no worktree");
+        args.folder().map(|cwd| Ok((self.folders.as_ref().ok_or_else(none)?, cwd))).transpose()
+    }
+
+    async fn converse(
+        &self,
+        args: Subagent,
+        folder: Option<PathBuf>,
+        cx: &TaskContext,
+    ) -> Result<Outcome, BoxError> {
+        let (name, agent) = self.find(args.agent.as_deref())?;
+        let (approval, settings) = (self.approval.clone(), self.settings.clone());
+        let child =
+            Child::new(cx.clone(), name.into(), approval, settings, folder, args.schema.is_some());
+        let conversation = tokio::select! {
+            opened = agent.open(child.clone()) => opened?,
+            _ = cx.stopped() => return Ok(Outcome::stopped()),
+        };
+        Ok(turns::run(conversation, args, cx, &child, self.linger).await)
     }
 
     fn find(&self, name: Option<&str>) -> Result<(&str, &dyn Agent)> {
@@ -88,16 +127,30 @@ impl Producer for SubagentProducer {
 
     fn info(&self) -> ProducerInfo {
         let names = format!("One of: {}", one_line(&self.names(), MAX_NAMES_BYTES));
-        ProducerInfo::new(Kind::AGENT, "a subagent; its answer is the output")
+        let info = ProducerInfo::new(Kind::AGENT, "a subagent; its answer is the output")
             .field(Field::text("prompt", "The whole job; it sees nothing else").telltale())
             .field(Field::text("agent", names).alias("subagent_type").telltale())
             .field(Field::flag("keep_open", "Take more messages by send_input, until eof"))
             .interactive()
             .parent()
-            .sandboxed()
+            .sandboxed();
+        let cwd = Field::text("cwd", "An agent's too").shared_with(Kind::BASH);
+        if self.folders.is_some() { info.field(cwd).field(TaskWorktree::field()) } else { info }
     }
 
     fn check(&self, args: &Subagent) -> Result<Label> {
+        let mut label = self.check_early(args)?;
+        if let Some((launcher, cwd)) = self.folder(args)? {
+            let folder = launcher.folder(cwd)?;
+            let is_known = folder.is_absolute() && !args.worktree;
+            label.cwd = folder.to_str().filter(|_| is_known).map(String::from);
+        }
+        Ok(label)
+    }
+
+    fn check_early(&self, args: &Subagent) -> Result<Label> {
+        self.folder(args)?;
+        args.schema.as_ref().map(Schema::new).transpose()?;
         let (name, _) = self.find(args.agent.as_deref())?;
         if args.prompt.trim().is_empty() {
             return Err(Error::invalid("`prompt` is missing; say what the agent should do"));
@@ -108,15 +161,28 @@ impl Producer for SubagentProducer {
         Ok(Label::new(format!("{name}: {}", one_line(&args.prompt, 200))))
     }
 
+    async fn preflight(&self, args: Subagent, sandbox: Option<&Sandbox>) -> Result<()> {
+        match self.folder(&args)?.filter(|_| args.worktree) {
+            Some((launcher, cwd)) => TaskWorktree::check(launcher, cwd, sandbox).await,
+            None => Ok(()),
+        }
+    }
+
     async fn run(&self, args: Subagent, cx: TaskContext) -> Result<Outcome, BoxError> {
-        let (name, agent) = self.find(args.agent.as_deref())?;
-        let child =
-            Child::new(cx.clone(), name.to_owned(), self.approval.clone(), self.settings.clone());
-        let conversation = tokio::select! {
-            opened = agent.open(child.clone()) => opened?,
-            _ = cx.stopped() => return Ok(Outcome::stopped()),
+        let (worktree, folder) = match self.folder(&args)? {
+            Some((launcher, cwd)) if args.worktree => {
+                let worktree = TaskWorktree::create(launcher, cwd, &cx).await?;
+                let folder = worktree.folder().to_owned();
+                (Some(worktree), Some(folder))
+            }
+            Some((launcher, cwd)) => (None, Some(launcher.folder(cwd)?)),
+            None => (None, None),
         };
-        Ok(turns::run(conversation, args, &cx, &child, self.linger).await)
+        let outcome = self.converse(args, folder, &cx).await;
+        if let Some(worktree) = worktree {
+            worktree.close().await;
+        }
+        outcome
     }
 }
 

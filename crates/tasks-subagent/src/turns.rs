@@ -1,15 +1,19 @@
 //! One subagent from its prompt to its outcome: turns, the waits between them, and the end.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tasks_core::{
     BoxError, Close, Event, EventType, ListQuery, Outcome, Result, Snapshot, TaskContext,
+    backend::offload,
 };
 use tool_tasks::Message;
 
-use crate::{Child, Conversation, Subagent, input::InputQueue};
+use crate::{Child, Conversation, Subagent, answer::Schema, input::InputQueue};
 
 const QUESTION: &str = "its answer is in the output; send_input text to go on, or eof to end it";
+
+/// How often an answer that does not match its schema is sent back.
+const MAX_CORRECTIONS: usize = 2;
 
 /// Runs a conversation until it is finished, broken or stopped, and leaves nothing of it running.
 pub(crate) async fn run(
@@ -28,7 +32,7 @@ pub(crate) async fn run(
             grace = stop.grace;
             Outcome::stopped()
         }
-        result = turns.run_all(args.prompt) => match result {
+        result = turns.answer(args) => match result {
             Ok(()) => Outcome::success(),
             Err(error) => {
                 child.during_cleanup(child.event(Event::new(EventType::Error, error.to_string()))).await;
@@ -52,10 +56,35 @@ struct Turns<'a> {
 }
 
 impl Turns<'_> {
+    async fn answer(&mut self, args: Subagent) -> Result<(), BoxError> {
+        let Some(schema) = args.schema else { return self.run_all(args.prompt).await };
+        let schema = Arc::new(Schema::new(&schema)?);
+        let (mut message, mut corrections) = (schema.request(&args.prompt), 0);
+        loop {
+            self.run_all(message).await?;
+            let answer =
+                self.child.take_answer().ok_or("the answer is too long to search for JSON")?;
+            let judge = Arc::clone(&schema);
+            match offload(move || judge.accept(&answer)).await? {
+                Ok(json) => {
+                    self.cx.write(json + "\n").await;
+                    return Ok(());
+                }
+                Err(fault) if corrections == MAX_CORRECTIONS => return Err(fault.into()),
+                Err(fault) => {
+                    self.child.event(Event::new(EventType::Error, &fault)).await;
+                    (message, corrections) = (schema.correction(&fault), corrections + 1);
+                }
+            }
+        }
+    }
+
     async fn run_all(&mut self, prompt: String) -> Result<(), BoxError> {
         let teammate = self.input.expects_more();
         let mut next = Some(prompt);
         while let Some(message) = next {
+            // Only the last turn has the answer.
+            self.child.take_answer();
             self.input.serve_during(self.cx, self.conversation.turn(message)).await?;
             self.child.end_line().await;
             next = if teammate { self.await_parent().await? } else { self.await_tasks().await? };

@@ -16,6 +16,9 @@ tool() {
     update tool_call_update "\"toolCallId\":\"t\",\"status\":\"$2\",\"content\":[{\"type\":\"content\",$(text "$3")}]"
 }
 
+# progress TITLE OUTPUT: updates a tool call that goes on.
+progress() { update tool_call_update "\"toolCallId\":\"t\",\"title\":\"$1\",\"content\":[{\"type\":\"content\",$(text "$2")}]"; }
+
 # numbers MEMBER COUNT: updates a tool call, with that many numbers in that member.
 numbers() { update tool_call_update "\"toolCallId\":\"t\",\"$1\":{\"all\":[$(seq -f %.0f "$2" | paste -sd, -)]}"; }
 
@@ -60,6 +63,9 @@ nest() {
     echo "$result" >>nested
 }
 
+# Answers the prompt in `$line`.
+turn() { [[ $line =~ \"text\":\"([^\"]*)\" ]] && eval "${BASH_REMATCH[1]%\\n}"; }
+
 version=1
 eval "$1"
 while read -r line; do
@@ -69,7 +75,7 @@ while read -r line; do
     *'"session/new"'*) reply '{"sessionId":"s"}' ;;
     *'"session/prompt"'*)
         stop_reason=end_turn
-        [[ $line =~ \"text\":\"([^\"]*)\" ]] && eval "${BASH_REMATCH[1]}"
+        turn
         reply "{\"stopReason\":\"$stop_reason\"}"
         ;;
     esac

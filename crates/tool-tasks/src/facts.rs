@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use tasks_core::{Activity, ActivityState, Holder, Inspection, Process, Snapshot};
+use tasks_core::{Activity, ActivityState, Holder, Inspection, Process, Snapshot, StepCounts};
 
 use crate::text::{defuse_tags, duration, one_line, visible};
 
@@ -19,7 +19,8 @@ const MAX_PORTS: usize = 4;
 type Fact = (&'static str, String);
 
 /// All that is known of a task's work, as names and values: `command`, `until`, `cwd`,
-/// `activity`, `processes`, `listening`, `port` and `changed since start`. Each value is one line.
+/// `activity`, `processes`, `listening`, `port`, `steps`, `replayed`, `worktrees kept`,
+/// `worktree`, `note` and `changed since start`. Each value is one line.
 pub fn facts(task: &Snapshot, inspection: Option<&Inspection>) -> Vec<(&'static str, String)> {
     [work(task, inspection), findings(task)].concat()
 }
@@ -51,6 +52,10 @@ pub(crate) fn findings(task: &Snapshot) -> Vec<Fact> {
     };
     let mut facts = Vec::from_iter(task.last_activity.as_ref().map(|it| activity(task, it)));
     facts.extend(task.port_holders.iter().take(MAX_PORTS).map(port));
+    facts.extend(task.steps.into_iter().flat_map(steps));
+    facts.extend(worktree(task).map(|line| ("worktree", line)));
+    let notes = task.worktree.iter().flat_map(|worktree| worktree.notes());
+    facts.extend(notes.map(|note| ("note", note)));
     if task.changed_count > 0 {
         let mut used = 0;
         let paths = task.changed_files.iter().map(|path| quoted(path, CHANGED_BYTES));
@@ -64,6 +69,28 @@ pub(crate) fn findings(task: &Snapshot) -> Vec<Fact> {
         ));
     }
     facts
+}
+
+/// Its worktree, if it still has one.
+pub(crate) fn worktree(task: &Snapshot) -> Option<String> {
+    let worktree = task.worktree.as_ref().filter(|worktree| !worktree.removed)?;
+    let is_uncounted = task.status.is_terminal() && worktree.files_changed.is_none();
+    let line = format!("{worktree}{}", if is_uncounted { "; changes not counted" } else { "" });
+    Some(quoted(&line, MAX_COMMAND))
+}
+
+fn steps(counts: StepCounts) -> impl Iterator<Item = Fact> {
+    let replayed = (counts.replayed > 0).then(|| {
+        let what = "of its steps did not run again, and gave their earlier output";
+        ("replayed", format!("{} {what}", counts.replayed))
+    });
+    let kept = (counts.worktrees > 0).then(|| {
+        (
+            "worktrees kept",
+            format!("{}, with work of its steps; get_task names them", counts.worktrees),
+        )
+    });
+    [("steps", counts.to_string())].into_iter().chain(replayed).chain(kept)
 }
 
 pub(crate) fn listening(addresses: &[SocketAddr]) -> Fact {

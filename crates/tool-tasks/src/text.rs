@@ -19,6 +19,8 @@ pub fn details(task: &Snapshot) -> Vec<String> {
     details.extend(task.signal.as_ref().map(|name| format!("signal {}", one_line(name, 20))));
     details.extend(task.detail.as_ref().map(|detail| one_line(detail, 600)));
     details.extend(task.question.as_deref().map(asks));
+    let replay_of = task.step.as_ref().and_then(|step| step.replay_of.as_ref());
+    details.extend(replay_of.map(|id| format!("replay of {id}")));
     if task.leftovers > 0 {
         details.push(format!("{} still running", task.leftovers));
     }
@@ -86,16 +88,21 @@ pub(crate) fn line(task: &Snapshot, status: Status, details: Vec<String>, label:
 
 /// The status lines of as many tasks as fit in `bytes`, and a count of the others.
 pub(crate) fn status_lines(tasks: &[Snapshot], bytes: usize) -> String {
+    let mut lines = that_fit(tasks.iter().map(status_line), bytes);
+    if lines.len() < tasks.len() {
+        lines.push(format!("{} more: list_tasks shows them.", tasks.len() - lines.len()));
+    }
+    lines.join("\n")
+}
+
+/// As many of the first lines as fit in `bytes`.
+pub(crate) fn that_fit(lines: impl IntoIterator<Item = String>, bytes: usize) -> Vec<String> {
     let mut used = 0;
     let fits = |line: &String| {
         used += line.len() + 1;
         used <= bytes
     };
-    let mut lines: Vec<_> = tasks.iter().map(status_line).take_while(fits).collect();
-    if lines.len() < tasks.len() {
-        lines.push(format!("{} more: list_tasks shows them.", tasks.len() - lines.len()));
-    }
-    lines.join("\n")
+    lines.into_iter().take_while(fits).collect()
 }
 
 pub(crate) fn asks(question: &str) -> String {

@@ -70,7 +70,7 @@ impl Tools {
 
     /// A short section for the system prompt, on when to use the tools and what a notice is.
     pub fn system_prompt(&self) -> String {
-        catalog::system_prompt(&self.settings)
+        catalog::system_prompt(&self.tasks.capabilities(), &self.settings)
     }
 
     /// Runs a model's call. Whatever goes wrong is a result too, which tells the model what to do.

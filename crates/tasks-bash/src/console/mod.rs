@@ -78,7 +78,7 @@ impl Console {
             let has_room = self.undrawn() < MAX_UNDRAWN;
             let draw = self.terminal.as_mut().map(|terminal| terminal.renderer.draw());
             let answers = tokio::select! {
-                bytes = self.output.read(), if has_room => return ConsoleEvent::Output(bytes),
+                Some(bytes) = self.output.read(), if has_room => return ConsoleEvent::Output(bytes),
                 () = or_never(self.input.as_mut().map(InputWriter::flush)) => {
                     return ConsoleEvent::InputWritten;
                 }

@@ -76,7 +76,8 @@ impl Poll {
                 let tree = move || current.lock().unwrap_or_else(PoisonError::into_inner).clone();
                 cx.has_processes(move || tree().iter().flat_map(running::pids).collect()).await;
             }
-            let mut outcome = running::run(tree, console, &explainer, Some(&mut output), cx).await;
+            let mut outcome =
+                running::run(tree, console, &explainer, Some(&mut output), None, cx).await;
             let (is_silent, matched) = (output.is_silent_after_output(), output.end_run(cx).await);
             if self.is_last(&mut outcome, matched, number) {
                 if let (true, Some(detail)) = (is_silent, &mut outcome.detail) {

@@ -5,11 +5,17 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tasks_core::{ListQuery, Owner, Snapshot, Status};
 
-use crate::{diagnostics, json, output, scope::Scope, settings::Settings, table::Table};
+use crate::{
+    diagnostics, json, output,
+    scope::Scope,
+    settings::Settings,
+    table::Table,
+    tree::{self, Node},
+};
 
 const ROWS: usize = 50;
 
-/// List every owner's tasks, live ones first
+/// List every owner's tasks, live ones first, each with those that it has started
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Only this owner's tasks
@@ -36,11 +42,15 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let mut query = ListQuery::default();
     (query.status, query.live) = (args.status, args.live);
     query.limit = args.limit.unwrap_or(if args.all || args.json { usize::MAX } else { ROWS });
-    let page = Scope::open(settings).await?.list(args.owner, query).await?;
+    let scope = Scope::open(settings).await?;
+    let mut page = scope.list(args.owner, query).await?;
     if args.json {
         json::print(&page.tasks.iter().map(json::task).collect::<Vec<_>>())?;
     } else {
-        table(&page.tasks).print_fitted()?;
+        if args.status.is_none() && args.limit.is_none() {
+            scope.add_scripts(&mut page.tasks).await?;
+        }
+        table(page.tasks).print_fitted()?;
     }
     if page.more && args.limit.is_none() {
         diagnostics::print("there are more; --all lists them");
@@ -48,17 +58,20 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn table(tasks: &[Snapshot]) -> Table {
+fn table(tasks: Vec<Snapshot>) -> Table {
     let mut table = Table::with_header(&["ID", "STATUS", "EXIT", "AGE", "OWNER", "LABEL"]);
-    for task in tasks {
+    for Node { task, branch } in tree::arrange(tasks) {
+        // The tree shows whose a step is.
+        let owner =
+            if branch.is_empty() || task.step.is_none() { task.owner.as_str() } else { "-" };
         let exit = task.exit_code.map(|code| code.to_string()).or_else(|| task.signal.clone());
         table.row([
             task.id.as_str(),
             task.status.as_str(),
             exit.as_deref().unwrap_or("-"),
             &output::age(task.created_at),
-            task.owner.as_str(),
-            &task.label,
+            owner,
+            &(branch + &task.label),
         ]);
         table.style(1, output::status_style(task.status));
     }

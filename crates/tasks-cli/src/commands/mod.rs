@@ -1,5 +1,6 @@
 //! The verbs, one file each.
 
+mod agent;
 mod attach;
 mod cancel;
 mod completions;
@@ -17,6 +18,7 @@ mod setup;
 mod show;
 mod start;
 mod status;
+mod step;
 mod top;
 mod wait;
 #[cfg(feature = "postgres")]
@@ -25,6 +27,7 @@ mod worker;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result};
+use tasks_bash::StepRequest;
 
 use crate::{
     diagnostics,
@@ -36,6 +39,8 @@ pub(crate) enum Command {
     Mcp(mcp::Args),
     Run(run::Args),
     Start(start::Args),
+    Step(step::Args),
+    Agent(agent::Args),
     #[command(alias = "list")]
     Ls(ls::Args),
     Status(status::Args),
@@ -71,6 +76,8 @@ impl Command {
             Self::Doctor(_) | Self::Setup(_) | Self::Completions(_) => {
                 errors.iter().take(1).for_each(|it| diagnostics::print(format_args!("{it:#}")));
             }
+            // The settings that count are those of the process that runs the script.
+            Self::Step(_) | Self::Agent(_) if StepRequest::has_script() => {}
             _ if !errors.is_empty() => return Err(errors.remove(0)),
             _ => {}
         }
@@ -82,6 +89,8 @@ impl Command {
             Self::Mcp(args) => mcp::run(args, settings).await,
             Self::Run(args) => run::run(args, settings).await,
             Self::Start(args) => start::run(args, settings).await,
+            Self::Step(args) => step::run(args, settings).await,
+            Self::Agent(args) => agent::run(args, settings).await,
             Self::Ls(args) => ls::run(args, settings).await,
             Self::Status(args) => status::run(args, settings).await,
             Self::Show(args) => show::run(args, settings).await,

@@ -34,6 +34,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
+    wiring::raise_open_file_limit();
     let store = match args.shell.needs_shared_store(settings)? {
         true => wiring::open(settings, Role::Passive).await?,
         false => wiring::in_memory(settings)?,

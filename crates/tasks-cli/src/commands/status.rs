@@ -19,7 +19,7 @@ const MAX_FAILURES: usize = 1000;
 /// Print one line for a status bar, such as "2 running, 1 asks, 1 failed"
 ///
 /// With nothing to count, it prints "idle". A lost task counts as failed, and one that has been
-/// restarted does not.
+/// restarted does not. A script counts as one task, whatever its steps.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Only this owner's tasks
@@ -49,6 +49,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let folder = args.here.then(|| real_path(Path::new("."))).transpose();
     let folder = folder.context("cannot find the current folder")?;
     let is_wanted = |task: &Snapshot| match &folder {
+        _ if task.script().is_some() => false,
         Some(folder) => task.cwd.as_ref().is_some_and(|cwd| Path::new(cwd).starts_with(folder)),
         None => true,
     };

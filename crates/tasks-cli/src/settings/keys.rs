@@ -56,7 +56,8 @@ pub(crate) const KEYS: &[Key] = keys! {
     notify_command: Command(notify_command) "What runs when a task asks or fails. It gets the task as JSON on stdin";
 
     max_tasks: Count(limits.max_tasks) "Live tasks per owner";
-    max_depth: Count(limits.max_depth) "Levels of subagents";
+    max_depth: Count(limits.max_depth) "Levels of subagents and steps";
+    max_steps: Count(limits.max_steps) "Steps of one script";
     max_events: Count(limits.max_events) "Events kept per task";
     max_log_bytes: DiskSize(limits.max_log_bytes) "One task's log; past it, the head and a rolling tail are kept";
     max_total_log_bytes: DiskSize(limits.max_total_log_bytes) "All finished tasks' logs; past it, the oldest tasks are removed";

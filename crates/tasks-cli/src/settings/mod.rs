@@ -106,14 +106,6 @@ impl Settings {
         self.shell.first().map_or(Dialect::Posix, Dialect::of)
     }
 
-    /// One word is shell text already, and several are a program and its arguments.
-    pub(crate) fn shell_text(&self, words: &[String]) -> Result<String> {
-        match words {
-            [text] => Ok(text.clone()),
-            words => Ok(self.dialect().join(words)?),
-        }
-    }
-
     /// Whether the settings name a store that has ever been used.
     pub(crate) fn has_store(&self) -> bool {
         self.home.exists() || self.database_url.is_some()

@@ -1,6 +1,7 @@
 //! The subagents that `[agents.NAME]` tables name.
 
 use anyhow::Result;
+use tasks_bash::BashProducer;
 use tasks_core::Producers;
 use tasks_subagent::{AcpAgent, SubagentProducer};
 use tool_tasks::DenyAll;
@@ -9,11 +10,16 @@ use crate::settings::Settings;
 
 /// Nobody is there to ask, so an agent's requests for permission are refused unless its table
 /// allows them.
-pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers> {
+pub(super) fn add(
+    producers: Producers,
+    bash: BashProducer,
+    settings: &Settings,
+) -> Result<Producers> {
     if settings.agents.is_empty() {
         return Ok(producers);
     }
-    let mut agents = SubagentProducer::new(DenyAll).tool_settings(settings.tools.clone());
+    let mut agents =
+        SubagentProducer::new(DenyAll).tool_settings(settings.tools.clone()).folders(bash);
     for (name, table) in &settings.agents {
         let mut agent = AcpAgent::new(super::bash(settings), &table.command)
             .args(&table.args)

@@ -12,6 +12,7 @@ mod opencode;
 #[path = "../support/mod.rs"]
 mod support;
 mod turns;
+mod workflow;
 
 use serde_json::json;
 use support::{Lab, Reply, Server};

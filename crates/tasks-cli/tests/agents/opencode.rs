@@ -11,8 +11,8 @@ use crate::{
     support::{BINARY, Server, alive, e2e_tool, eventually, gate},
 };
 
-/// Starts opencode on `prompt`. It asks before it runs a command, and has the task tools itself.
-fn delegate(prompt: &str) -> (Server, String, Harness) {
+/// A lab whose agent is opencode. It asks before it runs a command, and has the task tools itself.
+pub(crate) fn with_opencode() -> Harness {
     let mut harness = Harness::new(Dialect::Chat("tasks_"));
     for feature in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"] {
         harness.set(&format!("OPENCODE_DISABLE_{feature}"), "1");
@@ -33,15 +33,31 @@ fn delegate(prompt: &str) -> (Server, String, Harness) {
     let opencode = e2e_tool(&format!("hosts/node_modules/opencode-linux-{arch}/bin/opencode"));
     let settings = "args = ['acp']\nallow_permissions = true\nstartup_timeout_ms = 240000";
     harness.lab.config(format!("[agents.opencode]\ncommand = {opencode:?}\n{settings}"));
+    harness
+}
+
+fn delegate(prompt: &str) -> (Server, String, Harness) {
+    let harness = with_opencode();
     let mut server = harness.lab.server(&[]);
     let id = server.call("start_task", json!({ "prompt": prompt, "yield_ms": 0 })).id;
     (server, id, harness)
 }
 
 #[track_caller]
-fn asked(harness: &Harness, about: &str) -> Request {
-    let request = harness.model.next_within(Duration::from_secs(240));
-    let request = request.unwrap_or_else(|| panic!("no request: {:?}", harness.lab.ls()));
+pub(crate) fn asked(harness: &Harness, about: &str) -> Request {
+    let mut failure = None;
+    let request = (0..48).find_map(|_| {
+        let request = harness.model.next_within(Duration::from_secs(5));
+        failure = harness.lab.ls().into_iter().find(|task| task["status"] == "failed");
+        (request.is_some() || failure.is_some()).then_some(request)
+    });
+    let request = request.flatten().unwrap_or_else(|| {
+        panic!(
+            "no request: {}{:?}",
+            harness.lab.cli(&["ls"]).ok(),
+            failure.map(|it| it["detail"].clone())
+        )
+    });
     assert!(request.body.contains(about), "{about:?} is not in {}", request.body);
     request
 }
@@ -63,7 +79,7 @@ fn opencode_runs_to_its_answer() {
             reply.text
         );
         let history = history(&mut server, &id);
-        for event in ["tool_call", "permission granted", "product-42"] {
+        for event in ["tool_call: echo product", "permission granted", "product-42"] {
             assert!(history.contains(event), "{event} is not in {history}");
         }
         assert_eq!(harness.lab.processes(), [server.pid()]);

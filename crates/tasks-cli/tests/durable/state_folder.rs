@@ -66,7 +66,8 @@ fn the_state_is_private_and_holds_no_values_or_input() {
         let id = server.start_with("echo up; read a; sleep 600", more).id;
         lab.cli(&["send", &id, "hunter2"]).ok();
     }
-    for path in tree(&lab.state) {
+    // The one link is that to the program, for scripts.
+    for path in tree(&lab.state).into_iter().filter(|path| !path.is_symlink()) {
         let mode = path.metadata().unwrap().permissions().mode();
         assert_eq!(mode & 0o077, 0, "{path:?} has the mode {mode:o}");
         let bytes = fs::read(&path).unwrap_or_default();

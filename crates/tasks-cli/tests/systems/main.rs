@@ -9,6 +9,7 @@ mod containment;
 mod hosts;
 mod loops;
 mod sharing;
+mod steps;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
         hosts::tests,
         loops::tests,
         sharing::tests,
+        steps::tests,
         terminal::tests,
         #[cfg(windows)]
         windows::tests,

@@ -143,13 +143,17 @@ fn accept(
         return Err(Error::new(ErrorKind::Closed, message));
     }
     let freed = draft.records.iter().filter(|it| it.live && leaving.contains(&it.id)).count();
-    if draft.ledger.live.saturating_sub(freed as u64) >= limits.max_tasks as u64 {
+    // A script's steps wait for room, once they are accepted.
+    let (max, name) = match new.script_owner {
+        Some(_) => (limits.max_steps, "max_steps"),
+        None => (limits.max_tasks, "max_tasks"),
+    };
+    if draft.ledger.live.saturating_sub(freed as u64) >= max as u64 {
         return Err(Error::new(
             ErrorKind::Limit,
             format!(
-                "the limit of {} live tasks (max_tasks) is reached; wait for one to end, or stop \
-                 one with cancel_task",
-                limits.max_tasks
+                "the limit of {max} live tasks ({name}) is reached; wait for one to end, or stop \
+                 one with cancel_task"
             ),
         ));
     }

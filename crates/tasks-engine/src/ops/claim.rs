@@ -2,7 +2,7 @@
 
 use std::{future::ready, mem, time::Duration};
 
-use tasks_core::{Claim, Delivery, Error, Limits, Owner, Receipt, Result, Shown};
+use tasks_core::{Claim, Delivery, Error, Limits, Owner, Receipt, Result, Shown, TaskId};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::load::{state_of, store_or_memory};
@@ -173,7 +173,11 @@ impl Engine {
             delivery.notices.push(notice);
         }
         for shown in &claim.shown {
-            let Ok(record) = draft.get(&shown.task_id) else { continue };
+            let Ok(record) = draft.get(&shown.task_id) else {
+                // It may be a step, which has no notices to lease.
+                delivery.receipt.covers.push(shown.clone());
+                continue;
+            };
             record.lease_shown(shown, &lease, now);
             let mut told = record.clone();
             acknowledge(&mut told, shown);
@@ -186,8 +190,21 @@ impl Engine {
 
     /// Gives back what a receipt leased, after marking what it covers as `told` or not.
     pub(crate) async fn end_lease(&self, by: &Owner, receipt: Receipt, told: bool) -> Result<()> {
+        let unknown = self.end_own_lease(by, receipt.clone(), told).await?;
+        for id in unknown.iter().filter(|_| told) {
+            if let Some(owner) = self.owner_of_step(by, id).await {
+                let mut receipt = receipt.clone();
+                receipt.covers.retain(|shown| shown.task_id == *id);
+                self.end_own_lease(&owner, receipt, told).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same, for the owner's own tasks. Returns the ids of any others.
+    async fn end_own_lease(&self, by: &Owner, receipt: Receipt, told: bool) -> Result<Vec<TaskId>> {
         if receipt.covers.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let ids: Vec<_> = receipt.covers.iter().map(|shown| shown.task_id.clone()).collect();
         let end = move |record: &mut Record| {
@@ -203,13 +220,14 @@ impl Engine {
 
         let (engine, owner) = (self.clone(), by.clone());
         let in_store = tokio::spawn(async move {
+            let select = Select::ids(ids.clone());
             let edit = move |draft: &mut Draft| {
                 draft.records.iter_mut().for_each(end);
-                Ok(())
+                Ok(ids.into_iter().filter(|id| draft.get(id).is_err()).collect())
             };
             // After this long the lease has run out, and its notices may have been told again.
             let limit = engine.limits().notice_lease.max(Limits::default().notice_lease);
-            timeout(limit, engine.edit(&owner, Select::ids(ids), edit)).await.ok()
+            timeout(limit, engine.edit(&owner, select, edit)).await.ok()
         });
         let in_store = async {
             let result = in_store.await.ok().flatten();
@@ -218,7 +236,7 @@ impl Engine {
         };
         let in_memory = || {
             local.iter().for_each(|task| task.fall_behind());
-            ready(is_all_local.then_some(()))
+            ready(is_all_local.then(Vec::new))
         };
         store_or_memory(self.write_timeout(by), in_store, in_memory).await
     }

@@ -49,7 +49,9 @@ impl Engine {
             self.0.sweep_now.notify_one();
         }
 
-        let keep = limits.keep_per_owner.max(1) as u64;
+        // A restart of a script looks for all its steps.
+        let steps = record.script_owner.as_ref().map_or(1, |_| limits.max_steps);
+        let keep = limits.keep_per_owner.max(steps) as u64;
         let excess = finished.saturating_sub(keep) as usize;
         if excess == 0 {
             return Ok(());

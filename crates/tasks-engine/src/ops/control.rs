@@ -42,6 +42,12 @@ impl Engine {
                 return Err(Error::new(ErrorKind::Limit, message));
             }
             _ if record.ending.is_some() => return Err(finished(&record.snapshot(now))),
+            _ if let Some(script) = record.script() => {
+                return Err(Error::unsupported(format!(
+                    "{id} is a step, which can only be cancelled; send input and signals to its \
+                     script, {script}"
+                )));
+            }
             _ => {}
         }
         let result = self.command(&record, Command::Control(control)).await;

@@ -14,6 +14,7 @@ mod read;
 mod recover;
 mod restart;
 mod start;
+mod steps;
 mod sweep;
 mod take;
 

@@ -16,6 +16,7 @@ impl Engine {
     pub(super) async fn queue_for(&self, spec: &TaskSpec) -> Result<Option<Membership>> {
         let configured = &self.limits().queues;
         let queue = match (&spec.queue, spec.args["command"].as_str()) {
+            _ if spec.step.as_ref().is_some_and(|step| step.replay_of.is_some()) => None,
             (Some(name), _) => {
                 let named = Queue::new(name)?;
                 configured.iter().find(|it| it.name == named.name).cloned().or(Some(named))

@@ -57,6 +57,13 @@ impl Withheld {
 impl Engine {
     pub(crate) async fn restart_of(&self, by: &Owner, id: &TaskId) -> Result<Restart> {
         let (record, _) = self.load(by, id).await?;
+        if record.step.is_some() {
+            let script = record.script().map(|id| format!(", {id}"));
+            return Err(Error::unsupported(format!(
+                "{id} is a step, which only its script can start; restart the script{}",
+                script.unwrap_or_default()
+            )));
+        }
         let Some(mut missing) = record.origin.withheld.clone() else {
             return Err(Error::unsupported(format!(
                 "{id} cannot be restarted: it is the host's own work, or an older version of tasks \

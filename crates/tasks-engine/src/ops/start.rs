@@ -27,16 +27,10 @@ impl Engine {
     pub(crate) async fn start_task(&self, by: &Owner, mut spec: TaskSpec) -> Result<Snapshot> {
         let info = self.parts().producers.get(&spec.kind)?;
         self.check_spec(by, &spec)?;
-        let max_depth = self.limits().max_depth;
-        if info.parent && by.ancestors().count() >= max_depth {
-            return Err(Error::new(
-                ErrorKind::Limit,
-                format!(
-                    "subagents nest at most {max_depth} deep (max_depth); do this work yourself"
-                ),
-            ));
-        }
-        if spec.detach && !self.parts().detach {
+        self.check_depth(by, &spec, info.parent)?;
+        if spec.detach && spec.step.is_some() {
+            return Err(cannot_detach("a step stays in the process that starts it"));
+        } else if spec.detach && !self.parts().detach {
             return Err(cannot_detach("this registry cannot run a task that outlives its host"));
         }
         let checked = async {
@@ -47,6 +41,10 @@ impl Engine {
             let prepare = if is_early { Producers::prepare_early } else { Producers::prepare };
             let prepared = prepare(&self.parts().producers, &spec.kind, &spec.args)
                 .map_err(|error| with_restart_advice(error, &spec))?;
+            if !is_early {
+                let preflight = self.parts().producers.preflight(&spec);
+                preflight.await.map_err(|error| with_restart_advice(error, &spec))?;
+            }
             Ok((prepared, old.and_then(|old| old.replaced_by)))
         };
         let (prepared, earlier_restart) = match checked.await {
@@ -87,8 +85,8 @@ impl Engine {
     ) -> Result<Snapshot> {
         let Checked { record, job, .. } = &mut checked;
         let placement = match self.peers() {
-            Some(peers) => peers.place(&record.owner, &spec).await?,
-            None => Placement::Here,
+            Some(peers) if spec.step.is_none() => peers.place(&record.owner, &spec).await?,
+            _ => Placement::Here,
         };
         let sandbox = spec.sandbox.clone().filter(|_| info.sandboxed);
         match placement {
@@ -130,12 +128,17 @@ impl Engine {
         job: Job,
     ) -> Result<Snapshot> {
         self.check_spec(by, &spec)?;
+        self.check_depth(by, &spec, false)?;
         if spec.detach {
             return Err(cannot_detach("adopted work stays in its process"));
         }
         let earlier_restart =
             self.check_restart(by, &mut spec).await?.and_then(|old| old.replaced_by);
-        let record = self.new_record(by, &spec, Label::default()).await?;
+        let mut record = self.new_record(by, &spec, Label::default()).await?;
+        if let Ok(info) = self.parts().producers.get(&spec.kind) {
+            record.fields = Arc::new(shown_fields(&spec.args, info));
+            record.cwd = record.fields.get("cwd").and_then(Value::as_str).map(String::from);
+        }
         let checked = Checked { record, job: Some(job), interactive: false, earlier_restart };
         to_completion(self.clone().admit(checked)).await
     }
@@ -157,7 +160,22 @@ impl Engine {
             }
         }
         record.queue = self.queue_for(spec).await?;
+        record.script_owner = spec.step.as_ref().and_then(|_| self.script_owner(by));
         Ok(record)
+    }
+
+    /// A script takes no level by itself: its steps are as deep as a subagent in its place.
+    fn check_depth(&self, by: &Owner, spec: &TaskSpec, is_parent: bool) -> Result<()> {
+        let (above, max) = (by.ancestors().count(), self.limits().max_depth);
+        let is_step = spec.step.is_some() && self.script_owner(by).is_some();
+        let fault = if is_step && above > max {
+            format!("steps and subagents nest at most {max} deep (max_depth); run it directly")
+        } else if !is_step && is_parent && above >= max {
+            format!("subagents nest at most {max} deep (max_depth); do this work yourself")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Limit, fault))
     }
 
     fn check_spec(&self, by: &Owner, spec: &TaskSpec) -> Result<()> {

@@ -20,6 +20,7 @@ use super::{
     port::{Ports, note_taken, watch_ports},
     reports::Reports,
     running::Producer,
+    script::Script,
     storing::{store_output, store_record},
     turn,
 };
@@ -60,7 +61,8 @@ async fn drive(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) {
 async fn work(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> Option<Change> {
     let running = &slot.running;
     let changes = Changes::new(task, running);
-    Box::pin(await_start(slot, task)).await;
+    let mut script = Script::of(&slot.engine, task);
+    Box::pin(await_start(slot, task, script.as_mut())).await;
     let outcome = match running.order() {
         Some(_) => Outcome::stopped(),
         None => Box::pin(produce(slot, task, &changes, job, interactive)).await,
@@ -78,11 +80,15 @@ async fn work(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> Opt
     }
     let settled = Change::Settled(outcome.survivors.clone());
     changes.end_task(outcome).await;
+    if let Some(script) = &mut script {
+        script.count(task);
+    }
     Some(settled)
 }
 
-/// Waits for the end of the task that it replaces, for its predecessors, and for its turn.
-async fn await_start(slot: &Slot, task: &LocalTask) {
+/// Waits for the end of the task that it replaces, for its predecessors, for room in its script,
+/// and for its turn.
+async fn await_start(slot: &Slot, task: &LocalTask, mut script: Option<&mut Script>) {
     let (engine, running, record) = (&slot.engine, &*slot.running, task.record());
     if !record.waits_to_start() {
         return;
@@ -93,6 +99,10 @@ async fn await_start(slot: &Slot, task: &LocalTask) {
         replaced?;
         running.waiting(record.predecessors().next().is_some());
         chain::predecessors(engine, task).await?;
+        // Room comes first: the steps that fill it may have steps of their own in the same queue.
+        if let Some(script) = &mut script {
+            script.await_room(running).await;
+        }
         turn::await_turn(engine, running, &record).await;
         Ok::<_, String>(())
     };
@@ -106,6 +116,7 @@ async fn await_start(slot: &Slot, task: &LocalTask) {
         Ok(()) => {
             running.waiting(false);
             task.apply([Change::Started]);
+            script.into_iter().for_each(|script| script.count(task));
         }
         Err(cause) => {
             running.halt(Halt::Cancel(Some(format!("never ran, because {cause}"))), Duration::ZERO);

@@ -20,6 +20,7 @@ mod output;
 mod port;
 mod reports;
 mod running;
+mod script;
 mod storing;
 mod turn;
 

@@ -101,6 +101,8 @@ impl<'a> Reports<'a> {
                     let _ = self.running.processes.set(processes);
                     continue;
                 }
+                Report::Worktree(worktree) => Change::Worktree(worktree.into()),
+                Report::Stderr(parts) => Change::Stderr(parts),
                 Report::Secret => Change::SecretNext,
                 Report::Event(event) => Change::Happened(event),
                 Report::Note(note) => Change::Noted(note),

@@ -21,6 +21,7 @@ use super::{
     deadline::Deadline,
     driver,
     port::{Ports, probe},
+    script::Steps,
 };
 use crate::{
     Command, Engine, Millis, Record, Reply,
@@ -46,6 +47,8 @@ pub(crate) struct Running {
     producer: OnceLock<Producer>,
     /// Set when the producer has started a program.
     pub(super) processes: SetOnce<ProcessList>,
+    /// Set when it starts its first step.
+    pub(super) steps: OnceLock<Arc<Steps>>,
 }
 
 /// A stop under way.

@@ -50,9 +50,11 @@ impl Draft {
         (self.ledger.revision + 1).max(self.before.clock)
     }
 
-    /// The records that this edit makes ask a new question, fail or get lost.
+    /// The records that this edit makes ask a new question, fail or get lost. A script speaks for
+    /// its steps.
     pub(crate) fn alerts(&self) -> Vec<Record> {
         let is_alert = |(before, after): &(&Record, &Record)| match after.status() {
+            _ if after.script_owner.is_some() => false,
             Status::InputRequired => after.questions > before.questions,
             Status::Failed | Status::Lost => before.ending.is_none(),
             _ => false,

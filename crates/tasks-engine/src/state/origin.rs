@@ -69,6 +69,7 @@ impl Record {
     /// pool's workers each have their own.
     pub(crate) fn restart_folder(&self) -> Option<&str> {
         let given = self.fields.get("cwd").and_then(Value::as_str).unwrap_or_default();
-        self.cwd.as_deref().filter(|_| self.pool.is_none() && !Path::new(given).is_absolute())
+        let folder = self.worktree.as_ref().map(|it| it.made_from.as_str()).or(self.cwd.as_deref());
+        folder.filter(|_| self.pool.is_none() && !Path::new(given).is_absolute())
     }
 }

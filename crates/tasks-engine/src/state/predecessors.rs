@@ -50,8 +50,10 @@ impl Record {
 
     /// Whether its runner has anything to wait for before it begins.
     pub(crate) fn waits_to_start(&self) -> bool {
-        let has_reason =
-            self.predecessors().next().is_some() || self.queue.is_some() || self.replaces.is_some();
+        let has_reason = self.predecessors().next().is_some()
+            || self.queue.is_some()
+            || self.replaces.is_some()
+            || self.script_owner.is_some();
         has_reason && self.started_at.is_none()
     }
 }

@@ -6,7 +6,8 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tasks_core::{
-    Activity, Holder, Kind, Label, Layout, Notify, Owner, Status, TaskId, TaskSpec, Watch,
+    Activity, Holder, Kind, Label, Layout, Notify, Owner, Status, Step, StepCounts, TaskId,
+    TaskSpec, Watch, Worktree,
 };
 
 use super::{
@@ -59,6 +60,15 @@ pub struct Record {
     /// The task that it was restarted as. From then on it has no notices.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) replaced_by: Option<TaskId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) step: Option<Arc<Step>>,
+    /// The owner of the script that it is a step of, however deep. That owner can reach it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) script_owner: Option<Owner>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) steps: Option<StepCounts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) worktree: Option<Arc<Worktree>>,
     #[serde(default)]
     pub(crate) origin: Arc<Origin>,
     /// Its arguments, while it is queued or if it is resumable.
@@ -216,6 +226,10 @@ impl Record {
             needs_newer_worker: false,
             replaces: spec.replaces.clone(),
             replaced_by: None,
+            step: spec.step.clone().map(Arc::new),
+            script_owner: None,
+            steps: None,
+            worktree: None,
             origin: Arc::new(Origin::of(spec)),
             args: None,
             fields: Arc::default(),
@@ -289,6 +303,11 @@ impl Record {
     /// Whether it has notices to deliver, leased or not.
     pub fn is_noticed(&self) -> bool {
         self.notify != Notify::Never && self.notices.iter().any(|it| !self.holds_back(it))
+    }
+
+    /// The task that it is a step of.
+    pub(crate) fn script(&self) -> Option<TaskId> {
+        self.script_owner.as_ref().and(self.owner.ancestors().next())
     }
 
     /// Its log.

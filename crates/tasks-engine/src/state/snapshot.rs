@@ -42,6 +42,8 @@ impl Record {
         task.taken_ports.clone_from(&self.taken_ports);
         task.port_holders.clone_from(&self.port_holders);
         task.fingerprint = self.fingerprint;
+        (task.step, task.steps) = (self.step.clone(), self.steps);
+        task.worktree.clone_from(&self.worktree);
         task.call_id.clone_from(&self.call_id);
         task.key.clone_from(&self.key);
         task.notify = self.notify;
@@ -76,6 +78,8 @@ impl Record {
             self.replaces.as_ref().filter(|_| self.runner.is_some() && self.started_at.is_none())
         {
             Some(format!("starts once {old} has stopped"))
+        } else if self.script_owner.is_some() && self.started_at.is_none() {
+            Some("waits for room among its script's steps (max_tasks)".to_owned())
         } else if self.runner.is_some() || self.is_stand_in {
             self.note.clone()
         } else if let Some(pool) = &self.pool {

@@ -1,10 +1,11 @@
 //! The one function that decides every transition and creates every notice.
 
-use std::net::SocketAddr;
+use std::{mem, net::SocketAddr, sync::Arc};
 
 use serde_json::Value;
 use tasks_core::{
-    Activity, Event, EventType, Holder, Match, Matches, Outcome, Signal, Status, TaskId, Watch,
+    Activity, Event, EventType, Holder, Match, Matches, Outcome, Signal, Status, StepCounts,
+    TaskId, Watch, Worktree,
 };
 
 use super::{
@@ -39,6 +40,11 @@ pub(crate) enum Change {
     /// It did this just before its deadline.
     LastActivity(Activity),
     FilesChanged(ChangedFiles),
+    Worktree(Arc<Worktree>),
+    /// These parts of its output came from stderr.
+    Stderr(Vec<(u64, u64)>),
+    /// Where its steps stand.
+    Steps(StepCounts),
     Noted(String),
     Happened(Event),
     Ticked(String),
@@ -92,6 +98,9 @@ impl Record {
             Change::Folder(folder) => self.cwd = Some(clip(folder, MAX_TEXT)),
             Change::LastActivity(activity) if open => self.last_activity = Some(activity.into()),
             Change::FilesChanged(files) if open => self.changed = Some(files),
+            Change::Worktree(worktree) => self.worktree = Some(worktree),
+            Change::Stderr(parts) => Arc::make_mut(self.step.as_mut()?).stderr = Some(parts),
+            Change::Steps(counts) => self.steps = Some(counts),
             Change::Noted(note) => self.note = Some(one_line(&note, MAX_TEXT)),
             Change::Happened(event) => return Some(event),
             Change::Ticked(message) if open => {
@@ -190,6 +199,9 @@ impl Record {
     }
 
     fn orphaned(&mut self, now: Millis) {
+        if let Some(steps) = &mut self.steps {
+            steps.lost += mem::take(&mut steps.working) + mem::take(&mut steps.pending);
+        }
         if self.ending.is_none() {
             if self.resumable && self.halt.is_none() {
                 (self.runner, self.worker, self.parked_at) = (None, None, Some(now));

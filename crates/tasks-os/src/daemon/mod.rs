@@ -12,7 +12,7 @@ use std::{
 
 #[cfg(windows)]
 pub(crate) use system::start_orphan_if_asked;
-pub use system::{close_pipes, leave_terminal, run_instead, spawn};
+pub use system::{close_pipes, command, leave_terminal, run_instead, spawn, take_own_name};
 
 /// On Linux this link reaches the running program even after an upgrade has replaced its file.
 const OWN_PROGRAM: &str = "/proc/self/exe";

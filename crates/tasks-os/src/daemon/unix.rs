@@ -15,12 +15,8 @@ use super::{Pipes, own_program, prepare, take_pipes};
 /// this process's tree. It gets this process's folder and variables, and the limit on open files
 /// that this process began with.
 pub fn spawn(program: &OsStr, args: &[OsString]) -> io::Result<Pipes> {
-    let mut command = Command::new(program);
+    let mut command = command(program);
     prepare(command.args(args).process_group(0));
-    if own_program().is_ok_and(|own| own == program) {
-        // Otherwise `ps` would show the link in `/proc`.
-        command.arg0(env::args_os().next().unwrap_or_default());
-    }
     let limit = crate::open_files::original_limit();
     // The child forks again and exits, which leaves its own child an orphan. That one goes on to
     // execute the program, and a failure to do so still comes back from `spawn`.
@@ -38,6 +34,16 @@ pub fn spawn(program: &OsStr, args: &[OsString]) -> io::Result<Pipes> {
     child.wait().and(pipes)
 }
 
+/// A command for `program`, which may be [`own_program`].
+pub fn command(program: &OsStr) -> Command {
+    let mut command = Command::new(program);
+    if own_program().is_ok_and(|own| own == program) {
+        // Otherwise `ps` would show the link in `/proc`.
+        command.arg0(env::args_os().next().unwrap_or_default());
+    }
+    command
+}
+
 /// Turns this process into `command`. It returns only if that cannot start.
 pub fn run_instead(command: &mut Command) -> io::Error {
     command.exec()
@@ -47,7 +53,12 @@ pub fn run_instead(command: &mut Command) -> io::Error {
 pub fn leave_terminal() {
     // This fails only in a process that leads its group, which `spawn` never makes.
     let _ = rustix::process::setsid();
-    // Linux names a process after the path that was executed, which may have been `/proc/self/exe`.
+    take_own_name();
+}
+
+/// Names this process after its program. Linux names it after the path that was executed, which
+/// may have been [`own_program`].
+pub fn take_own_name() {
     #[cfg(target_os = "linux")]
     if let Some(program) = env::args_os().next()
         && let Some(name) = std::path::Path::new(&program).file_name()

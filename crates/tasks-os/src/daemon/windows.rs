@@ -66,6 +66,14 @@ pub(crate) fn start_orphan_if_asked() {
     }
 }
 
+/// A command for `program`, which may be [`own_program`](super::own_program).
+pub fn command(program: &OsStr) -> Command {
+    Command::new(program)
+}
+
+/// Does nothing, since a process here always has its program's name.
+pub fn take_own_name() {}
+
 /// Runs `command` and exits as it does. It returns only if that cannot start.
 pub fn run_instead(command: &mut Command) -> io::Error {
     leave_interrupts_to_children();

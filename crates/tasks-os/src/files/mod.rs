@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod mounts;
+mod process_folder;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
@@ -13,10 +14,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use process_folder::ProcessFolder;
 pub use system::{
     HOW_TO_MAKE_PRIVATE, bytes_on_disk, check_can_enter, copy_permissions, create_private_folder,
-    disk_space, is_deleted, is_executable, is_open_to_others, is_own, network_file_system,
-    private_temp_folder, replace, roaming_folder, temp_file,
+    disk_space, is_deleted, is_executable, is_open_to_others, is_own, link_program,
+    network_file_system, private_temp_folder, replace, roaming_folder, temp_file,
 };
 pub use working_folder::working_folder;
 

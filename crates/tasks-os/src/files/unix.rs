@@ -27,6 +27,14 @@ pub fn private_temp_folder(parent: &Path, prefix: &str) -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(prefix).permissions(private).tempdir_in(parent)
 }
 
+/// Makes `link` run `program`, unless it does so already.
+pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
+    match std::os::unix::fs::symlink(program, link) {
+        Err(_) if fs::read_link(link).is_ok_and(|target| target == program) => Ok(()),
+        linked => linked,
+    }
+}
+
 /// Creates a temporary file in `folder`. Unless it is `private`, it gets the usual permissions.
 pub fn temp_file(folder: &Path, private: bool) -> io::Result<NamedTempFile> {
     let permissions = Permissions::from_mode(if private { 0o600 } else { 0o666 });

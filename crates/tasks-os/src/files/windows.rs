@@ -49,6 +49,21 @@ pub fn private_temp_folder(parent: &Path, prefix: &str) -> io::Result<TempDir> {
     is_own(folder.path()).then_some(folder).ok_or(io::ErrorKind::AlreadyExists.into())
 }
 
+/// Makes `link` run `program`, unless it does so already. A symbolic link needs a privilege here, so
+/// this is a copy.
+pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
+    let version = |path| fs::metadata(path).and_then(|it| Ok((it.len(), it.modified()?)));
+    let (size, modified) = version(program)?;
+    if version(link).is_ok_and(|it| it == (size, modified)) {
+        return Ok(());
+    }
+    let mut copy = NamedTempFile::new_in(link.parent().unwrap_or(link))?;
+    io::copy(&mut File::open(program)?, &mut copy)?;
+    copy.as_file().set_modified(modified)?;
+    // A copy that runs cannot be replaced, and may be the one that another process has just made.
+    copy.persist(link).map(drop).or_else(|it| link.exists().then_some(()).ok_or(it.error))
+}
+
 /// Creates a temporary file in `folder`. It is as private as that folder.
 pub fn temp_file(folder: &Path, _private: bool) -> io::Result<NamedTempFile> {
     NamedTempFile::new_in(folder)

@@ -109,6 +109,23 @@ impl Process {
         system::pids().into_iter().filter_map(Self::find).collect()
     }
 
+    /// The processes for which `is_root` holds and all their descendants, parents first.
+    pub fn with_descendants(is_root: impl Fn(&Self) -> bool) -> Vec<Self> {
+        let (mut found, mut others): (Vec<_>, Vec<_>) = Self::all().into_iter().partition(is_root);
+        let mut next = 0;
+        while let Some(parent) = found.get(next).map(|it| it.pid) {
+            found.extend(others.extract_if(.., |it| it.parent == parent));
+            next += 1;
+        }
+        found
+    }
+
+    /// Whether both are one process, whenever each was looked up.
+    #[cfg(unix)]
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.pid == other.pid && self.started == other.started
+    }
+
     /// The process as the holder of a lock or a port.
     pub(crate) fn into_holder(self) -> Holder {
         Holder::new(tasks_core::Process::new(self.pid, self.name), None)

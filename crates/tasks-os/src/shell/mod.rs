@@ -60,6 +60,14 @@ impl Dialect {
         }
     }
 
+    /// One word is shell text already, and several are a program and its arguments.
+    pub fn text(self, words: &[String]) -> Result<String> {
+        match words {
+            [text] => Ok(text.clone()),
+            words => self.join(words),
+        }
+    }
+
     /// Shell text that runs a program with exactly these arguments.
     pub fn join(self, words: &[String]) -> Result<String> {
         let each =

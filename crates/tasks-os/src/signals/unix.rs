@@ -83,6 +83,19 @@ impl ExitRequests {
     }
 }
 
+/// Ends this process by the signal for which [`ExitRequests::next`] gave `code`. A shell goes on
+/// with its script after Ctrl-C unless its child ends in that way.
+#[allow(unsafe_code, reason = "tokio cannot remove a handler")]
+pub fn end_as_requested(code: u8) -> ! {
+    let signal = i32::from(code) - 128;
+    // SAFETY: the default action runs no code of this process.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+    std::process::exit(code.into())
+}
+
 fn listen(signal: Signal) -> io::Result<unix::Signal> {
     unix::signal(SignalKind::from_raw(signal.as_raw()))
 }

@@ -54,3 +54,8 @@ impl ExitRequests {
         }
     }
 }
+
+/// Ends this process with the `code` that [`ExitRequests::next`] gave.
+pub fn end_as_requested(code: u8) -> ! {
+    std::process::exit(code.into())
+}

@@ -2,17 +2,20 @@
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Seek},
     os::{
         fd::{AsFd, OwnedFd},
         unix::{fs::FileTypeExt, net},
     },
 };
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::Errno,
+};
 use tokio::net::{UnixStream, unix::pipe};
 
-use super::Streams;
+use super::{InputState, Streams};
 
 pub(super) fn sockets() -> Option<Streams> {
     let register = |socket: net::UnixStream| {
@@ -23,8 +26,8 @@ pub(super) fn sockets() -> Option<Streams> {
 }
 
 fn socket(stream: impl AsFd) -> Option<net::UnixStream> {
-    let file = File::from(stream.as_fd().try_clone_to_owned().ok()?);
-    file.metadata().ok()?.file_type().is_socket().then(|| OwnedFd::from(file).into())
+    let file = copy(stream).ok()?;
+    is_socket(&file).then(|| OwnedFd::from(file).into())
 }
 
 /// The pipes are opened anew, so that they stay blocking for other processes that share them.
@@ -58,5 +61,42 @@ pub fn write_stderr_if_ready(bytes: &[u8]) {
     let is_ready = || poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&now)) == Ok(1);
     for chunk in bytes.chunks(PIPE_BUF).take_while(|_| is_ready()) {
         let _ = rustix::io::write(&stderr, chunk);
+    }
+}
+
+pub(super) fn copy(stream: impl AsFd) -> io::Result<File> {
+    stream.as_fd().try_clone_to_owned().map(File::from)
+}
+
+pub(super) fn write_all(file: &File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match rustix::io::write(file, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::AGAIN | Errno::INTR) => {
+                _ = poll(&mut [PollFd::new(file, PollFlags::OUT)], None)
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+/// Node gives its children sockets in the place of pipes, and keeps them open.
+pub(super) fn is_socket(file: &File) -> bool {
+    file.metadata().is_ok_and(|it| it.file_type().is_socket())
+}
+
+pub(super) fn input_state(mut file: &File) -> InputState {
+    match file.metadata().map(|it| it.file_type()) {
+        Ok(kind) if kind.is_file() => InputState::File(file.stream_position().unwrap_or(0)),
+        Ok(kind) if kind.is_fifo() || kind.is_socket() => {
+            let mut watched = [PollFd::new(&file, PollFlags::IN)];
+            let is_ready = poll(&mut watched, Some(&Timespec::default())) == Ok(1);
+            let waiting = rustix::io::ioctl_fionread(file).unwrap_or(0);
+            let is_closed =
+                watched[0].revents().contains(PollFlags::HUP) || is_ready && waiting == 0;
+            InputState::Pipe { waiting, has_writer: !is_closed }
+        }
+        _ => InputState::Other,
     }
 }

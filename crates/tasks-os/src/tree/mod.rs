@@ -5,6 +5,7 @@
 
 mod command;
 mod environment;
+mod subtree;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
@@ -17,6 +18,7 @@ use std::{
 
 pub use command::{Command, SANDBOX_MARKER, cannot_start, find_program};
 pub use environment::Environment;
+pub use subtree::Subtree;
 pub use system::{ProcessTree, TreeHandle, fatal_signal, program_in, sandbox_shell};
 #[cfg(windows)]
 pub(crate) use system::{Supervisor, leave_interrupts_to_children};
@@ -25,7 +27,7 @@ pub(crate) use system::{Supervisor, leave_interrupts_to_children};
 const KILL_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long the leader's exit is held back for processes that are about to follow it, such as the
 /// `tee` of `> >(tee log)`. Those are no leftovers, and their output belongs before the outcome.
-const EXIT_DELAY: Duration = Duration::from_millis(50);
+pub const EXIT_DELAY: Duration = Duration::from_millis(50);
 
 /// This program, once it can be a supervisor.
 static OWN_PROGRAM: OnceLock<PathBuf> = OnceLock::new();

@@ -4,6 +4,7 @@ mod client;
 mod permission;
 mod session;
 mod stderr;
+mod tool_calls;
 mod transport;
 mod updates;
 
@@ -66,7 +67,8 @@ impl AcpAgent {
         Self { program: self.program.env(name, value), ..self }
     }
 
-    /// Sets the folder that it works in. A relative one starts from the launcher's folder.
+    /// Sets the folder that it works in, unless its task has [one](Child::folder). A relative one
+    /// starts from the launcher's folder.
     #[must_use]
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
         Self { program: self.program.cwd(folder), ..self }
@@ -100,6 +102,7 @@ impl Agent for AcpAgent {
     async fn open(&self, child: Child) -> Result<Box<dyn Conversation>, BoxError> {
         let owner = child.tools().tasks().owner().as_str();
         let program = self.program.clone().env("TASKS_OWNER", owner).sandbox(child.sandbox());
+        let program = child.folder().into_iter().fold(program, Program::cwd);
         let process = self.launcher.spawn(program).await?;
         let cwd = process.cwd().to_owned();
         Ok(Box::new(Session::new(process, child, cwd, self.options)?))

@@ -1,6 +1,6 @@
 //! `get_task`.
 
-use tasks_core::{Event, Observe, Result, Snapshot};
+use tasks_core::{Event, ListQuery, Observe, Result, Snapshot, Status};
 
 use super::Call;
 use crate::{
@@ -10,6 +10,8 @@ use crate::{
 };
 
 const EVENTS: usize = 20;
+/// The room for each list of a script's steps.
+const LIST_BYTES: usize = 2 << 10;
 
 impl Call<'_> {
     pub(super) async fn get_task(&mut self) -> Result<()> {
@@ -22,6 +24,9 @@ impl Call<'_> {
         (section.labelled, section.names_log) = (true, true);
         let work = facts::work(&section.task, inspection.as_ref());
         section.lines = work.into_iter().map(facts::line).chain(state(&section.task)).collect();
+        if section.task.steps.is_some() {
+            section.lines.extend(self.steps(&section.task).await?);
+        }
         if !events.is_empty() {
             section.lines.push("latest events:".to_owned());
             section.lines.extend(events.iter().map(|event| event_line(&section.task, event)));
@@ -29,6 +34,37 @@ impl Call<'_> {
         self.sections.push(section);
         Ok(())
     }
+
+    /// The lines that list a script's live steps, its failed ones and their worktrees, at any depth.
+    async fn steps(&self, script: &Snapshot) -> Result<Vec<String>> {
+        let mut query = ListQuery::default();
+        query.limit = usize::MAX;
+        let (mut steps, mut parents) = (Vec::new(), vec![script.clone()]);
+        while let Some(parent) = parents.pop() {
+            let own = self.tools.tasks.steps_of(&parent).list(query.clone()).await?.tasks;
+            parents.extend(own.iter().filter(|step| step.steps.is_some()).cloned());
+            steps.extend(own);
+        }
+        steps.sort_by_key(|step| (step.status == Status::Pending, step.created_at));
+        let those = |is_wanted: fn(Status) -> bool| {
+            steps.iter().filter(|step| is_wanted(step.status)).map(text::status_line).collect()
+        };
+        let worktree = |step: &Snapshot| Some(format!("{}: {}", step.id, facts::worktree(step)?));
+        let lists = [
+            ("live steps:", those(|status| !status.is_terminal())),
+            ("failed steps:", those(|status| matches!(status, Status::Failed | Status::Lost))),
+            ("worktrees of steps:", steps.iter().filter_map(worktree).collect()),
+        ];
+        Ok(lists.into_iter().flat_map(|(title, lines)| listed(title, lines)).collect())
+    }
+}
+
+fn listed(title: &str, all: Vec<String>) -> Vec<String> {
+    let count = all.len();
+    let mut lines = text::that_fit(all, LIST_BYTES);
+    lines.extend((lines.len() < count).then(|| format!("and {} more", count - lines.len())));
+    let title = (count > 0).then(|| title.to_owned());
+    title.into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
 }
 
 fn state(task: &Snapshot) -> Vec<String> {

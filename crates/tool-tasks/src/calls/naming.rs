@@ -1,7 +1,7 @@
 //! Finding the tasks that a call names, by their ids or their labels.
 
 use futures_util::future::try_join_all;
-use tasks_core::{Error, ErrorKind, Result, TaskId};
+use tasks_core::{Error, ErrorKind, ListQuery, Result, TaskId};
 
 use super::Call;
 use crate::text::one_line;
@@ -31,8 +31,8 @@ impl Call<'_> {
         Ok([false, true].map(those))
     }
 
-    /// The task with this id or MCP task handle, or else with this label. A label such as
-    /// `web-server` has the form of an id.
+    /// The task with this id or MCP task handle, or else the task or recent step with this label.
+    /// A label such as `web-server` has the form of an id.
     pub(super) async fn task_called(&self, name: &str) -> Result<TaskId> {
         let (tasks, id) = (&self.tools.tasks, as_id(name));
         let unknown = match &id {
@@ -50,7 +50,16 @@ impl Call<'_> {
             ),
         };
         self.tools.in_flight.starting.until_listed(name, self.began).await?;
-        Ok(tasks.labelled(name).await?.ok_or(unknown)?.id().clone())
+        if let Some(task) = tasks.labelled(name).await? {
+            return Ok(task.id().clone());
+        }
+        let recent = tasks.list(ListQuery::default()).await?.tasks;
+        for script in recent.iter().filter(|task| task.steps.is_some()) {
+            if let Some(step) = tasks.steps_of(script).labelled(name).await? {
+                return Ok(step.id().clone());
+            }
+        }
+        Err(unknown)
     }
 
     /// Each task of a list, and whether it is to be ready. One string may name several, unless it

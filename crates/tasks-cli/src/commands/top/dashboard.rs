@@ -8,12 +8,16 @@ use termina::{
     event::{KeyCode, KeyEvent, Modifiers},
 };
 
+use crate::tree::{self, Node};
+
 const PAGE_ROWS: isize = 10;
 
 #[derive(Debug, Default)]
 pub(super) struct Dashboard {
-    /// Grouped by owner. The owner of the newest live task comes first.
+    /// Grouped by owner, and as a tree. The owner of the newest live task comes first.
     pub(super) tasks: Vec<Snapshot>,
+    /// The [`Node::branch`] of each.
+    pub(super) branches: Vec<String>,
     /// Whether there are more tasks than these.
     pub(super) more: bool,
     pub(super) position: usize,
@@ -60,6 +64,8 @@ impl Dashboard {
             ranks.entry(task.owner.clone()).or_insert(rank);
         }
         tasks.sort_by_key(|task| ranks[&task.owner]);
+        let nodes = tree::arrange(tasks).into_iter().map(|Node { task, branch }| (task, branch));
+        (tasks, self.branches) = nodes.unzip();
         let same = self.selected().and_then(|old| tasks.iter().position(|new| new.id == old.id));
         self.position = same.unwrap_or(self.position).min(tasks.len().saturating_sub(1));
         (self.tasks, self.more) = (tasks, more);

@@ -140,7 +140,11 @@ impl Top {
     async fn refresh(&mut self) {
         let mut query = ListQuery::default();
         query.limit = MAX_TASKS;
-        match self.scope.list(self.owner.clone(), query).await {
+        let listed = async {
+            let mut page = self.scope.list(self.owner.clone(), query).await?;
+            self.scope.add_scripts(&mut page.tasks).await.map(|()| page)
+        };
+        match listed.await {
             Ok(page) => self.dashboard.update(page.tasks, page.more),
             Err(error) => self.dashboard.message = error.to_string(),
         }

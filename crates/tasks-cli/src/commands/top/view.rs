@@ -92,9 +92,9 @@ fn rows(dashboard: &Dashboard, width: usize, colourful: bool) -> (Vec<Line<'stat
         return (vec![Line::default(), " No tasks yet. Try: tasks start -- sleep 60".into()], 0);
     }
     let id_width = dashboard.tasks.iter().map(|task| task.id.as_str().len()).max().unwrap_or(0);
-    let (mut rows, mut selected) = (Vec::new(), 0);
-    for (position, task) in dashboard.tasks.iter().enumerate() {
-        if position == 0 || dashboard.tasks[position - 1].owner != task.owner {
+    let (mut rows, mut selected, mut owner) = (Vec::new(), 0, None);
+    for (position, (task, branch)) in dashboard.tasks.iter().zip(&dashboard.branches).enumerate() {
+        if branch.is_empty() && owner.replace(&task.owner) != Some(&task.owner) {
             rows.push(Line::from(format!(" {}", output::printable(task.owner.as_str()))).bold());
         }
         let is_selected = position == dashboard.position;
@@ -107,7 +107,7 @@ fn rows(dashboard: &Dashboard, width: usize, colourful: bool) -> (Vec<Line<'stat
         ]);
         let seen = dashboard.inspection(task);
         row.push_span(usage(seen));
-        let label = output::printable(&(tags(task, seen) + &task.label));
+        let label = output::printable(&format!("{branch}{}{}", tags(task, seen), task.label));
         row.push_span(fit(&label, width.saturating_sub(row.width())));
         if is_selected {
             row.push_span(" ".repeat(width.saturating_sub(row.width())));

@@ -198,6 +198,34 @@ fn cwd_env_ctrl_c_grace_and_detach_work_through_codexs_sandbox() {
 
 #[test]
 #[ignore = "needs Codex, tmux and bubblewrap"]
+fn codexs_sandbox_allows_steps_only_with_the_network_and_no_worktree() {
+    isolated(|| {
+        for (network, expected) in [(false, "If a sandbox blocks"), (true, "step-42")] {
+            let harness = set_up(&[], ".codex/config.toml");
+            let commit =
+                "git init -q; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty";
+            assert!(harness.lab.program("sh").args(["-c", commit]).status().unwrap().success());
+            let setting = format!("sandbox_workspace_write.network_access={network}");
+            launch(&harness, &format!("{EXEC} --sandbox workspace-write -c {setting} go"));
+
+            let step =
+                json!({ "command": "tasks step -- 'touch ../outside; echo step-$((6 * 7))'" });
+            let (request, result) = run(&harness, harness.first_request(false), step);
+            assert!(
+                result.contains(expected) && !harness.lab.root.join("outside").exists(),
+                "{result}"
+            );
+            let (request, result) =
+                run(&harness, request, json!({ "command": "true", "worktree": true }));
+            assert!(result.contains("no worktree can be made"), "{result}");
+            request.say("Goodbye.");
+            harness.exits_with_zero();
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Codex, tmux and bubblewrap"]
 fn with_no_rule_codex_may_only_read() {
     isolated(|| {
         let (harness, file) = (set_up(&[], ".codex/config.toml"), ".codex/config.toml");

@@ -53,13 +53,19 @@ pub fn separate_pipes() -> io::Result<(PipeWriter, PipeReader, PipeReader, Child
 pub fn merged_pipes(
     with_input: bool,
 ) -> io::Result<(Option<InputWriter>, OutputReader, ChildStreams)> {
-    let (reader, output) = io::pipe()?;
+    let (reader, output) = output_pipe()?;
     let (stdin, input) = if with_input {
         let (stdin, writer) = io::pipe()?;
         (stdin.into(), Some(InputWriter::new(PipeWriter::from_owned_fd(writer.into())?, None)))
     } else {
         (File::open("/dev/null")?.into(), None)
     };
-    let child = ChildStreams::new([stdin, output.try_clone()?.into(), output.into()], None);
-    Ok((input, OutputReader::for_pipe(PipeReader::from_owned_fd(reader.into())?), child))
+    let child = ChildStreams::new([stdin, output.try_clone()?, output], None);
+    Ok((input, reader, child))
+}
+
+/// A pipe for a process's output, and that process's end of it.
+pub(crate) fn output_pipe() -> io::Result<(OutputReader, OwnedFd)> {
+    let (reader, output) = io::pipe()?;
+    Ok((OutputReader::for_pipe(PipeReader::from_owned_fd(reader.into())?), output.into()))
 }

@@ -5,7 +5,6 @@
 //! moment between reads.
 
 use std::{
-    future::pending,
     io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     sync::Arc,
@@ -52,8 +51,8 @@ impl OutputReader {
         Self { source: Source::Watched(master), is_pipe: false, next_read: MIN_READ, ended: false }
     }
 
-    /// The next output. After its end this never returns. Cancel-safe.
-    pub async fn read(&mut self) -> Vec<u8> {
+    /// The next output, or `None` at its end. Cancel-safe.
+    pub async fn read(&mut self) -> Option<Vec<u8>> {
         while !self.ended {
             let result = match &self.source {
                 Source::Watched(fd) if fd.readable().await.is_err() => break,
@@ -66,10 +65,10 @@ impl OutputReader {
                 }
             };
             if let Some(bytes) = self.after_read(result) {
-                return bytes;
+                return Some(bytes);
             }
         }
-        pending().await
+        None
     }
 
     /// Output that is there now, even if the runtime has not yet heard of it.

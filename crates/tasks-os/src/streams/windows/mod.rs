@@ -40,7 +40,7 @@ pub fn separate_pipes() -> io::Result<(PipeWriter, PipeReader, PipeReader, Child
 pub fn merged_pipes(
     with_input: bool,
 ) -> io::Result<(Option<InputWriter>, OutputReader, ChildStreams)> {
-    let (reader, output) = Pipe::pair(WRITES)?;
+    let (reader, output) = output_pipe()?;
     let (stdin, input) = if with_input {
         let (writer, stdin) = Pipe::pair(READS)?;
         (stdin, Some(InputWriter::new(writer.into_async()?, None)))
@@ -48,5 +48,11 @@ pub fn merged_pipes(
         (File::open("NUL")?.into(), None)
     };
     let child = ChildStreams(Ends::Handles([stdin, output.try_clone()?, output]));
-    Ok((input, OutputReader::new(reader.into())?, child))
+    Ok((input, reader, child))
+}
+
+/// A pipe for a process's output, and that process's end of it.
+pub(crate) fn output_pipe() -> io::Result<(OutputReader, OwnedHandle)> {
+    let (reader, output) = Pipe::pair(WRITES)?;
+    Ok((OutputReader::new(reader.into())?, output))
 }

@@ -2,7 +2,6 @@
 //! written can be read at once, whatever that thread and the runtime have heard of.
 
 use std::{
-    future::pending,
     io,
     sync::{Arc, mpsc},
     thread,
@@ -43,15 +42,15 @@ impl OutputReader {
         Ok(Self { pipe, requests, readable, is_waiting: false, ended: false })
     }
 
-    /// The next output. After its end this never returns. Cancel-safe.
-    pub async fn read(&mut self) -> Vec<u8> {
+    /// The next output, or `None` at its end. Cancel-safe.
+    pub async fn read(&mut self) -> Option<Vec<u8>> {
         // A flood would otherwise keep the runtime's other work from running.
         tokio::task::consume_budget().await;
         loop {
             if let Some(bytes) = self.read_now() {
-                return bytes;
+                return Some(bytes);
             } else if self.ended {
-                return pending().await;
+                return None;
             } else if !std::mem::replace(&mut self.is_waiting, true) {
                 let _ = self.requests.send(());
             }

@@ -70,7 +70,7 @@ mod tests {
         assert_eq!(Process::find(pid).unwrap().session, pid);
         let mut printed = Vec::new();
         while !printed.ends_with(b"\n") {
-            printed.extend(output.read().await);
+            printed.extend(output.read().await.unwrap());
         }
         input.send(b"\n", false);
         waitpid(Pid::from_raw(pid.cast_signed()), WaitOptions::empty()).unwrap();

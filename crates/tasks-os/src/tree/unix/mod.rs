@@ -16,6 +16,7 @@ mod search;
 mod signal;
 #[allow(unsafe_code, reason = "the standard library cannot spawn into a new session")]
 mod spawn;
+pub(super) mod subtree;
 mod supervisor;
 
 use std::{io, os::fd::AsFd, path::Path, time::Duration};
@@ -97,8 +98,7 @@ impl ProcessTree {
     /// How the leader ended, and how many processes outlive it.
     pub fn outcome(&self) -> Outcome {
         let mut outcome = match self.exit.map(|exit| exit.status) {
-            Some(status) if libc::WIFEXITED(status) => Outcome::exited(libc::WEXITSTATUS(status)),
-            Some(status) => Outcome::signalled(signal::name(libc::WTERMSIG(status))),
+            Some(status) => outcome_of(status),
             None if self.handle.is_gone() => Outcome::failure("its supervisor was killed"),
             None => Outcome::stopped(),
         };
@@ -157,6 +157,14 @@ impl Drop for ProcessTree {
         if !scope.supervised && self.exit.is_none() {
             signal::group(scope.leader, signal::Signal::KILL);
         }
+    }
+}
+
+/// What the status that `wait` gave says.
+fn outcome_of(status: i32) -> Outcome {
+    match libc::WIFEXITED(status) {
+        true => Outcome::exited(libc::WEXITSTATUS(status)),
+        false => Outcome::signalled(signal::name(libc::WTERMSIG(status))),
     }
 }
 

@@ -30,7 +30,7 @@ impl Search {
     /// The variable for the tree's environment. It has a name of its own, so that a tree inside
     /// another one has the marks of both.
     pub(super) fn mark(&self) -> Option<String> {
-        self.supervisor.as_ref().map(|it| format!("TASKS_TREE_{}_{}=1", it.pid, it.started))
+        self.supervisor.as_ref().map(|it| format!("{}=1", mark_name(it)))
     }
 
     /// The tree's processes, without those that have ended.
@@ -94,6 +94,11 @@ impl Search {
             }
         }
     }
+}
+
+/// The name of the variable that marks the descendants of this process.
+pub(super) fn mark_name(root: &Process) -> String {
+    format!("TASKS_TREE_{}_{}", root.pid, root.started)
 }
 
 /// The session 0 stands for one that the system does not tell.

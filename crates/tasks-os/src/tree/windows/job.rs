@@ -38,10 +38,19 @@ struct PidList {
 
 impl Job {
     pub(super) fn new() -> io::Result<Self> {
+        Self::with_limit(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+    }
+
+    /// For a job inside another, which ends its processes.
+    pub(super) fn outliving_its_handle() -> io::Result<Self> {
+        Self::with_limit(0)
+    }
+
+    fn with_limit(limit: u32) -> io::Result<Self> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         // A crash must end its process, and not wait at a dialog that nobody sees.
         limits.BasicLimitInformation.LimitFlags =
-            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
+            limit | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
         let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
         // SAFETY: the handle is new, and the limits are their class's.
         let handle = unsafe {

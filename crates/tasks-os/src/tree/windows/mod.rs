@@ -7,6 +7,7 @@ mod command;
 mod job;
 mod monitor;
 mod spawn;
+pub(super) mod subtree;
 mod supervisor;
 
 use std::{io, path::Path, sync::Arc, time::Duration};
@@ -112,17 +113,9 @@ impl ProcessTree {
     pub fn outcome(&self) -> Outcome {
         let mut outcome = match self.progress.exit.map(|exit| exit.code) {
             Some(None) => Outcome::signalled("KILL"),
-            Some(Some(code)) => match msys::signal_of(code) {
-                Some(signal) if self.handle.0.kind == LeaderKind::Msys => {
-                    Outcome::signalled(signal)
-                }
-                _ => Outcome::exited(code),
-            },
+            Some(Some(code)) => outcome_of(code, self.handle.0.kind),
             None => Outcome::stopped(),
         };
-        let meaning = SYSTEM_EXITS.iter().find(|(code, _)| outcome.exit_code == Some(*code));
-        outcome.detail =
-            meaning.map(|(code, text)| format!("{text} ({code:#X})")).or(outcome.detail);
         outcome.leftovers = self.progress.leftovers;
         outcome
     }
@@ -209,5 +202,15 @@ impl TreeHandle {
             (Signal::Term, _) => _ = self.0.ask_to_end(),
             _ => {}
         }
+    }
+}
+
+/// What a leader's exit code says.
+fn outcome_of(code: i32, kind: LeaderKind) -> Outcome {
+    let meaning = SYSTEM_EXITS.iter().find(|(known, _)| *known == code);
+    match (msys::signal_of(code), meaning) {
+        (Some(signal), _) if kind == LeaderKind::Msys => Outcome::signalled(signal),
+        (_, Some((_, text))) => Outcome::exited(code).detail(format!("{text} ({code:#X})")),
+        _ => Outcome::exited(code),
     }
 }

@@ -17,7 +17,7 @@ use windows_sys::Win32::{
         Threading::{
             CREATE_NO_WINDOW, CREATE_UNICODE_ENVIRONMENT, CreateProcessW,
             DeleteProcThreadAttributeList, EXTENDED_STARTUPINFO_PRESENT, GetExitCodeProcess,
-            InitializeProcThreadAttributeList, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+            INFINITE, InitializeProcThreadAttributeList, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
             PROC_THREAD_ATTRIBUTE_JOB_LIST, PROC_THREAD_ATTRIBUTE_PSEUDOCONSOLE,
             PROCESS_INFORMATION, STARTF_USESTDHANDLES, STARTUPINFOEXW, UpdateProcThreadAttribute,
             WaitForSingleObject,
@@ -41,10 +41,19 @@ pub(super) struct Child {
 
 impl Child {
     pub(super) fn exit_code(&self) -> Option<i32> {
+        self.exit_code_within(0)
+    }
+
+    /// Blocks until it exits, and returns its exit code.
+    pub(super) fn wait(&self) -> Option<i32> {
+        self.exit_code_within(INFINITE)
+    }
+
+    fn exit_code_within(&self, millis: u32) -> Option<i32> {
         let (handle, mut code) = (self.handle.as_raw_handle(), 0);
         // SAFETY: the handle is open.
         let has_exited = unsafe {
-            WaitForSingleObject(handle, 0) == WAIT_OBJECT_0
+            WaitForSingleObject(handle, millis) == WAIT_OBJECT_0
                 && GetExitCodeProcess(handle, &mut code) != 0
         };
         has_exited.then_some(code.cast_signed())
@@ -60,11 +69,7 @@ pub(super) fn in_job(
     job: &Job,
     extra: Option<&OwnedHandle>,
 ) -> io::Result<Child> {
-    let variables = command
-        .variables
-        .iter()
-        .flat_map(|(name, value)| name.encode_wide().chain([b'='.into()]).chain(wide(value)));
-    let (variables, folder) = (variables.chain([0, 0]).collect::<Vec<_>>(), wide(&command.folder));
+    let (variables, folder) = (variables(command), wide(&command.folder));
     let mut inherited = Vec::from_iter(extra);
     let mut options = Options {
         job: Some(job),
@@ -84,6 +89,31 @@ pub(super) fn in_job(
             create(launch, &inherited, Options { console: Some(it.0), ..options })
         }),
     }
+}
+
+/// Starts `launch` with the folder and variables of `command`, in this process's console.
+pub(super) fn in_this_console(
+    launch: &Launch,
+    command: &Command,
+    streams: [OwnedHandle; 3],
+    job: &Job,
+) -> io::Result<Child> {
+    let (variables, folder) = (variables(command), wide(&command.folder));
+    let options = Options {
+        streams: streams.each_ref().map(AsRawHandle::as_raw_handle),
+        job: Some(job),
+        variables: Some(&variables),
+        folder: Some(&folder),
+        ..Options::default()
+    };
+    create(launch, &streams.each_ref(), options)
+}
+
+fn variables(command: &Command) -> Vec<u16> {
+    let each = command.variables.iter();
+    each.flat_map(|(name, value)| name.encode_wide().chain([b'='.into()]).chain(wide(value)))
+        .chain([0, 0])
+        .collect()
 }
 
 /// In a supervisor: starts `launch` in this process's job, console, folder and variables.
