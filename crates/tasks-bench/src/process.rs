@@ -15,14 +15,7 @@ pub(crate) fn mebibytes(bytes: u64) -> f64 {
 
 /// A process and its descendants.
 pub(crate) fn tree(root: u32) -> Vec<Process> {
-    let all = Process::all();
-    let mut tree: Vec<_> = all.iter().filter(|it| it.pid == root).cloned().collect();
-    let mut next = 0;
-    while let Some(parent) = tree.get(next).map(|it| it.pid) {
-        tree.extend(all.iter().filter(|it| it.parent == parent).cloned());
-        next += 1;
-    }
-    tree
+    Process::with_descendants(|it| it.pid == root)
 }
 
 /// The processes whose working folder this is, whoever their parents are.

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use tasks_core::{Activity, ActivityState, Holder, Inspection, Process, Snapshot, StepCounts};
 
-use crate::text::{defuse_tags, duration, one_line, visible};
+use crate::text::{defuse_tags, duration, one_line, that_fit, visible};
 
 /// These keep an `activity:` line within 200 bytes.
 const MAX_NAME: usize = 24;
@@ -57,16 +57,9 @@ pub(crate) fn findings(task: &Snapshot) -> Vec<Fact> {
     let notes = task.worktree.iter().flat_map(|worktree| worktree.notes());
     facts.extend(notes.map(|note| ("note", note)));
     if task.changed_count > 0 {
-        let mut used = 0;
         let paths = task.changed_files.iter().map(|path| quoted(path, CHANGED_BYTES));
-        let fits = |path: &String| {
-            used += path.len();
-            used <= CHANGED_BYTES
-        };
-        facts.push((
-            "changed since start",
-            list(paths.take_while(fits).collect(), task.changed_count),
-        ));
+        let paths = that_fit(paths, "", CHANGED_BYTES);
+        facts.push(("changed since start", list(paths, task.changed_count)));
     }
     facts
 }

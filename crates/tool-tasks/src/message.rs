@@ -71,12 +71,7 @@ pub(crate) async fn compose(tasks: &Tasks, claimed: &mut Claimed, bytes: usize) 
     let notices = Some(claimed.notices()).filter(|notices| !notices.is_empty())?;
     let room = bytes.saturating_sub(OPENING.len() + COUNT_LINE + CLOSING.len());
     let mut entries: Vec<_> = notices.iter().map(|notice| entry(notice, room / 2)).collect();
-    let mut used = 0;
-    let fits = |entry: &&String| {
-        used += entry.len();
-        used <= room
-    };
-    entries.truncate(entries.iter().take_while(fits).count().max(1));
+    entries.truncate(text::that_fit(&entries, "", room).len().max(1));
 
     // Quotes only get the room that is left, so that they never cost another turn.
     let spare = room.saturating_sub(entries.iter().map(String::len).sum());

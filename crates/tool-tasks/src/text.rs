@@ -88,21 +88,25 @@ pub(crate) fn line(task: &Snapshot, status: Status, details: Vec<String>, label:
 
 /// The status lines of as many tasks as fit in `bytes`, and a count of the others.
 pub(crate) fn status_lines(tasks: &[Snapshot], bytes: usize) -> String {
-    let mut lines = that_fit(tasks.iter().map(status_line), bytes);
+    let mut lines = that_fit(tasks.iter().map(status_line), "\n", bytes);
     if lines.len() < tasks.len() {
         lines.push(format!("{} more: list_tasks shows them.", tasks.len() - lines.len()));
     }
     lines.join("\n")
 }
 
-/// As many of the first lines as fit in `bytes`.
-pub(crate) fn that_fit(lines: impl IntoIterator<Item = String>, bytes: usize) -> Vec<String> {
+/// As many of the first texts as fit in `bytes`, if each is followed by `end`.
+pub(crate) fn that_fit<T: AsRef<str>>(
+    texts: impl IntoIterator<Item = T>,
+    end: &str,
+    bytes: usize,
+) -> Vec<T> {
     let mut used = 0;
-    let fits = |line: &String| {
-        used += line.len() + 1;
+    let fits = |text: &T| {
+        used += text.as_ref().len() + end.len();
         used <= bytes
     };
-    lines.into_iter().take_while(fits).collect()
+    texts.into_iter().take_while(fits).collect()
 }
 
 pub(crate) fn asks(question: &str) -> String {

@@ -168,7 +168,7 @@ async fn serve(listener: Listener, holders: Holders) {
     loop {
         tokio::select! {
             socket = listener.accept(), if unknown.len() < MAX_UNKNOWN => match socket {
-                Ok(socket) => _ = unknown.spawn(greet(Connection::new(socket), holders.clone())),
+                Ok(socket) => _ = unknown.spawn(hand_over(Connection::new(socket), holders.clone())),
                 Err(_) => sleep(RETRY).await,
             },
             Some(_) = unknown.join_next() => {}
@@ -177,7 +177,7 @@ async fn serve(listener: Listener, holders: Holders) {
 }
 
 /// Hands a connection to the holder of its ticket, or says why not.
-async fn greet(mut connection: Connection, holders: Holders) -> io::Result<()> {
+async fn hand_over(mut connection: Connection, holders: Holders) -> io::Result<()> {
     let Hello { version, secret } = timeout(HELLO_TIMEOUT, connection.incoming.message()).await??;
     let holder = match lock(&holders).get(&secret) {
         _ if version != VERSION => Err(Error::unsupported(

@@ -61,7 +61,7 @@ impl Call<'_> {
 
 fn listed(title: &str, all: Vec<String>) -> Vec<String> {
     let count = all.len();
-    let mut lines = text::that_fit(all, LIST_BYTES);
+    let mut lines = text::that_fit(all, "\n", LIST_BYTES);
     lines.extend((lines.len() < count).then(|| format!("and {} more", count - lines.len())));
     let title = (count > 0).then(|| title.to_owned());
     title.into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
