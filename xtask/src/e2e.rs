@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::{process, tools};
+use crate::{dist, process, tools};
 
 /// Install the programs listed under xtask/tools, then run the ignored tests
 ///
@@ -31,6 +31,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     for name in &names {
         tools::install(name)?;
+    }
+    let frameworks = Vec::from_iter(names.iter().filter(|name| name.starts_with("frameworks")));
+    if !frameworks.is_empty() {
+        dist::install_beside_frameworks(&frameworks)?;
     }
     if args.install_only {
         return Ok(());

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::process;
 
 /// The crates of ours that each crate may use, directly or not. Front ends may use any.
-const MAY_USE: [(&str, &[&str]); 15] = [
+const MAY_USE: [(&str, &[&str]); 16] = [
     ("tasks-core", &[]),
     ("tasks-os", &["tasks-core"]),
     ("tasks-terminal", &["tasks-core"]),
@@ -26,6 +26,23 @@ const MAY_USE: [(&str, &[&str]); 15] = [
     (
         "tasks-adapters",
         &["tasks-core", "tasks-terminal", "tasks-os", "tool-tasks", "tasks-mcp-server"],
+    ),
+    (
+        "tasks-runtime",
+        &[
+            "tasks-core",
+            "tasks-terminal",
+            "tasks-os",
+            "tasks-engine",
+            "tasks-local",
+            "tasks-sqlite",
+            "tasks-postgres",
+            "tasks-bash",
+            "tasks-timer",
+            "tasks-subagent",
+            "tasks-mcp-client",
+            "tool-tasks",
+        ],
     ),
 ];
 const FRONT_ENDS: [&str; 3] = ["tasks-cli", "tasks-chat", "tasks-bench"];

@@ -39,7 +39,7 @@ enum Verb {
     Lint,
     /// Package the crates, then install and embed them from outside the checkout
     Package,
-    /// Lint and type-check the plugins that setup writes, the npm package's launcher and the example workflows
+    /// Lint and type-check the plugins that setup writes, the Python and npm packages, and the examples
     Plugins,
     Semver(semver::Args),
 }

@@ -1,6 +1,6 @@
 //! A reference host: a chat whose agent is woken by its background tasks.
 //!
-//! This file wires the crates together and holds the idle loop. Read `chat.rs` next.
+//! This file builds the runtime and holds the idle loop. Read `chat.rs` next.
 #![forbid(unsafe_code)]
 
 mod chat;
@@ -12,13 +12,10 @@ use std::{env, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use clap::Parser;
-use tasks_bash::BashProducer;
-use tasks_core::{Limits, Producers, Registry, Tasks};
-use tasks_local::LocalRegistry;
-use tasks_subagent::SubagentProducer;
-use tasks_timer::TimerProducer;
+use tasks_core::Limits;
+use tasks_runtime::{Runtime, tasks_bash::BashProducer};
 use tokio::sync::mpsc;
-use tool_tasks::{AllowAll, Approval, Inbox, Settings, Tools};
+use tool_tasks::{AllowAll, Approval, Inbox, Settings};
 
 use crate::{chat::Chat, console::Console, model::Model};
 
@@ -50,7 +47,7 @@ struct Args {
 
 fn main() -> Result<()> {
     // This program is also the supervisor that contains each command's process tree.
-    tasks_bash::init();
+    tasks_runtime::init();
     let args = Args::parse();
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(host(args))
 }
@@ -61,21 +58,18 @@ async fn host(args: Args) -> Result<()> {
     let approval: Arc<dyn Approval> =
         if args.yes { Arc::new(AllowAll) } else { Arc::new(console.clone()) };
     let mut settings = Settings::default();
-    settings.wakes = true;
     settings.batch = Duration::from_millis(args.batch_ms);
     let mut limits = Limits::default();
     limits.wake_refill = Duration::from_millis(args.wake_refill_ms);
 
-    let subagents = SubagentProducer::new(approval.clone())
-        .tool_settings(settings.clone())
-        .agent("helper", model.clone());
     // Keep the models' API keys from commands.
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let keys = names.filter(|name| name.ends_with("_API_KEY"));
     let bash = keys.fold(BashProducer::new(), BashProducer::remove_env);
-    let producers = Producers::new().with(bash)?.with(TimerProducer::new())?.with(subagents)?;
-    let registry = Arc::new(LocalRegistry::builder(producers).limits(limits).build()?);
-    let tools = Tools::new(Tasks::new(registry.clone(), "chat"), approval).with_settings(settings);
+    let helper = model.clone();
+    let builder = Runtime::builder(approval).bash(bash).limits(limits).tool_settings(settings);
+    let runtime = builder.wakes().subagents(|all| all.agent("helper", helper)).open().await?;
+    let tools = runtime.tools("chat");
 
     let inbox = tools.inbox();
     let chat = Chat::new(model, tools, ROLE, console.clone());
@@ -84,7 +78,7 @@ async fn host(args: Args) -> Result<()> {
         result = editor.run(inbox.clone(), typed) => result,
         result = converse(chat, inbox, lines, console, args.max_messages) => result,
     };
-    registry.shutdown().await?;
+    runtime.shutdown().await?;
     result
 }
 

@@ -1,7 +1,7 @@
 //! In-process subagents: the same loop as the user's agent, reporting to a task.
 
 use tasks_core::{BoxError, Event, async_trait};
-use tasks_subagent::{Agent, Child, Conversation};
+use tasks_runtime::tasks_subagent::{Agent, Child, Conversation};
 
 use crate::{
     chat::{Chat, Observer},

@@ -1,22 +1,20 @@
 //! Running the user's `notify_command` when a task asks or fails.
 //!
-//! It runs as a task of a registry of its own, so that it has a deadline and leaves nothing behind.
+//! It runs as a task of a runtime of its own, so that it has a deadline and leaves nothing behind.
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use tasks_bash::{Bash, BashProducer};
-use tasks_core::{
-    Alert, Input, Observe, Producers, Registry, Snapshot, Span, Start, Status, Tasks,
-};
-use tasks_local::LocalRegistry;
+use tasks_core::{Alert, Input, Observe, Snapshot, Span, Start, Status};
+use tasks_runtime::Runtime;
 use tokio::{
     sync::{Mutex, Semaphore},
     time::timeout,
 };
-use tool_tasks::text;
+use tool_tasks::{DenyAll, text};
 
-use crate::{json, settings::Settings, wiring};
+use crate::{settings::Settings, wiring};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// How many alerts may be under way. Further ones are dropped.
@@ -56,20 +54,20 @@ pub(crate) async fn finish() {
 }
 
 async fn run(bash: BashProducer, command: String, about: &Snapshot) -> Result<()> {
-    let mut facts = json::task(about);
+    let mut facts = serde_json::to_value(about)?;
     facts["event"] = if about.status == Status::InputRequired { "asks" } else { "failed" }.into();
     let mut input = Input::line(facts.to_string());
     input.eof = true;
 
-    let registry = Arc::new(LocalRegistry::new(Producers::new().with(bash)?)?);
-    let tasks = Tasks::new(registry.clone(), about.owner.clone());
+    let runtime = Runtime::builder(DenyAll).bash(bash).open().await?;
+    let tasks = runtime.tasks(about.owner.clone());
     let task = tasks.start(Bash::new(command).stdin().deadline(DEADLINE)).await?;
     // It need not read its input, and may have ended already.
     let _ = task.send(input).await;
     let mut query = Observe::within(2 * DEADLINE).read(Span::Last(500));
     query.until_settled = true;
     let seen = tasks.observe(task.id(), query).await?;
-    registry.shutdown().await?;
+    runtime.shutdown().await?;
     let output = text::one_line(&text::clean(&seen.output.bytes), 500);
     let details = text::details(&seen.snapshot).join("; ");
     ensure!(seen.snapshot.status == Status::Completed, "{details}; it printed {output:?}");

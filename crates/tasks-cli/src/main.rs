@@ -1,6 +1,5 @@
 //! The `tasks` binary: an MCP server for agents, and commands for the people beside them.
 #![forbid(unsafe_code)]
-#![recursion_limit = "256"]
 
 mod alerts;
 mod command_arguments;
@@ -8,7 +7,6 @@ mod commands;
 mod diagnostics;
 mod exit;
 mod host_argument;
-mod json;
 mod login_path;
 mod output;
 #[cfg(all(test, feature = "http", feature = "postgres"))]
@@ -41,7 +39,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    tasks_bash::init();
+    tasks_runtime::init();
     tasks_os::allocator::keep_freed_buffers();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

@@ -32,6 +32,11 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     }
 }
 
+/// Writes a value as `--json` does.
+pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)? + "\n")
+}
+
 /// Resolves once stdout has no reader. Without this, a command notices only when it next prints.
 pub(crate) async fn closed() -> StdoutClosed {
     match offload(tasks_os::stdio::wait_until_stdout_closes).await {

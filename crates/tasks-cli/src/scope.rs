@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use anyhow::{Result, bail, ensure};
 use futures_util::stream::BoxStream;
 use tasks_core::{Control, Kind, ListQuery, Owner, Page, Snapshot, Tasks, find_by_label};
+use tasks_runtime::Runtime;
 
 use crate::{
     output,
     settings::Settings,
-    wiring::{self, Role, Store},
+    wiring::{self, Role},
 };
 
 /// An id may be given without its kind, if it is one of these.
@@ -18,7 +19,7 @@ const CANDIDATES_SHOWN: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Scope {
-    store: Store,
+    runtime: Runtime,
     confined_to: Option<Owner>,
 }
 
@@ -27,8 +28,8 @@ impl Scope {
         Ok(Self::of(wiring::open(settings, Role::Passive).await?, settings))
     }
 
-    pub(crate) fn of(store: Store, settings: &Settings) -> Self {
-        Self { store, confined_to: settings.confined_to.clone() }
+    pub(crate) fn of(runtime: Runtime, settings: &Settings) -> Self {
+        Self { runtime, confined_to: settings.confined_to.clone() }
     }
 
     /// The same, with only this owner's tasks.
@@ -46,7 +47,7 @@ impl Scope {
     }
 
     pub(crate) fn tasks(&self, owner: &Owner) -> Tasks {
-        self.store.tasks(owner.clone())
+        self.runtime.tasks(owner.clone())
     }
 
     /// An owner's tasks are followed by their steps.
@@ -60,7 +61,7 @@ impl Scope {
         let mut next = 0;
         while let Some(task) = tasks.get(next).filter(|_| self.confined_to.is_none()) {
             if let Some(id) = task.script().filter(|id| known.insert((*id).clone())).cloned() {
-                let script = self.store.operator.find(id.as_str()).await?.pop();
+                let script = self.runtime.operator().find(id.as_str()).await?.pop();
                 tasks.splice(next + 1..next + 1, script);
             }
             next += 1;
@@ -70,7 +71,7 @@ impl Scope {
 
     async fn page(&self, owner: Option<&Owner>, query: ListQuery) -> tasks_core::Result<Page> {
         let Some(tasks) = owner.map(|owner| self.tasks(owner)) else {
-            return self.store.operator.overview(query).await;
+            return self.runtime.operator().overview(query).await;
         };
         let (mut page, mut next) = (tasks.list(query.clone()).await?, 0);
         let mut of_steps = query.clone();
@@ -89,7 +90,7 @@ impl Scope {
 
     /// An item whenever some task has changed, whoever owns it.
     pub(crate) async fn changes(&self) -> Result<BoxStream<'static, ()>> {
-        Ok(self.store.operator.all_changes().await?)
+        Ok(self.runtime.operator().all_changes().await?)
     }
 
     /// The one task whose id starts with `name`, with or without its kind, or else the task that
@@ -130,7 +131,7 @@ impl Scope {
 
     async fn starting_with(&self, prefix: &str) -> Result<Vec<Snapshot>> {
         if self.confined_to.is_none() {
-            return Ok(self.store.operator.find(prefix).await?);
+            return Ok(self.runtime.operator().find(prefix).await?);
         }
         let mut query = ListQuery::default();
         query.limit = usize::MAX;

@@ -47,8 +47,8 @@ impl StepOptions {
 
 /// This process is then the one that runs the task.
 async fn run_alone(request: StepRequest, settings: &Settings) -> Result<i32> {
-    let store = wiring::open(settings, Role::Passive).await?;
-    let tasks = store.tasks(settings.confined_to.clone().unwrap_or_else(|| "cli".into()));
+    let runtime = wiring::open(settings, Role::Passive).await?;
+    let tasks = runtime.tasks(settings.confined_to.clone().unwrap_or_else(|| "cli".into()));
     let (bash, mut exit_requests) = (wiring::bash_with_steps(settings), ExitRequests::all()?);
     let mut step = Box::pin(request.run_alone(&bash, tasks));
     let ended = tokio::select! {
@@ -62,8 +62,8 @@ async fn run_alone(request: StepRequest, settings: &Settings) -> Result<i32> {
             _ = timeout(LAST_WORDS_TIMEOUT, step).await
         }
     };
-    tokio::join!(store.registry.shutdown(), last_words).0?;
+    tokio::join!(runtime.shutdown(), last_words).0?;
     alerts::finish().await;
-    drop((bash, store));
+    drop((bash, runtime));
     Ok(ended.unwrap_or_else(|code| end_as_requested(code))?)
 }

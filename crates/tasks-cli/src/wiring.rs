@@ -1,19 +1,18 @@
-//! Putting producers and a backend together as the settings say.
+//! Turning the settings into a runtime.
 
 #[cfg(feature = "agents")]
 mod agents;
 #[cfg(feature = "mcp-client")]
 mod servers;
 
-use std::{env, sync::Arc};
+use std::env;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use tasks_bash::BashProducer;
-use tasks_core::{Operator, Owner, Producers, Registry, Tasks};
-use tasks_local::LocalRegistry;
+use tasks_core::Owner;
 use tasks_os::files::real_path;
-use tasks_sqlite::SqliteRegistry;
-use tasks_timer::TimerProducer;
+use tasks_runtime::{Builder, Runtime};
+use tool_tasks::DenyAll;
 
 use crate::{alerts, settings::Settings};
 
@@ -26,36 +25,17 @@ pub(crate) enum Role {
     Passive,
 }
 
-/// One backend, as both of its traits.
-#[derive(Clone)]
-pub(crate) struct Store {
-    pub(crate) registry: Arc<dyn Registry>,
-    pub(crate) operator: Arc<dyn Operator>,
-}
-
-impl Store {
-    fn new(backend: impl Registry + Operator) -> Self {
-        let backend = Arc::new(backend);
-        Self { registry: backend.clone(), operator: backend }
-    }
-
-    pub(crate) fn tasks(&self, owner: Owner) -> Tasks {
-        Tasks::new(Arc::clone(&self.registry), owner)
-    }
-}
-
 /// Opens the store that the settings name.
-pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
-    if role == Role::Active {
-        raise_open_file_limit();
-    }
+pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Runtime> {
     match &settings.database_url {
-        None => Ok(Store::new(sqlite(settings, role).await?)),
-        #[cfg(feature = "postgres")]
-        Some(url) => {
-            let producers = producers_with(bash_with_steps(settings).remote(), settings)?;
-            Ok(Store::new(postgres(url, producers, settings)?.open().await?))
+        None => {
+            let builder = sqlite(settings)?;
+            let builder = if role == Role::Passive { builder.passive() } else { builder };
+            let hint = |error| anyhow!("{error} (TASKS_HOME sets the state folder)");
+            builder.open().await.map_err(hint)
         }
+        #[cfg(feature = "postgres")]
+        Some(url) => Ok(postgres(url, None, settings)?.open().await?),
         #[cfg(not(feature = "postgres"))]
         Some(_) => {
             anyhow::bail!("database_url is set, but this build lacks the feature `postgres`")
@@ -63,39 +43,21 @@ pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Store> {
     }
 }
 
-pub(crate) fn raise_open_file_limit() {
-    if let Err(error) = tasks_bash::raise_open_file_limit() {
-        tracing::warn!("cannot raise the limit on open files: {error}");
-    }
-}
-
-/// The store in PostgreSQL. Only `tasks worker` runs its tasks.
+/// The store in PostgreSQL. Only `tasks worker` runs its tasks, and has a `name`.
 #[cfg(feature = "postgres")]
-pub(crate) fn postgres(
-    url: &str,
-    producers: Producers,
-    settings: &Settings,
-) -> Result<tasks_postgres::Builder> {
-    let builder = tasks_postgres::PostgresRegistry::builder(url, producers)
-        .limits(settings.limits.clone())
-        .pool(&settings.pool)
-        .lease(settings.database_lease)
-        .connections(settings.database_connections);
-    Ok(alerts::of(settings)?.into_iter().fold(builder, tasks_postgres::Builder::alert))
+pub(crate) fn postgres(url: &str, name: Option<String>, settings: &Settings) -> Result<Builder> {
+    let (pool, lease) = (settings.pool.clone(), settings.database_lease);
+    let connections = settings.database_connections;
+    Ok(in_memory(settings)?.postgres(url, move |postgres| {
+        let postgres = postgres.pool(pool).lease(lease).connections(connections);
+        name.into_iter().fold(postgres, tasks_runtime::tasks_postgres::Builder::name)
+    }))
 }
 
 /// The store in the state folder.
-pub(crate) async fn sqlite(settings: &Settings, role: Role) -> Result<SqliteRegistry> {
-    let program = tasks_os::daemon::own_program().context("cannot find this program's own file")?;
-    // A detached worker would otherwise keep our caller's pipes open for as long as its task runs.
-    tasks_bash::withhold_inherited_descriptors();
-    let builder = SqliteRegistry::builder(&settings.home, producers(settings)?)
-        .limits(settings.limits.clone())
-        .detach_with(program, ["detached", "--settings-on-stdin"])
-        .worker_input(settings.sources.to_line()?);
-    let builder = alerts::of(settings)?.into_iter().fold(builder, tasks_sqlite::Builder::alert);
-    let builder = if role == Role::Passive { builder.passive() } else { builder };
-    builder.open().await.map_err(|error| anyhow!("{error} (TASKS_HOME sets the state folder)"))
+pub(crate) fn sqlite(settings: &Settings) -> Result<Builder> {
+    let builder = in_memory(settings)?.sqlite(&settings.home);
+    Ok(builder.detaching_with(["detached", "--settings-on-stdin"], settings.sources.to_line()?))
 }
 
 /// The settings for the host adapters. With an `owner`, they serve only that owner.
@@ -112,30 +74,26 @@ pub(crate) fn adapter_options(
     options
 }
 
-/// A store that lives and dies with this process, and needs no state folder.
-pub(crate) fn in_memory(settings: &Settings) -> Result<Store> {
-    let builder = LocalRegistry::builder(producers(settings)?).limits(settings.limits.clone());
-    let builder = alerts::of(settings)?.into_iter().fold(builder, tasks_local::Builder::alert);
-    Ok(Store::new(builder.build()?))
-}
-
-/// Commands and timers, and the kinds for which the settings name a program.
-pub(crate) fn producers(settings: &Settings) -> Result<Producers> {
-    producers_with(bash_with_steps(settings), settings)
-}
-
-fn producers_with(bash: BashProducer, settings: &Settings) -> Result<Producers> {
+/// Commands, timers and the kinds for which the settings name a program, with no state folder.
+pub(crate) fn in_memory(settings: &Settings) -> Result<Builder> {
     let lacks_agents = !cfg!(feature = "agents") && !settings.agents.is_empty();
     ensure!(!lacks_agents, "[agents] needs a build with the feature `agents`");
     let lacks_servers = !cfg!(feature = "mcp-client") && !settings.servers.is_empty();
     ensure!(!lacks_servers, "[servers] needs a build with the feature `mcp-client`");
 
-    let producers = Producers::new().with(bash.clone())?.with(TimerProducer::new())?;
+    let bash = bash_with_steps(settings);
+    // Only subagents' requests come to this policy. Nobody is there to ask, so they are refused
+    // unless the agent's table allows them.
+    let builder = Runtime::builder(DenyAll)
+        .bash(bash.clone())
+        .limits(settings.limits.clone())
+        .tool_settings(settings.tools.clone());
+    let builder = alerts::of(settings)?.into_iter().fold(builder, Builder::alert);
     #[cfg(feature = "agents")]
-    let producers = agents::add(producers, bash, settings)?;
+    let builder = agents::add(builder, bash, settings);
     #[cfg(feature = "mcp-client")]
-    let producers = servers::add(producers, settings)?;
-    Ok(producers)
+    let builder = servers::add(builder, settings)?;
+    Ok(builder)
 }
 
 /// The producer of commands, which may run this program as `tasks step`.

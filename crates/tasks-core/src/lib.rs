@@ -42,6 +42,7 @@
 //! # Ok::<(), Error>(())
 //! ```
 #![forbid(unsafe_code)]
+#![recursion_limit = "256"]
 
 mod adopt;
 #[doc(hidden)]
@@ -56,6 +57,7 @@ mod field;
 mod handle;
 mod id;
 mod inspection;
+mod json;
 mod key;
 mod label;
 mod layout;

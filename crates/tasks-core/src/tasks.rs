@@ -93,6 +93,12 @@ impl Tasks {
         })
     }
 
+    /// Takes back a claim that [`Claimed::keep_leased`] has let go of, in any process, to commit or
+    /// release it. It holds no notices.
+    pub fn reclaim(&self, receipt: Receipt) -> Claimed {
+        Claimed { notices: Vec::new(), more: 0, receipt, tasks: self.clone() }
+    }
+
     /// See [`Registry::close`].
     pub async fn close(&self, how: Close) -> Result<()> {
         self.registry.close(&self.owner, how).await
@@ -143,6 +149,17 @@ impl Claimed {
     /// How many more are pending.
     pub fn more(&self) -> usize {
         self.more
+    }
+
+    /// What is leased.
+    pub fn receipt(&self) -> &Receipt {
+        &self.receipt
+    }
+
+    /// Lets go of the claim without ending its lease, for a caller who passes the
+    /// [`receipt`](Self::receipt) on. See [`Tasks::reclaim`].
+    pub fn keep_leased(mut self) {
+        self.receipt = Receipt::default();
     }
 
     /// Keeps the first `count` notices. The commit gives the others back.

@@ -19,6 +19,7 @@ use tool_tasks::{CallOptions, ToolResult, Tools};
 use crate::{
     Client, OwnerSource, Request, Server, TaskHandles,
     extension::{self, TaskByHandle},
+    hosting::{self, Adoptions, Presence},
     message::LISTEN_TO_TASKS,
     owners::{OwnerState, Owners},
     request_state::RequestState,
@@ -35,11 +36,18 @@ pub(crate) type Answer<T> = Result<T, ErrorData>;
 pub(crate) struct Handler {
     pub(crate) server: Arc<Server>,
     pub(crate) owners: Arc<Owners>,
+    pub(crate) adoptions: Arc<Adoptions>,
+    pub(crate) presence: Arc<Presence>,
 }
 
 impl Handler {
     pub(crate) fn new(server: Server) -> Self {
-        Self { server: Arc::new(server), owners: Arc::default() }
+        Self {
+            server: Arc::new(server),
+            owners: Arc::default(),
+            adoptions: Arc::default(),
+            presence: Arc::default(),
+        }
     }
 
     /// The owner's state, once its earlier results are committed.
@@ -116,6 +124,10 @@ impl ServerHandler for Handler {
             TaskHandles::Never => offer.build(),
             _ => offer.enable_tasks().build(),
         };
+        offer
+            .extensions
+            .get_or_insert_default()
+            .insert(hosting::EXTENSION.into(), hosting::capability());
         for name in self.server.host.capabilities() {
             offer.experimental.get_or_insert_default().insert(name, Default::default());
         }
@@ -186,13 +198,25 @@ impl ServerHandler for Handler {
                 "give the handle as the string taskId, and for tasks/update inputResponses too",
                 None,
             )),
-            method => {
-                let method = tool_tasks::text::one_line(method, 100);
-                let message = format!("this server has no method {method:?}");
-                Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None))
+            method if method.starts_with(hosting::PREFIX) => {
+                let params = request.params.unwrap_or_default();
+                let mut result = tokio::select! {
+                    biased;
+                    error = abandoned(&context) => Err(error),
+                    result = hosting::answer(self, method, params, &context) => result,
+                }?;
+                result["resultType"] = "complete".into();
+                Ok(CustomResult(result))
             }
+            method => Err(no_such_method(method)),
         }
     }
+}
+
+pub(crate) fn no_such_method(method: &str) -> ErrorData {
+    let message =
+        format!("this server has no method {:?}", tool_tasks::text::one_line(method, 100));
+    ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None)
 }
 
 /// One text block and no structured content, since hosts disagree on which of the two they show.

@@ -38,6 +38,31 @@ impl Server {
         let (name, origin) = named.unwrap_or((default, OwnerSource::Process));
         Ok((Owner::new(name), origin))
     }
+
+    /// The owner that a request of the protocol for hosts names.
+    pub(crate) fn owner_for_host(&self, name: &str, context: &Context) -> Answer<Owner> {
+        // To serve that one owner under every name would show each conversation the others' tasks.
+        if self.pinned && name != self.default_owner().as_str() {
+            let fault = format!("this server serves only the owner {}", self.default_owner());
+            return Err(ErrorData::invalid_params(fault, None));
+        }
+        named_by_host(name, context)
+    }
+}
+
+/// A name that a host has chosen, within its principal's own names.
+#[cfg_attr(not(feature = "http"), allow(unused_variables, reason = "only HTTP has principals"))]
+pub(crate) fn named_by_host(name: &str, context: &Context) -> Answer<Owner> {
+    let owner = Owner::new(checked(name)?);
+    if name.is_empty() || owner.ancestors().next().is_some() {
+        let fault = "a conversation's id must not be empty, nor end in /task: and a task's id";
+        return Err(ErrorData::invalid_params(fault, None));
+    }
+    #[cfg(feature = "http")]
+    if let Some(principal) = crate::request_state::RequestState::of(context).principal {
+        return Ok(crate::http::owner(&principal, Some(name)));
+    }
+    Ok(owner)
 }
 
 /// The conversation that `_meta.threadId` names.

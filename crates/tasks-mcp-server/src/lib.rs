@@ -1,5 +1,5 @@
 //! Serves the tools of **tasks** over the Model Context Protocol, versions 2025-03-26 to
-//! 2026-07-28, with the MCP Tasks extension.
+//! 2026-07-28, with the MCP Tasks extension and a protocol for hosts that run their own model loop.
 //!
 //! A [`Server`] runs on stdio, on any byte stream, or, with the feature `http`, on Streamable HTTP.
 //!
@@ -24,6 +24,7 @@
 mod extension;
 mod handler;
 mod host;
+mod hosting;
 #[cfg(feature = "http")]
 mod http;
 mod identity;

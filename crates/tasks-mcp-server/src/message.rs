@@ -32,7 +32,7 @@ pub(crate) fn prepare(
     if message["method"] == LISTEN && message.pointer("/params/notifications/taskIds").is_some() {
         message["method"] = LISTEN_TO_TASKS.into();
     }
-    let is_call = message["method"] == "tools/call";
+    let is_call = message["method"] == "tools/call" || message["method"] == crate::hosting::CALL;
     let arguments = match message.pointer_mut("/params/arguments") {
         Some(arguments) if is_call => take_arguments(arguments, nested_values)?,
         _ => None,

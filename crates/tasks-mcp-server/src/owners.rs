@@ -32,7 +32,7 @@ pub(crate) const COMMIT_TIMEOUT_OF_CALL: Duration = Duration::from_millis(250);
 pub(crate) struct Owners(Mutex<HashMap<Owner, Arc<OwnerState>>>);
 
 impl Owners {
-    /// `origin` is `None` if a handle named the owner. The server's `on_owner` is then not called.
+    /// `origin` is `None` if a handle or the protocol for hosts named the owner. The server's `on_owner` is then not called.
     pub(crate) fn get(
         &self,
         server: &Server,

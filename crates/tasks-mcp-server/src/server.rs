@@ -37,13 +37,13 @@ pub enum OwnerSource {
 /// client abandons loses nothing.
 #[derive(Clone)]
 pub struct Server {
-    registry: Arc<dyn Registry>,
+    pub(crate) registry: Arc<dyn Registry>,
     default_owner: Owner,
     /// Whether the default owner was given, and so overrides conversation ids.
     pub(crate) pinned: bool,
     settings: Settings,
     max_wait: Duration,
-    approval: Arc<dyn Approval>,
+    pub(crate) approval: Arc<dyn Approval>,
     pub(crate) max_message_bytes: usize,
     pub(crate) on_owner: Arc<OnOwner>,
     pub(crate) host: Arc<dyn Host>,
@@ -54,7 +54,7 @@ impl Server {
     /// The default cap on a blocking wait. Some hosts give up on a call after a minute.
     pub const MAX_WAIT: Duration = Duration::from_secs(55);
 
-    /// A server that runs whatever its client asks: over MCP it is the host that asks the user.
+    /// A server that runs whatever its client asks. Whether a user is asked first is up to that client.
     pub fn new(registry: Arc<dyn Registry>) -> Self {
         Self {
             registry,
@@ -165,7 +165,8 @@ impl Server {
         http: crate::Http,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
-        let handler = Handler::new(self.clone());
+        let mut handler = Handler::new(self.clone());
+        handler.presence = Arc::new(crate::hosting::Presence::new(http.close_after));
         crate::http::serve(&handler, handler.clone(), listener, http, stop).await
     }
 

@@ -2,7 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 use tasks_core::{Control, Owner, Snapshot, TaskId, TaskSpec, async_trait};
 
 use crate::text::visible;
@@ -30,8 +31,8 @@ pub trait Approval: Send + Sync + 'static {
 
 /// What an [`Approval`] is asked.
 ///
-/// It displays as a description for the person who decides. That is complete, so it includes
-/// environment values and typed text: show it, but do not log it.
+/// It displays as a description for the person who decides, and serialises for their UI. Both are
+/// complete, so they include environment values and typed text: show them, but do not log them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "made once for a call, and passed by reference")]
@@ -45,6 +46,8 @@ pub enum ApprovalRequest {
         task: Snapshot,
         /// What would be done to it, in order.
         controls: Vec<Control>,
+        /// The host's id for the call.
+        call_id: Option<String>,
     },
     /// A subagent asks leave to use one of its own tools.
     Permission(Permission),
@@ -53,7 +56,7 @@ pub enum ApprovalRequest {
 impl ApprovalRequest {
     /// An [`Input`](Self::Input).
     pub fn input(task: Snapshot, controls: Vec<Control>) -> Self {
-        Self::Input { task, controls }
+        Self::Input { task, controls, call_id: None }
     }
 }
 
@@ -142,7 +145,7 @@ impl fmt::Display for ApprovalRequest {
                 let stop = stop.unwrap_or_default();
                 format!("{stop}start a {detached}{} task: {}", spec.kind, spec.args)
             }
-            Self::Input { task, controls } => {
+            Self::Input { task, controls, .. } => {
                 let steps: Vec<_> = controls.iter().flat_map(steps).collect();
                 format!("send to {} ({}): {}", task.id, task.label, steps.join(", "))
             }
@@ -154,6 +157,39 @@ impl fmt::Display for ApprovalRequest {
             }
         };
         f.write_str(&visible(&description))
+    }
+}
+
+impl Serialize for ApprovalRequest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = match self {
+            Self::Start(spec) => json!({
+                "type": "start",
+                "call_id": spec.call_id,
+                "kind": spec.kind,
+                "command": spec.args["command"].as_str(),
+                "args": spec.args,
+                "label": spec.label,
+                "detached": spec.detach,
+                "replaces": spec.replaces,
+            }),
+            Self::Input { task, controls, call_id } => json!({
+                "type": "input",
+                "call_id": call_id,
+                "task": task,
+                "inputs": Vec::from_iter(controls.iter().flat_map(steps)),
+            }),
+            Self::Permission(Permission { task_id, agent, title, details }) => json!({
+                "type": "permission",
+                "call_id": null,
+                "task_id": task_id,
+                "agent": agent,
+                "title": title,
+                "details": details,
+            }),
+        };
+        object["description"] = self.to_string().into();
+        object.serialize(serializer)
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Definition {
     pub schema: Value,
     /// Whether it leaves every task as it is.
     pub read_only: bool,
+    /// Whether its calls are put to the [`Approval`](crate::Approval).
+    pub needs_approval: bool,
 }
 
 impl Definition {
@@ -34,7 +36,8 @@ impl Definition {
             schema["required"] = json!(["task_id"]);
         }
         let description = tool.description(settings);
-        Self { name: tool.name(), description, schema, read_only: tool.read_only() }
+        let needs_approval = matches!(tool, Tool::Start | Tool::Send);
+        Self { name: tool.name(), description, schema, read_only: tool.read_only(), needs_approval }
     }
 
     /// The entry of an MCP `tools/list` result.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tasks_core::{Claim, Claimed, ListQuery, Notice, Notify, Result, Snapshot, Status};
+use tasks_core::{Claim, Claimed, ListQuery, Notice, Notify, Receipt, Result, Snapshot, Status};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::{Hold, Message, Tools, message::compose, text::status_lines};
@@ -71,6 +71,11 @@ impl Inbox {
         let text = format!("{}\n\n{user_text}", message.text());
         message.commit().await?;
         Ok(text)
+    }
+
+    /// Commits a [message](Message::into_claimed) by its receipt, in order with the owner's calls.
+    pub async fn commit(&self, receipt: Receipt) -> Result<()> {
+        self.tools.in_flight.commit(self.tools.tasks.reclaim(receipt)).await
     }
 
     /// Makes the calls that are waiting return now, because the user has something to say.

@@ -46,6 +46,13 @@ impl Message {
         self.claimed.more()
     }
 
+    /// The claim behind it, for a host that commits in another process. See [`Inbox::commit`].
+    ///
+    /// [`Inbox::commit`]: crate::Inbox::commit
+    pub fn into_claimed(self) -> Claimed {
+        self.claimed
+    }
+
     /// Marks the notices as told.
     ///
     /// # Errors

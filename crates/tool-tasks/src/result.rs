@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use tasks_core::{Claimed, Error, Match, Notice, Result, Snapshot};
 
 use crate::{Hold, in_flight::InFlight};
@@ -21,11 +22,13 @@ pub struct ToolResult {
     pub(crate) _holds: Vec<Hold>,
 }
 
-/// What a [`ToolResult`] says about one task, for a program.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a [`ToolResult`] says about one task, for a program. It serialises as its task does,
+/// with the other fields added.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct TaskReport {
     /// The task.
+    #[serde(flatten)]
     pub task: Snapshot,
     /// The watch that the result reports as matched.
     pub matched: Option<Match>,

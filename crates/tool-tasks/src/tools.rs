@@ -41,6 +41,12 @@ impl Tools {
         Self { settings: Arc::new(settings.fitted()), ..self.clone() }
     }
 
+    /// A clone with another policy.
+    #[must_use]
+    pub fn with_approval(&self, approval: impl Approval) -> Self {
+        Self { approval: Arc::new(approval), ..self.clone() }
+    }
+
     /// Tools for another owner, such as a subagent, with the same policy and settings.
     #[must_use]
     pub fn child(&self, tasks: Tasks) -> Self {
@@ -121,6 +127,7 @@ pub struct CallOptions {
 
 impl CallOptions {
     /// The host's id for the call, kept as [`Snapshot::call_id`](tasks_core::Snapshot::call_id).
+    /// The call's [`ApprovalRequest`](crate::ApprovalRequest) has it too.
     #[must_use]
     pub fn call_id(self, call_id: impl Into<String>) -> Self {
         Self { call_id: Some(call_id.into()), ..self }

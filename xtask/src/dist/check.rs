@@ -26,6 +26,12 @@ pub(super) fn run(out: &Path) -> Result<()> {
         npm.args(["", "-linux-x64"].map(|it| out.join(format!("tasks-mcp{it}-{VERSION}.tgz")))),
     )?;
 
+    let (home, example) =
+        (tempfile::tempdir()?, process::root().join("packages/python/examples/plain.py"));
+    let mut library = without_rust(python.join("bin/python"))?;
+    let printed = process::output(library.arg(example).env("TASKS_HOME", home.path()))?;
+    ensure!(printed.contains("completed; exit code 0"), "the Python example said: {printed}");
+
     for prefix in [python, node] {
         for name in ["tasks", "tasks-mcp"] {
             let home = tempfile::tempdir()?;

@@ -1,6 +1,7 @@
 //! `cargo xtask dist`: the archives, wheels and npm packages of a release.
 
 mod check;
+mod install;
 mod npm;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
+pub(crate) use self::install::install_beside_frameworks;
 use crate::{platform::Platform, process, toolchain::Toolchain};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -62,7 +64,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
 fn build_wheel(platform: Platform, debug: bool, folder: &Path) -> Result<PathBuf> {
     let profile = if debug { "--profile=dev" } else { "--release" };
-    process::run(Toolchain::install(platform)?.maturin(folder)?.arg(profile))?;
+    let mut maturin = Toolchain::install(platform)?.maturin(folder)?;
+    // Debug information would take longer to pack than the program takes to build.
+    maturin.envs([("CARGO_PROFILE_DEV_DEBUG", "false"), ("CARGO_PROFILE_DEV_STRIP", "true")]);
+    process::run(maturin.arg(profile))?;
     Ok(fs::read_dir(folder)?.next().context("maturin wrote no wheel")??.path())
 }
 

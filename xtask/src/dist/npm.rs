@@ -1,4 +1,4 @@
-//! The npm packages. `tasks-mcp` is a launcher, and names one package for each platform as an
+//! The npm packages. `tasks-mcp` is a launcher and a library, and names one package for each platform as an
 //! optional dependency. npm installs the one that fits, so none needs an install script.
 
 use std::{
@@ -12,7 +12,7 @@ use clap::ValueEnum;
 use serde_json::{Map, Value, json};
 
 use super::{VERSION, gather};
-use crate::{platform::Platform, process};
+use crate::{platform::Platform, plugins::Checkers, process};
 
 const NAME: &str = "tasks-mcp";
 
@@ -37,14 +37,17 @@ pub(super) fn pack_binary(platform: Platform, binary: &Path, out: &Path) -> Resu
 
 pub(super) fn pack_launcher(out: &Path) -> Result<()> {
     let binaries = Platform::value_variants().iter().map(|&it| (name_for(it), VERSION.into()));
-    let manifest = json!({
-        "name": NAME,
-        "description": "Background tasks for AI agents: an MCP server, and commands for people",
-        "bin": { "tasks": "tasks.mjs", NAME: "tasks-mcp.mjs" },
-        "engines": { "node": ">=18" },
-        "optionalDependencies": Map::from_iter(binaries),
-    });
-    let scripts = fs::read_dir(process::root().join("packages/npm"))?;
+    let source = process::root().join("packages/npm");
+    let mut manifest: Value = fs::read_to_string(source.join("package.json"))?.parse()?;
+    manifest["optionalDependencies"] = Map::from_iter(binaries).into();
+
+    // `cargo xtask plugins` checks the types, so this needs no framework's.
+    let (compiled, checkers) = (tempfile::tempdir()?, Checkers::install()?);
+    let mut tsc = checkers.node("tsc");
+    tsc.args(["--noCheck", "--typeRoots"]).arg(checkers.node_types());
+    tsc.arg("--project").arg(source).arg("--outDir");
+    process::run(tsc.arg(compiled.path()))?;
+    let scripts = fs::read_dir(compiled.path())?;
     pack(manifest, scripts.map(|it| Ok(it?.path())).collect::<Result<_>>()?, out)
 }
 

@@ -16,7 +16,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(_: Args, settings: &Settings) -> Result<ExitCode> {
-    wiring::raise_open_file_limit();
-    wiring::sqlite(settings, wiring::Role::Passive).await?.serve_detached().await?;
+    wiring::sqlite(settings)?.serve_detached().await?;
     Ok(ExitCode::SUCCESS)
 }

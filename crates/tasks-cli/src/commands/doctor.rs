@@ -183,10 +183,10 @@ async fn store(settings: &Settings) -> Result<String> {
     let (limits, all) = (&mut settings.limits, u32::MAX);
     (limits.keep_per_owner, limits.keep_total) = (all as usize, all as usize);
     (limits.keep_for, limits.max_total_log_bytes) = (settings::MAX_DURATION, i64::MAX as u64);
-    let store = wiring::open(&settings, Role::Passive).await?;
+    let runtime = wiring::open(&settings, Role::Passive).await?;
     let live = match settings.confined_to.clone() {
-        Some(owner) => store.tasks(owner).list(ListQuery::live()).await?,
-        None => store.operator.overview(ListQuery::live()).await?,
+        Some(owner) => runtime.tasks(owner).list(ListQuery::live()).await?,
+        None => runtime.operator().overview(ListQuery::live()).await?,
     };
     let backend = if settings.database_url.is_some() { "PostgreSQL" } else { "SQLite" };
     Ok(format!("{backend}, with {} live task(s)", live.tasks.len()))

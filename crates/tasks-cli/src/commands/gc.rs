@@ -24,9 +24,9 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         settings.confined_to.is_none(),
         "gc reaches every owner's tasks, and TASKS_OWNER confines this command to one"
     );
-    let store = wiring::open(settings, Role::Passive).await?;
-    let removed = store
-        .operator
+    let runtime = wiring::open(settings, Role::Passive).await?;
+    let removed = runtime
+        .operator()
         .collect(args.older_than.map(Collect::older_than).unwrap_or_default())
         .await?;
     let (tasks, logs) = (removed.tasks, output::size(removed.log_bytes));

@@ -34,8 +34,8 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let reading = offload(move || Hook::read(args.host, io::stdin().lock()));
     let hook = timeout(STEP_TIMEOUT, reading).await.context("no hook input came on stdin")???;
     let Some(hook) = hook.filter(|_| settings.has_store()) else { return Ok(ExitCode::SUCCESS) };
-    let store = timeout(STEP_TIMEOUT, wiring::open(settings, Role::Passive)).await;
-    let registry = store.context("the store is too slow; the notices stay pending")??.registry;
+    let runtime = timeout(STEP_TIMEOUT, wiring::open(settings, Role::Passive)).await;
+    let registry = runtime.context("the store is too slow; the notices stay pending")??.registry();
     let options = wiring::adapter_options(settings, settings.confined_to.clone());
     if !args.wait {
         hook.answer(registry, &options, io::stdout()).await?;

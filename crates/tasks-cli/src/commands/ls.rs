@@ -6,7 +6,7 @@ use anyhow::Result;
 use tasks_core::{ListQuery, Owner, Snapshot, Status};
 
 use crate::{
-    diagnostics, json, output,
+    diagnostics, output,
     scope::Scope,
     settings::Settings,
     table::Table,
@@ -45,7 +45,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let scope = Scope::open(settings).await?;
     let mut page = scope.list(args.owner, query).await?;
     if args.json {
-        json::print(&page.tasks.iter().map(json::task).collect::<Vec<_>>())?;
+        output::print_json(&page.tasks)?;
     } else {
         if args.status.is_none() && args.limit.is_none() {
             scope.add_scripts(&mut page.tasks).await?;

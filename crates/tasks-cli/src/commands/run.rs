@@ -34,16 +34,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
-    wiring::raise_open_file_limit();
-    let store = match args.shell.needs_shared_store(settings)? {
+    let runtime = match args.shell.needs_shared_store(settings)? {
         true => wiring::open(settings, Role::Passive).await?,
-        false => wiring::in_memory(settings)?,
+        false => wiring::in_memory(settings)?.open().await?,
     };
-    let scope = Scope::of(store.clone(), settings);
+    let scope = Scope::of(runtime.clone(), settings);
     let related = args.shell.related(&scope).await?;
     let start = args.shell.tool_call(&related, settings)?;
     let owner = scope.owner(related.owner)?.unwrap_or_else(|| "run".into());
-    let tools = Tools::new(store.tasks(owner), AllowAll).with_settings(settings.tools.clone());
+    let tools = Tools::new(runtime.tasks(owner), AllowAll).with_settings(settings.tools.clone());
     let mut exit_requests = ExitRequests::all()?;
     let mut task = None;
     let followed = tokio::select! {
@@ -62,7 +61,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     if let Some(live) = task.as_ref().filter(|task| task.live && settings.database_url.is_some()) {
         tools.tasks().handle(live.id.clone()).cancel().await?;
     }
-    store.registry.shutdown().await?;
+    runtime.shutdown().await?;
     // On Windows, `exit::with` may end the process before `main` does this.
     alerts::finish().await;
     let ended = task.filter(|task| task.status.is_terminal()).map(|task| exit::code(&task));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tasks_core::{Event, Inspection, Observe, Snapshot};
 use tool_tasks::text;
 
-use crate::{json, output, scope::Scope, settings::Settings, table::Table};
+use crate::{output, scope::Scope, settings::Settings, table::Table};
 
 /// Show one task and its latest events
 #[derive(Debug, clap::Args)]
@@ -28,10 +28,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     (query.events, query.inspect) = (args.events, true);
     let seen = scope.tasks(&task.owner).observe(&task.id, query).await?;
     if args.json {
-        let mut object = json::task(&seen.snapshot);
-        json::add_inspection(&mut object, seen.inspection.as_ref());
-        object["events"] = seen.events.iter().map(json::event).collect();
-        json::print(&object)?;
+        output::print_json(&seen)?;
     } else {
         facts(&seen.snapshot, seen.inspection.as_ref()).print()?;
         if !seen.events.is_empty() {

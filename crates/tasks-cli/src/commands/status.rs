@@ -8,7 +8,7 @@ use tasks_core::{ListQuery, Owner, Snapshot, Status};
 use tasks_os::files::real_path;
 
 use crate::{
-    json, output,
+    output,
     scope::Scope,
     settings::{self, Settings},
 };
@@ -67,7 +67,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
             counts.failed += failed.filter(is_news).count();
         }
     }
-    if args.json { json::print(&counts) } else { output::print(counts.line() + "\n") }?;
+    if args.json { output::print_json(&counts) } else { output::print(counts.line() + "\n") }?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, process::ExitCode, time::Duration};
 use anyhow::{Context, Result};
 use tasks_core::Registry;
 use tasks_os::signals::ExitRequests;
-use tasks_postgres::Worker;
+use tasks_runtime::tasks_postgres::Worker;
 use tokio::sync::oneshot;
 
 use crate::{
@@ -36,9 +36,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let Args { slots, drain, name } = args;
     let url = settings.database_url.as_deref();
     let url = url.context("a worker needs a database; set TASKS_DATABASE_URL or --database-url")?;
-    wiring::raise_open_file_limit();
-    let builder = wiring::postgres(url, wiring::producers(settings)?, settings)?;
-    let registry = name.into_iter().fold(builder, tasks_postgres::Builder::name).open().await?;
+    let registry = wiring::postgres(url, name, settings)?.open_worker().await?;
 
     let mut exit_requests = ExitRequests::all()?;
     diagnostics::log(format_args!("working for the pool {:?} with {slots} slots", settings.pool));

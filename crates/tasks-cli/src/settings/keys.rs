@@ -91,4 +91,5 @@ pub(crate) const KEYS: &[Key] = keys! {
 
     http_allowed_hosts: Names(http_allowed_hosts) "Host headers that the HTTP server accepts besides loopback";
     http_allowed_origins: Names(http_allowed_origins) "Origin headers that the HTTP server accepts";
+    http_close_after: OptionalTime(http_close_after) "Over HTTP, stop the tasks of an embedding host that has been gone this long";
 };

@@ -1,25 +1,15 @@
 //! The subagents that `[agents.NAME]` tables name.
 
-use anyhow::Result;
 use tasks_bash::BashProducer;
-use tasks_core::Producers;
-use tasks_subagent::{AcpAgent, SubagentProducer};
-use tool_tasks::DenyAll;
+use tasks_runtime::{Builder, tasks_subagent::AcpAgent};
 
 use crate::settings::Settings;
 
-/// Nobody is there to ask, so an agent's requests for permission are refused unless its table
-/// allows them.
-pub(super) fn add(
-    producers: Producers,
-    bash: BashProducer,
-    settings: &Settings,
-) -> Result<Producers> {
+pub(super) fn add(builder: Builder, bash: BashProducer, settings: &Settings) -> Builder {
     if settings.agents.is_empty() {
-        return Ok(producers);
+        return builder;
     }
-    let mut agents =
-        SubagentProducer::new(DenyAll).tool_settings(settings.tools.clone()).folders(bash);
+    let mut agents = Vec::new();
     for (name, table) in &settings.agents {
         let mut agent = AcpAgent::new(super::bash(settings), &table.command)
             .args(&table.args)
@@ -31,7 +21,9 @@ pub(super) fn add(
         if let Some(limit) = table.silence_timeout {
             agent = agent.silence_timeout(limit);
         }
-        agents = agents.agent(name, agent);
+        agents.push((name.clone(), agent));
     }
-    Ok(producers.with(agents)?)
+    builder.subagents(|producer| {
+        agents.into_iter().fold(producer.folders(bash), |all, (name, agent)| all.agent(name, agent))
+    })
 }

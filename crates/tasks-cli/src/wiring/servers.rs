@@ -2,14 +2,16 @@
 
 use anyhow::Result;
 use tasks_bash::Program;
-use tasks_core::Producers;
-use tasks_mcp_client::{McpResourceProducer, McpToolProducer, Remote, Servers};
+use tasks_runtime::{
+    Builder,
+    tasks_mcp_client::{Remote, Servers},
+};
 
 use crate::settings::{Settings, Transport};
 
-pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers> {
+pub(super) fn add(builder: Builder, settings: &Settings) -> Result<Builder> {
     if settings.servers.is_empty() {
-        return Ok(producers);
+        return Ok(builder);
     }
     let mut servers = Servers::new();
     for (name, table) in &settings.servers {
@@ -29,6 +31,5 @@ pub(super) fn add(producers: Producers, settings: &Settings) -> Result<Producers
         }
         servers = servers.with(name, remote);
     }
-    let producers = producers.with(McpToolProducer::new(servers.clone()))?;
-    Ok(producers.with(McpResourceProducer::new(servers))?)
+    Ok(builder.servers(servers))
 }

@@ -6,6 +6,8 @@ mod support;
 
 mod extension;
 #[cfg(feature = "http")]
+mod hosting;
+#[cfg(feature = "http")]
 mod http;
 #[cfg(all(target_os = "linux", feature = "http", feature = "mcp-client", feature = "agents"))]
 mod memory;

@@ -1,6 +1,6 @@
 //! Who may use the HTTP server, and which tasks are theirs.
 
-use std::{fmt, net::IpAddr, sync::Arc};
+use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::transport::StreamableHttpServerConfig;
@@ -15,6 +15,7 @@ pub struct Http {
     tokens: Vec<(Arc<str>, String)>,
     hosts: Vec<String>,
     origins: Vec<String>,
+    pub(crate) close_after: Option<Duration>,
 }
 
 impl Http {
@@ -54,6 +55,13 @@ impl Http {
     pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
         self.origins.push(origin.into());
         self
+    }
+
+    /// Stops the tasks of a client of the protocol for hosts that has sent nothing for this long, at
+    /// least 1 s. Each client's requests must then all reach one instance.
+    #[must_use]
+    pub fn close_after(self, silence: Duration) -> Self {
+        Self { close_after: Some(silence.max(Duration::from_secs(1))), ..self }
     }
 
     /// Whose token an `Authorization` header holds. Every token is compared.

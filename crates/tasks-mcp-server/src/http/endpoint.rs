@@ -28,6 +28,7 @@ use super::{
     cancels::{Cancels, Registration, RequestKey},
 };
 use crate::{
+    hosting,
     message::{Arguments, LISTEN, LISTEN_TO_TASKS, invalid, not_json, prepare, unread},
     request_state::RequestState,
     secret,
@@ -140,13 +141,18 @@ impl<S: ServerHandler + Clone> Endpoint<S> {
                 response.headers_mut().insert(SESSION, session);
             }
             (Some(CANCELLED), Some(key)) => self.cancels.cancel(&key),
-            (Some("tools/call" | "tasks/get" | LISTEN_TO_TASKS), _) => {
+            (Some(method), _) if may_commit(method) => {
                 return Ok(response.map(|body| commit_after(body, state, registration)));
             }
             _ => {}
         }
         Ok(response)
     }
+}
+
+fn may_commit(method: &str) -> bool {
+    matches!(method, "tools/call" | "tasks/get" | LISTEN_TO_TASKS)
+        || method.starts_with(hosting::PREFIX)
 }
 
 fn check(body: Vec<u8>) -> Result<Checked, Refusal> {

@@ -36,6 +36,7 @@ pub(crate) async fn serve<S: ServerHandler + Clone>(
     tokio::select! {
         () = stop => {}
         never = connections.accept_all(listener, endpoint) => match never {},
+        never = handler.presence.sweep(&*handler.server.registry) => match never {},
     }
     connections.close_all().await;
     handler.owners.wait_for_commits().await;

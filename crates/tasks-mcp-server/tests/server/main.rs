@@ -7,3 +7,4 @@ mod connections;
 mod delivery;
 mod extension;
 mod handshake;
+mod hosting;

@@ -87,7 +87,7 @@ impl<'a> Call<'a> {
         match tool {
             Tool::Start => self.start_task(options).await,
             Tool::Read => self.read_output().await,
-            Tool::Send => self.send_input().await,
+            Tool::Send => self.send_input(options.call_id).await,
             Tool::Wait => self.wait_for().await,
             Tool::Get => self.get_task().await,
             Tool::List => self.list_tasks().await,

@@ -6,7 +6,7 @@ use super::Call;
 use crate::{ApprovalRequest, text};
 
 impl Call<'_> {
-    pub(super) async fn send_input(&mut self) -> Result<()> {
+    pub(super) async fn send_input(&mut self, call_id: Option<String>) -> Result<()> {
         let id = self.hold_subject().await?;
         let controls = self.controls()?;
         let mut query = Observe::within(self.yield_time());
@@ -16,7 +16,7 @@ impl Call<'_> {
 
         if controls.is_empty() {
             self.args.notes.push("nothing was sent; for Enter alone, set enter to true".into());
-        } else if let Err(error) = self.deliver(&id, controls).await {
+        } else if let Err(error) = self.deliver(&id, controls, call_id).await {
             return Err(match error.kind() {
                 ErrorKind::Finished => self.refuse_ended(&id).await?,
                 _ => error,
@@ -46,14 +46,19 @@ impl Call<'_> {
         Ok([resize, input, signal].into_iter().flatten().collect())
     }
 
-    async fn deliver(&self, id: &TaskId, controls: Vec<Control>) -> Result<()> {
+    async fn deliver(
+        &self,
+        id: &TaskId,
+        controls: Vec<Control>,
+        call_id: Option<String>,
+    ) -> Result<()> {
         let tasks = &self.tools.tasks;
         let task = tasks.observe(id, Observe::default()).await?.snapshot;
         if !task.live {
             // Nobody should be asked to approve what cannot happen.
             return Err(Error::new(ErrorKind::Finished, "it has ended"));
         }
-        self.approve(ApprovalRequest::input(task, controls.clone())).await?;
+        self.approve(ApprovalRequest::Input { task, controls: controls.clone(), call_id }).await?;
         for control in controls {
             tasks.control(id, control).await?;
         }

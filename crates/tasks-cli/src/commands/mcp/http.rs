@@ -28,9 +28,9 @@ pub(super) async fn serve(
     let listener = listener.with_context(|| {
         format!("cannot listen on {address:?} (give --http a free PORT or HOST:PORT)")
     })?;
-    let store = wiring::open(settings, Role::Active).await?;
+    let runtime = wiring::open(settings, Role::Active).await?;
     let options = wiring::adapter_options(settings, None);
-    let server = super::server(&store, settings)
+    let server = super::server(&runtime, settings)
         .tool_settings(options.tools)
         .max_wait(options.max_wait.unwrap_or(Server::MAX_WAIT))
         .task_handles(options.task_handles)
@@ -57,6 +57,7 @@ fn access(settings: &Settings) -> Result<Http> {
     for (principal, token) in &settings.http_tokens {
         access = access.token(principal, token)?;
     }
+    let access = settings.http_close_after.into_iter().fold(access, Http::close_after);
     let access = settings.http_allowed_hosts.iter().fold(access, Http::allow_host);
     Ok(settings.http_allowed_origins.iter().fold(access, Http::allow_origin))
 }

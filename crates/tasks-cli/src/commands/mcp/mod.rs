@@ -11,11 +11,12 @@ use tasks_adapters::{Attachment, Host};
 use tasks_core::Owner;
 use tasks_mcp_server::Server;
 use tasks_os::signals::ExitRequests;
+use tasks_runtime::Runtime;
 
 use crate::{
     host_argument,
     settings::Settings,
-    wiring::{self, Role, Store},
+    wiring::{self, Role},
 };
 
 /// Serve the tools over MCP, on stdio or HTTP
@@ -52,17 +53,17 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
         return http::serve(&address, owner, settings, stop).await;
     }
 
-    let store = wiring::open(settings, Role::Active).await?;
+    let runtime = wiring::open(settings, Role::Active).await?;
     let options = wiring::adapter_options(settings, owner);
-    let attachment = Attachment::new(args.host, store.registry.clone(), options).await;
-    let server = attachment.configure(server(&store, settings));
+    let attachment = Attachment::new(args.host, runtime.registry(), options).await;
+    let server = attachment.configure(server(&runtime, settings));
     let served = server.serve_stdio(stop).await;
     attachment.leave();
     shut_down(&server, served).await
 }
 
-fn server(store: &Store, settings: &Settings) -> Server {
-    Server::new(store.registry.clone()).max_message_bytes(settings.max_message_bytes)
+fn server(runtime: &Runtime, settings: &Settings) -> Server {
+    Server::new(runtime.registry()).max_message_bytes(settings.max_message_bytes)
 }
 
 /// Stops this server's tasks, however the serving ended.

@@ -24,7 +24,7 @@ const SUBAGENT: [OwnTool; 3] = [
 
 /// Codex, set up with `flags`, which put the server in `file`.
 fn set_up(flags: &[&str], file: &str) -> Harness {
-    let mut harness = Harness::new(Dialect::Responses);
+    let mut harness = Harness::new(Dialect::Responses(Some("mcp__tasks")));
     harness.set("DUMMY_KEY", "dummy");
     // With its home inside the temporary folder, `codex sandbox` prints a warning.
     write(&harness.lab, "tmp/empty", "");

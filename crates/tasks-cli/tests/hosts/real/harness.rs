@@ -27,7 +27,7 @@ pub(super) fn isolated(test: fn()) {
     bwrap.args("--die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp".split(' '));
     // The test needs these folders even where they lie in the `/tmp` that is now hidden.
     let build = Path::new(BINARY).parent().unwrap();
-    for folder in [Path::new(env!("CARGO_MANIFEST_DIR")), build, &e2e_tool("hosts")] {
+    for folder in [repository(), build, &e2e_tool("")] {
         bwrap.arg("--ro-bind").args([folder, folder]);
     }
     let output = bwrap
@@ -38,6 +38,10 @@ pub(super) fn isolated(test: fn()) {
         .expect("bubblewrap is needed");
     let [report, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success() && report.contains("1 passed"), "{report}{errors}");
+}
+
+pub(super) fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
 /// The processor, as the names of npm packages have it.
@@ -54,7 +58,8 @@ pub(super) struct Harness {
 impl Harness {
     pub(super) fn new(dialect: Dialect) -> Self {
         let mut lab = Lab::new();
-        let path = format!("{}:{}", e2e_tool("hosts/conda/bin").display(), lab.env["PATH"]);
+        let path =
+            format!("{}:{}", e2e_tool("").join("hosts/conda/bin").display(), lab.env["PATH"]);
         lab.env.insert("PATH".into(), path);
         Self { lab, model: Model::serve(dialect) }
     }
@@ -110,8 +115,12 @@ impl Harness {
     }
 
     pub(super) fn exits_with_zero(&self) {
+        self.exits_with(0);
+    }
+
+    pub(super) fn exits_with(&self, code: u8) {
         self.until("the host's exit", |_| self.lab.read("exit").ends_with('\n'));
-        assert_eq!(self.lab.read("exit"), "0\n", "{}", self.screen());
+        assert_eq!(self.lab.read("exit"), format!("{code}\n"), "{}", self.screen());
         std::fs::remove_file(self.lab.dir.join("exit")).unwrap();
     }
 }

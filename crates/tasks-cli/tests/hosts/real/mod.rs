@@ -3,9 +3,11 @@
 mod claude;
 mod codex;
 mod copilot;
+mod frameworks;
 mod gemini;
 mod harness;
 mod model;
 mod opencode;
+mod pi;
 mod qwen;
 mod scenarios;

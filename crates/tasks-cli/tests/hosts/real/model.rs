@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 #[derive(Clone, Copy)]
 pub(super) enum Dialect {
     Messages,
-    Responses,
+    /// With the namespace that the host gives to our tools.
+    Responses(Option<&'static str>),
     Gemini,
     /// With the prefix that the host gives to our tools' names.
     Chat(&'static str),
@@ -95,10 +96,12 @@ impl Request {
                 { "type": "text", "text": "" },
                 { "type": "text_delta", "text": text },
             ]),
-            Dialect::Responses => json!({
+            Dialect::Responses(_) => json!({
+                "id": unique("msg"),
                 "type": "message",
                 "role": "assistant",
-                "content": [{ "type": "output_text", "text": text }],
+                "status": "completed",
+                "content": [{ "type": "output_text", "text": text, "annotations": [] }],
             }),
             Dialect::Gemini => json!({ "text": text }),
             Dialect::Chat(_) => json!({ "role": "assistant", "content": text }),
@@ -109,7 +112,7 @@ impl Request {
     /// Calls one of our tools, under the host's name for it.
     pub(super) fn call_ours(self, tool: &str, arguments: Value) {
         match self.dialect {
-            Dialect::Responses => self.call_in(Some("mcp__tasks"), tool, arguments),
+            Dialect::Responses(namespace) => self.call_in(namespace, tool, arguments),
             Dialect::Gemini => self.call(&format!("mcp_tasks_{tool}"), arguments),
             Dialect::Messages => self.call(&format!("mcp__tasks__{tool}"), arguments),
             Dialect::Chat(prefix) => self.call(&format!("{prefix}{tool}"), arguments),
@@ -128,7 +131,8 @@ impl Request {
                 { "type": "tool_use", "id": id, "name": name, "input": {} },
                 { "type": "input_json_delta", "partial_json": text },
             ]),
-            Dialect::Responses => json!({
+            Dialect::Responses(_) => json!({
+                "id": unique("fc"),
                 "type": "function_call",
                 "call_id": id,
                 "namespace": namespace,
@@ -146,7 +150,34 @@ impl Request {
         self.send(item, "tool_calls");
     }
 
-    fn send(mut self, item: Value, reason: &str) {
+    fn send(self, item: Value, reason: &str) {
+        let data: Value = serde_json::from_str(&self.body).unwrap();
+        let mut whole = match self.dialect {
+            Dialect::Responses(_) if data["stream"] != true => json!({
+                "object": "response",
+                "created_at": 1,
+                "status": "completed",
+                "output": [item],
+                "usage": {
+                    "input_tokens": 1,
+                    "output_tokens": 1,
+                    "total_tokens": 2,
+                    "input_tokens_details": { "cached_tokens": 0, "cache_write_tokens": 0 },
+                    "output_tokens_details": { "reasoning_tokens": 0 },
+                },
+            }),
+            Dialect::Chat(_) if data["stream"] != true => json!({
+                "object": "chat.completion",
+                "created": 1,
+                "choices": [{ "index": 0, "message": item, "finish_reason": reason }],
+            }),
+            _ => return self.stream_events(item, reason),
+        };
+        (whole["id"], whole["model"]) = (unique("answer").into(), "scripted".into());
+        self.write("application/json", &whole.to_string());
+    }
+
+    fn stream_events(self, item: Value, reason: &str) {
         let events = match self.dialect {
             // Here the item is a pair: the start of a content block, and its delta.
             Dialect::Messages => {
@@ -169,7 +200,7 @@ impl Request {
                     json!({ "type": "message_stop" }),
                 ]
             }
-            Dialect::Responses => vec![
+            Dialect::Responses(_) => vec![
                 json!({ "type": "response.created", "response": { "id": "r" } }),
                 json!({ "type": "response.output_item.done", "item": item }),
                 json!({ "type": "response.completed", "response": { "id": "r" } }),
@@ -185,14 +216,17 @@ impl Request {
                 ]
             }
         };
-        let head =
-            "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n";
-        let text = events.iter().fold(head.to_string(), |text, event| {
+        let text = events.iter().fold(String::new(), |text, event| {
             let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
             format!("{text}{}data: {event}\n\n", name.unwrap_or_default())
         });
+        self.write("text/event-stream", &text);
+    }
+
+    fn write(mut self, kind: &str, body: &str) {
+        let head = format!("HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n");
         // The host may have given up on a request for a title.
-        let _ = self.stream.write_all(text.as_bytes());
+        let _ = self.stream.write_all((head + body).as_bytes());
     }
 }
 

@@ -1,20 +1,41 @@
-//! What `--json` prints. Scripts rely on these names, so fields are only ever added.
+//! The JSON form of what a host shows, which is also what `tasks --json` prints.
+//!
+//! Programs rely on these names, so fields are only ever added. Stores have forms of their own.
 
 use std::time::SystemTime;
 
-use anyhow::Result;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
-use tasks_core::{Activity, Event, Holder, Inspection, Process, Snapshot, Step};
 
-use crate::output;
+use crate::{
+    Activity, Cause, Event, Holder, Match, Notice, Observation, Page, Process, Snapshot, Step,
+    Watch,
+};
 
-pub(crate) fn print(value: &impl Serialize) -> Result<()> {
-    output::print(serde_json::to_string_pretty(value)? + "\n")
+macro_rules! serialize_with {
+    ($($(#[$doc:meta])* $type:ty => $to_json:ident,)*) => {$(
+        $(#[$doc])*
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $to_json(self).serialize(serializer)
+            }
+        }
+    )*};
 }
 
-pub(crate) fn task(task: &Snapshot) -> Value {
+serialize_with! {
+    /// As `tasks ls --json` prints it. That leaves out its [`key`](Snapshot::key).
+    Snapshot => task,
+    /// As `tasks show --json` prints it: the task, with its events and processes and no output.
+    Observation => observation,
+    Event => event,
+    Match => found,
+    Notice => notice,
+    Page => page,
+}
+
+fn task(task: &Snapshot) -> Value {
     json!({
         "id": task.id,
         "kind": task.kind,
@@ -28,6 +49,7 @@ pub(crate) fn task(task: &Snapshot) -> Value {
         "question": task.question,
         "leftovers": task.leftovers,
         "survivors": task.survivors,
+        "call_id": task.call_id,
         "parent": task.parent,
         "notify": task.notify,
         "detached": task.detached,
@@ -61,15 +83,54 @@ pub(crate) fn task(task: &Snapshot) -> Value {
     })
 }
 
-/// Adds what a task's processes do now to its object.
-pub(crate) fn add_inspection(task: &mut Value, inspection: Option<&Inspection>) {
-    if let Some(seen) = inspection {
-        task["activity"] = activity(&seen.activity);
+fn observation(seen: &Observation) -> Value {
+    let (mut task, inspection) = (task(&seen.snapshot), seen.inspection.as_ref());
+    if let Some(inspection) = inspection {
+        task["activity"] = activity(&inspection.activity);
     }
     task["processes"] =
         inspection.map(|it| Value::from_iter(it.processes.iter().map(process))).into();
     task["process_count"] = inspection.map(|it| it.process_count).into();
     task["listening"] = json!(inspection.map(|it| &it.listening));
+    task["events"] = seen.events.iter().map(event).collect();
+    task
+}
+
+fn page(page: &Page) -> Value {
+    json!({ "tasks": page.tasks, "more": page.more, "revision": page.revision })
+}
+
+fn notice(notice: &Notice) -> Value {
+    let mut object = match &notice.cause {
+        Cause::Ended => json!({ "cause": "ended" }),
+        Cause::Matched(found) => json!({ "cause": "matched", "matched": found }),
+        Cause::Asked(question) => json!({ "cause": "asked", "question": question }),
+        Cause::Tick { message, count } => {
+            json!({ "cause": "tick", "message": message, "count": count })
+        }
+        Cause::Watched(matches) => json!({
+            "cause": "watched",
+            "pattern": matches.pattern,
+            "count": matches.count,
+            "lines": Vec::from_iter(matches.lines.iter().map(|(line, _)| line)),
+        }),
+        Cause::ListensInstead(addresses) => {
+            json!({ "cause": "listens_instead", "addresses": addresses })
+        }
+    };
+    object["number"] = notice.number.into();
+    object["at"] = time(notice.at).into();
+    object["status"] = json!(notice.status);
+    object["task"] = task(&notice.task);
+    object
+}
+
+fn found(found: &Match) -> Value {
+    let (pattern, port) = match &found.watch {
+        Watch::Pattern(pattern) | Watch::Every(pattern) => (Some(pattern), None),
+        Watch::Port(port) => (None, Some(port)),
+    };
+    json!({ "pattern": pattern, "port": port, "line": found.line })
 }
 
 fn step(step: &Step) -> Value {
@@ -103,7 +164,7 @@ fn port_holder((port, by): &(u16, Holder)) -> Value {
     json!({ "port": port, "holder": holder(by) })
 }
 
-pub(crate) fn event(event: &Event) -> Value {
+fn event(event: &Event) -> Value {
     json!({
         "at": time(event.at),
         "type": event.event_type,

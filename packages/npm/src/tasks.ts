@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { launch } from "./launch.mjs"
+import { launch } from "./launch.js"
 
 launch(process.argv.slice(2))
