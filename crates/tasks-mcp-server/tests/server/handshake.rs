@@ -34,7 +34,10 @@ async fn the_newest_version_needs_no_handshake() {
     let mut client = Client::new();
     let found = &client.request("server/discover", json!({})).await["result"];
     assert!(found["supportedVersions"].as_array().unwrap().contains(&json!("2026-07-28")));
-    assert_eq!(found["capabilities"]["extensions"], json!({ "io.modelcontextprotocol/tasks": {} }));
+    assert_eq!(
+        found["capabilities"]["extensions"],
+        json!({ "io.modelcontextprotocol/tasks": {}, "tasks-mcp/host": { "versions": [1] } })
+    );
 
     let listed = client.request("tools/list", json!({})).await;
     let tools = listed["result"]["tools"].as_array().unwrap();

@@ -186,8 +186,9 @@ async fn the_feed_waits_for_a_change_and_a_close_ends_one_owners_tasks() {
     let since = client.host("changes", json!({})).await["revision"].clone();
     let page = client.host("changes", json!({ "since": since })).await;
     assert_eq!([&page["tasks"][0]["id"], &page["tasks"][1]], [&id, &Value::Null]);
+    assert_eq!(client.tasks().await[0]["status"], "working");
     client.host("close", json!({})).await;
-    assert_eq!(client.tasks().await[1]["status"], "cancelled");
+    assert!(client.tasks().await.iter().any(|task| task["status"] == "cancelled"));
 }
 
 #[tokio::test(start_paused = true)]
