@@ -114,7 +114,7 @@ impl fmt::Debug for Tools {
     }
 }
 
-/// What a host adds to a call. It applies to the task that `start_task` starts.
+/// What a host adds to a call. Most of it applies to the task that `start_task` starts.
 #[derive(Clone, derive_more::Debug, Default)]
 pub struct CallOptions {
     pub(crate) call_id: Option<String>,
@@ -122,6 +122,7 @@ pub struct CallOptions {
     pub(crate) key: Option<String>,
     pub(crate) transient: bool,
     pub(crate) by_subagent: bool,
+    pub(crate) user_waiting: bool,
     pub(crate) sandbox: Option<Result<Sandbox>>,
 }
 
@@ -151,6 +152,13 @@ impl CallOptions {
     #[must_use]
     pub fn by_subagent(self) -> Self {
         Self { by_subagent: true, ..self }
+    }
+
+    /// Says that the user has sent a message which the model has yet to get, so the call hardly
+    /// waits. [`Inbox::end_waits`] ends only the waits that have begun.
+    #[must_use]
+    pub fn user_waiting(self) -> Self {
+        Self { user_waiting: true, ..self }
     }
 
     /// Runs the task's programs under this sandbox. Pass an error if one is due and cannot be had:

@@ -8,88 +8,28 @@
  * ```
  * @module
  */
-import { jsonSchema, type ModelMessage, stepCountIs, type ToolApprovalResponse, type ToolSet } from "ai"
+import { once } from "node:events"
 
+import type { ModelMessage, ToolApprovalResponse } from "ai"
+
+import { type ChatOptions, type Generate, type Generated, partsOf, runTurn } from "./ai-turn.js"
 import type { Conversation, WaitOptions } from "./conversation.js"
-import type { Result } from "./data.js"
 
-/** The SDK's own default ends a turn at its first tool call. */
-const MAX_STEPS = 20
-
-/** What to spread into `generateText` or `streamText`. */
-export interface TurnOptions {
-  system: string
-  tools: ToolSet
-  messages: ModelMessage[]
-  stopWhen: ReturnType<typeof stepCountIs>
-  prepareStep: (step: { messages: ModelMessage[] }) => Promise<{ messages: ModelMessage[] }>
-}
-
-/** What `generateText` or `streamText` returns. */
-export interface Generated {
-  /** Version 7 has all of the turn's messages here. */
-  responseMessages?: ModelMessage[] | PromiseLike<ModelMessage[]>
-  response: { messages: ModelMessage[] } | PromiseLike<{ messages: ModelMessage[] }>
-}
-
-export interface ChatOptions {
-  /** The history so far. It is changed in place. */
-  messages?: ModelMessage[]
-  /** Whether a start or an input ends the turn with a `tool-approval-request`. */
-  ask?: boolean
-}
-
-/** One turn, for a host that runs its own loop. The turn's messages and notices are added to `messages`. */
-export class Turn {
-  readonly options: TurnOptions
-  readonly #history: ModelMessage[]
-  /** Each notice, with its place in the history. The SDK's responses never hold them. */
-  readonly #told = new Map<ModelMessage, number>()
-
-  constructor(tasks: Conversation, { messages = [], ask = false }: ChatOptions) {
-    this.#history = messages
-    this.options = {
-      system: tasks.instructions,
-      tools: toolsOf(tasks, ask),
-      messages: [...messages],
-      stopWhen: stepCountIs(MAX_STEPS),
-      prepareStep: (step) =>
-        tasks.notices(({ text }) => {
-          // Version 7 keeps what an earlier step has added, and version 6 does not.
-          const own = step.messages.filter((message) => !this.#told.has(message))
-          if (text) this.#told.set({ role: "user", content: text }, own.length + this.#told.size)
-          this.#record(own)
-          return { messages: [...messages] }
-        }),
-    }
-  }
-
-  /** Waits for the turn's end, and adds its last step to the history. */
-  async finish(result: Generated): Promise<void> {
-    const added = (await result.responseMessages) ?? (await result.response).messages
-    this.#record([...this.options.messages, ...added])
-  }
-
-  #record(withoutNotices: ModelMessage[]): void {
-    this.#history.splice(0, Infinity, ...withoutNotices)
-    for (const [notice, place] of this.#told) this.#history.splice(place, 0, notice)
-  }
-}
+export { type ChatOptions, type Generate, type Generated, runTurn, type TurnOptions } from "./ai-turn.js"
 
 /** One conversation. It runs turns one at a time, whether a user or a notice begins them. */
 export class Chat<R extends Generated> {
   readonly tasks: Conversation
   /** The history, with the finished steps of a turn that threw. Store it to go on in another process. */
   readonly messages: ModelMessage[]
-  readonly #generate: (options: TurnOptions) => R | Promise<R>
+  readonly #generate: Generate<R>
   readonly #ask: boolean
   /** Resolves when the latest turn to be asked for has ended. */
   #lastTurn: Promise<unknown> = Promise.resolve()
-  /** Aborted when a turn is asked for, which ends a wait for a wake that is ahead of it. */
-  #wanted = new AbortController()
+  /** The waits for a wake. A user's turn ends those that are ahead of it. */
+  readonly #waits = new Set<AbortController>()
 
-  /** @param generate Calls `generateText` or `streamText` with these options and a model. */
-  constructor(tasks: Conversation, generate: (options: TurnOptions) => R | Promise<R>, options: ChatOptions = {}) {
+  constructor(tasks: Conversation, generate: Generate<R>, options: ChatOptions = {}) {
     this.tasks = tasks
     this.messages = options.messages ?? []
     this.#generate = generate
@@ -99,14 +39,21 @@ export class Chat<R extends Generated> {
   /** Runs a turn for the user's message. A turn under way has its waits ended, and goes first. */
   send(text: string): Promise<R> {
     return this.#userTurn(() => {
-      if (this.#isPaused()) throw new Error("the last turn waits for approval; call resume() first")
+      if (this.#openApprovals().size > 0) throw new Error("the last turn waits for approval; call resume() first")
       return { role: "user", content: text }
     })
   }
 
   /** Goes on with a turn that ended with `tool-approval-request` parts. */
   resume(responses: ToolApprovalResponse[]): Promise<R> {
-    return this.#userTurn(() => ({ role: "tool", content: responses }))
+    return this.#userTurn(() => {
+      // An answer that is sent twice would run its command twice.
+      const open = this.#openApprovals()
+      if (responses.length === 0 || !responses.every((it) => open.delete(it.approvalId)) || open.size > 0) {
+        throw new Error("resume() needs one answer for each request that is open, and no other")
+      }
+      return { role: "tool", content: responses }
+    })
   }
 
   /**
@@ -114,17 +61,17 @@ export class Chat<R extends Generated> {
    * is aborted. It may run beside `send`. While a turn waits for approval, nothing wakes the agent.
    */
   async *wakes({ signal }: WaitOptions = {}): AsyncGenerator<R, void> {
-    const stop = (): void => this.#wanted.abort()
-    signal?.addEventListener("abort", stop)
-    try {
-      while (!signal?.aborted) {
-        this.#wanted = new AbortController()
-        const wanted = this.#wanted.signal
-        const result = await this.#inTurn(async () => ((await this.#recordWake(wanted)) ? this.#run() : undefined))
-        if (result) yield result
-      }
-    } finally {
-      signal?.removeEventListener("abort", stop)
+    while (!signal?.aborted) {
+      const wait = new AbortController()
+      const stop = (): void => wait.abort()
+      signal?.addEventListener("abort", stop)
+      this.#waits.add(wait)
+      const turn = this.#inTurn(async () => ((await this.#recordWake(wait.signal)) ? this.#run() : undefined))
+      const result = await turn.finally(() => {
+        signal?.removeEventListener("abort", stop)
+        this.#waits.delete(wait)
+      })
+      if (result) yield result
     }
   }
 
@@ -135,62 +82,42 @@ export class Chat<R extends Generated> {
   }
 
   #userTurn(message: () => ModelMessage): Promise<R> {
-    this.#wanted.abort()
+    this.#waits.forEach((wait) => wait.abort())
+    const stopWaiting = this.tasks.userWaiting()
     // This must not wait for its turn, since it is what ends the waits of the turn under way.
     const spoke = this.tasks.userSpoke()
     spoke.catch(() => undefined)
     return this.#inTurn(async () => {
+      stopWaiting()
       await spoke
       this.messages.push(message())
       return this.#run()
     })
   }
 
-  /** Waits for a wake and records its notices. It is `false` if `wanted` is aborted first. */
-  async #recordWake(wanted: AbortSignal): Promise<boolean> {
-    if (this.#isPaused() && !wanted.aborted) {
-      await new Promise((resolve) => wanted.addEventListener("abort", resolve))
-    }
+  /** Waits for a wake and records its notices. It is `false` if `stop` is aborted first. */
+  async #recordWake(stop: AbortSignal): Promise<boolean> {
+    if (this.#openApprovals().size > 0 && !stop.aborted) await once(stop, "abort")
     try {
-      await this.tasks.wake(({ text }) => this.messages.push({ role: "user", content: text }), { signal: wanted })
+      await this.tasks.wake(({ text }) => this.messages.push({ role: "user", content: text }), { signal: stop })
       return true
     } catch (error) {
-      if (error === wanted.reason) return false
+      if (error === stop.reason) return false
       throw error
     }
   }
 
-  async #run(): Promise<R> {
-    const turn = new Turn(this.tasks, { messages: this.messages, ask: this.#ask })
-    const result = await this.#generate(turn.options)
-    await turn.finish(result)
-    return result
+  #run(): Promise<R> {
+    return runTurn(this.tasks, this.#generate, { messages: this.messages, ask: this.#ask })
   }
 
-  /** Whether the model's last message has a request for approval with no answer. */
-  #isPaused(): boolean {
-    const last = this.messages.findLastIndex((message) => message.role === "assistant")
-    const parts = this.messages.slice(Math.max(last, 0)).flatMap<{ type: string }>(({ content }) =>
-      typeof content === "string" ? [] : content,
-    )
-    const count = (type: string): number => parts.filter((part) => part.type === type).length
-    return count("tool-approval-request") > count("tool-approval-response")
-  }
-}
-
-function toolsOf(tasks: Conversation, ask: boolean): ToolSet {
-  const tools: ToolSet = {}
-  for (const { name, description, schema, needsApproval } of tasks.tools) {
-    tools[name] = {
-      description,
-      inputSchema: jsonSchema(schema),
-      strict: false,
-      needsApproval: ask && needsApproval,
-      execute: (input: unknown, call: { toolCallId: string; abortSignal?: AbortSignal }) =>
-        tasks.call(name, input, { callId: call.toolCallId, signal: call.abortSignal }),
-      toModelOutput: ({ output }: { output: Result }) =>
-        ({ type: output.isError ? "error-text" : "text", value: output.text }) as const,
+  /** The ids of the requests for approval that have no answer. */
+  #openApprovals(): Set<string> {
+    const open = new Set<string>()
+    for (const part of partsOf(this.messages)) {
+      if (part.type === "tool-approval-request") open.add(part.approvalId)
+      if (part.type === "tool-approval-response") open.delete(part.approvalId)
     }
+    return open
   }
-  return tools
 }

@@ -44,6 +44,10 @@ interface Description {
 export class Client {
   tools: Tool[] = []
   instructions = ""
+  /** The name of a conversation for each message that its model has yet to get. */
+  readonly usersWaiting: Set<{ owner: string }> = new Set()
+  /** For each conversation that has requests to decide, when the last of them will have been. */
+  readonly approving: Map<string, Promise<unknown>> = new Map()
   readonly #transport: Transport
   readonly #meta: object
   readonly #closed = new AbortController()
@@ -90,22 +94,29 @@ export class Client {
     await this.#transport.close()
   }
 
-  async request<T>(method: string, params: object, signal?: AbortSignal): Promise<T> {
+  request<T>(method: string, params: object, signal?: AbortSignal): Promise<T> {
+    const [id, withMeta] = [++this.#lastId, { ...params, _meta: this.#meta }]
+    const request = { jsonrpc: "2.0", id, method: `host/${method}`, params: withMeta } as const
+    const tooLate = `the tasks server did not answer in ${Math.round(this.#timeoutMs / 1000)} s`
+    return this.untilStopped(signal, async (giveUp) => {
+      const timer = setTimeout(() => giveUp.abort(new TasksError(tooLate)), this.#timeoutMs)
+      const response = this.#transport.exchange(request, giveUp.signal)
+      const { result, error } = await response.finally(() => clearTimeout(timer))
+      if (error) throw new TasksError(error.message, error.code)
+      return result as T
+    })
+  }
+
+  /** Runs `work` with a controller that is aborted with `signal`, or when the connection is closed. */
+  async untilStopped<T>(signal: AbortSignal | undefined, work: (giveUp: AbortController) => Promise<T>): Promise<T> {
     const stops = signal ? [this.#closed.signal, signal] : [this.#closed.signal]
     stops.forEach((stop) => stop.throwIfAborted())
     const giveUp = new AbortController()
     const onStop = (): void => giveUp.abort(stops.find((stop) => stop.aborted)?.reason)
     stops.forEach((stop) => stop.addEventListener("abort", onStop))
-    const tooLate = `the tasks server did not answer in ${Math.round(this.#timeoutMs / 1000)} s`
-    const timer = setTimeout(() => giveUp.abort(new TasksError(tooLate)), this.#timeoutMs)
     try {
-      const [id, withMeta] = [++this.#lastId, { ...params, _meta: this.#meta }]
-      const request = { jsonrpc: "2.0", id, method: `host/${method}`, params: withMeta } as const
-      const { result, error } = await this.#transport.exchange(request, giveUp.signal)
-      if (error) throw new TasksError(error.message, error.code)
-      return result as T
+      return await work(giveUp)
     } finally {
-      clearTimeout(timer)
       stops.forEach((stop) => stop.removeEventListener("abort", onStop))
     }
   }

@@ -1,4 +1,6 @@
 // One conversation's tools and notices.
+import { once } from "node:events"
+
 import { follow, type Work } from "./adoption.js"
 import type { Client } from "./client.js"
 import {
@@ -65,7 +67,8 @@ export class Conversation {
     for (let asked = 0; ; asked++) {
       let answer
       try {
-        const call = { name, arguments: args, call_id: callId, ...decision }
+        const user_waiting = [...this.#client.usersWaiting].some(({ owner }) => owner === this.name)
+        const call = { name, arguments: args, call_id: callId, user_waiting, ...decision }
         answer = await this.#request<CallAnswer>("call", call, signal)
       } catch (error) {
         if (!(error instanceof TasksError && BAD_MESSAGE.includes(error.code))) throw error
@@ -76,7 +79,7 @@ export class Conversation {
       }
       if (asked >= MAX_APPROVALS) {
         decision = { refused: "the request keeps changing" }
-      } else if ((await this.#approve({ ...answer.approval, conversation: this.name })) === true) {
+      } else if ((await this.#ask(answer.approval, signal)) === true) {
         decision = { approved: answer.digest }
       } else {
         decision = { refused: "the host or its user said no" }
@@ -107,6 +110,13 @@ export class Conversation {
     await this.#request("user_spoke", {})
   }
 
+  /** Says that a user's message is queued, until the result is called. Calls that begin meanwhile hardly wait. */
+  userWaiting(): () => void {
+    const message = { owner: this.name }
+    this.#client.usersWaiting.add(message)
+    return () => void this.#client.usersWaiting.delete(message)
+  }
+
   /** Every task now, and then each again whenever it changes. New output is not a change. */
   async *changes({ signal }: WaitOptions = {}): AsyncGenerator<Task, never> {
     for (let since = 0; ; ) {
@@ -133,6 +143,23 @@ export class Conversation {
 
   #request<T>(method: string, params: object, signal?: AbortSignal): Promise<T> {
     return this.#client.request(method, { owner: this.name, ...params }, signal)
+  }
+
+  /** With two questions open at once a person could not tell which one they answer, so these take turns. */
+  #ask(request: ApprovalRequest, stop?: AbortSignal): Promise<unknown> {
+    const { approving } = this.#client
+    return this.#client.untilStopped(stop, async ({ signal }) => {
+      const [aborted, earlier] = [once(signal, "abort"), approving.get(this.name) ?? Promise.resolve()]
+      const asked = earlier.then(() => !signal.aborted && this.#approve({ ...request, conversation: this.name }, signal))
+      const answer = Promise.race([asked, aborted])
+      const over = Promise.allSettled([earlier, answer]).then(() => {
+        if (approving.get(this.name) === over) approving.delete(this.name)
+      })
+      approving.set(this.name, over)
+      await answer
+      signal.throwIfAborted()
+      return answer
+    })
   }
 
   async #settle<T>(claimed: Claimed, record: (batch: Batch) => T | Promise<T>): Promise<T> {

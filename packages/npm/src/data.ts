@@ -83,8 +83,8 @@ export interface ApprovalRequest {
   [field: string]: unknown
 }
 
-/** Decides a request. Only `true` allows it. */
-export type Approve = (request: ApprovalRequest) => boolean | Promise<boolean>
+/** Decides a request. Only `true` allows it. `signal` is aborted if the answer is no longer needed. */
+export type Approve = (request: ApprovalRequest, signal: AbortSignal) => boolean | Promise<boolean>
 
 /** Allows everything: for a sandbox, or when the framework asks the user. */
 export const allowAll: Approve = () => true

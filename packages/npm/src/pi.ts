@@ -14,18 +14,22 @@ export default function extension(pi: ExtensionAPI): void {
 
   pi.on("session_start", async (_, context) => {
     await session?.close()
-    const ask: Approve = (request) => context.ui.confirm("Allow this?", request.description)
+    const ask: Approve = (request, signal) => context.ui.confirm("Allow this?", request.description, { signal })
     const approve = pi.getFlag(ASK_FLAG) ? ask : allowAll
     // With no interface, pi exits when its turn ends.
     const runtime = await Runtime.open({ approve, wakes: context.hasUI, cwd: context.cwd })
     session = new Session(pi, context, runtime)
   })
   pi.on("session_shutdown", () => session?.close())
-  pi.on("input", (event) => (event.source === "extension" ? undefined : session?.userSpoke()))
+  pi.on("input", (event) => {
+    // A follow-up is a message that the user wants to wait.
+    if (event.source !== "extension" && event.streamingBehavior !== "followUp") return session?.userSpoke()
+  })
   pi.on("agent_start", () => session?.turnBegan())
   pi.on("tool_result", () => session?.tellBetweenSteps())
   pi.on("message_end", ({ message }) => {
     if (message.role === "custom" && message.customType === MESSAGE_TYPE) session?.recorded(message.content)
+    if (message.role === "user") session?.userWasHeard()
   })
   pi.on("agent_end", () => session?.turnEnded())
 }
@@ -40,6 +44,8 @@ class Session {
   readonly #queued = new Map<unknown, (wasRecorded: boolean) => void>()
   #idle = new AbortController()
   #isClosed = false
+  #userBeginsTurn = false
+  #stopUserWaiting: (() => void) | undefined
 
   constructor(pi: ExtensionAPI, context: ExtensionContext, runtime: Runtime) {
     this.#pi = pi
@@ -69,17 +75,27 @@ class Session {
   }
 
   async userSpoke(): Promise<void> {
-    // What is pending goes with the user's message, and must not begin a turn ahead of it.
-    this.#idle.abort()
+    // When idle, a refilled budget could wake the model ahead of the message. So that waits for the turn.
+    this.#userBeginsTurn = this.#context.isIdle()
+    if (this.#userBeginsTurn) return
+    this.#stopUserWaiting ??= this.#tasks.userWaiting()
     await this.#tasks.userSpoke()
   }
 
-  turnBegan(): Promise<void> {
+  userWasHeard(): void {
+    this.#stopUserWaiting?.()
+    this.#stopUserWaiting = undefined
+  }
+
+  async turnBegan(): Promise<void> {
     this.#idle.abort()
-    return this.tellBetweenSteps()
+    if (this.#userBeginsTurn) await this.#tasks.userSpoke()
+    this.#userBeginsTurn = false
+    await this.tellBetweenSteps()
   }
 
   turnEnded(): void {
+    this.userWasHeard()
     // pi drops what it has queued when the user ends a turn.
     for (const settle of this.#queued.values()) settle(false)
     this.#awaitWake()

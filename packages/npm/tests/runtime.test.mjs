@@ -65,6 +65,25 @@ for (const transport of ["stdio", "http"]) {
       assert.equal((await tasks.call("list_tasks")).text.match(/bash-/g).length, 1)
     })
 
+    test("a conversation is asked one thing at a time, and an abort ends the question", async (t) => {
+      const [events, stop, asked] = [[], new AbortController(), Promise.withResolvers()]
+      const approve = ({ command }) => {
+        events.push(command)
+        asked.resolve()
+        return command === "first" && new Promise(() => {})
+      }
+      const tasks = await open(t, { approve })
+      const first = tasks.call("start_task", { command: "first" }, { signal: stop.signal })
+      await asked.promise
+      const second = tasks.call("start_task", { command: "second" })
+      await tasks.call("list_tasks")
+      events.push("aborted")
+      stop.abort()
+      await assert.rejects(first, { name: "AbortError" })
+      assert((await second).isError)
+      assert.deepEqual(events, ["first", "aborted", "second"])
+    })
+
     test("a batch comes again until it is recorded, and an aborted wake loses nothing", async (t) => {
       const tasks = await open(t)
       await assert.rejects(tasks.wake(assert.fail, { signal: AbortSignal.timeout(50) }), { name: "TimeoutError" })

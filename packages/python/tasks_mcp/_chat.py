@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Generic, TypeVar
 
 from ._conversation import Conversation
 
 RunResult = TypeVar("RunResult")
+
+CUT_OFF = (
+    "Automatic report, not from the user. Your last turn was cut off, so you may have missed what "
+    "its calls did, or a notice. Your tasks now:"
+)
 
 
 class BaseChat(ABC, Generic[RunResult]):
@@ -19,6 +24,7 @@ class BaseChat(ABC, Generic[RunResult]):
     def __init__(self, tasks: Conversation) -> None:
         self.tasks = tasks
         self._turn = asyncio.Lock()
+        self._was_cut_off = False
         self._user_turns = 0
         self._user_wants_turn = asyncio.Event()
 
@@ -27,7 +33,8 @@ class BaseChat(ABC, Generic[RunResult]):
         async with self._user_turn():
             if await self._is_paused():
                 raise RuntimeError("the last turn waits for approval; call resume() first")
-            return await self._run(text)
+            await self._report_if_cut_off()
+            return await self._to_its_end(self._run(text))
 
     async def wakes(self) -> AsyncIterator[RunResult]:
         """Runs a turn whenever a notice should wake the idle agent, and yields its result.
@@ -41,7 +48,8 @@ class BaseChat(ABC, Generic[RunResult]):
                     continue
                 if not await self._record_wake():
                     continue
-                result = await self._run(None)
+                await self._report_if_cut_off()
+                result = await self._to_its_end(self._run(None))
             yield result
 
     @abstractmethod
@@ -56,6 +64,27 @@ class BaseChat(ABC, Generic[RunResult]):
     async def _is_paused(self) -> bool:
         """Whether the last turn waits for approval."""
 
+    async def _resume(self, run: Callable[[], Awaitable[RunResult]]) -> RunResult:
+        async with self._user_turn():
+            if not await self._is_paused():
+                raise RuntimeError("no turn waits for approval")
+            return await self._to_its_end(run())
+
+    async def _to_its_end(self, run: Awaitable[RunResult]) -> RunResult:
+        try:
+            return await run
+        except BaseException:
+            self._was_cut_off = True
+            raise
+
+    async def _report_if_cut_off(self) -> None:
+        """A framework drops a step that is cut off, although its calls have told their news."""
+        if self._was_cut_off:
+            listed = await self.tasks.call("list_tasks")
+            if listed.tasks:
+                await self._record(f"{CUT_OFF}\n{listed.text}")
+            self._was_cut_off = False
+
     @asynccontextmanager
     async def _user_turn(self) -> AsyncIterator[None]:
         self._user_turns += 1
@@ -63,9 +92,13 @@ class BaseChat(ABC, Generic[RunResult]):
         # This must not wait for the lock, since it is what ends the waits of the turn that has it.
         spoke = asyncio.create_task(self.tasks.user_spoke())
         try:
-            async with self._turn:
+            with self.tasks.user_waiting():
+                await self._turn.acquire()
+            try:
                 await spoke
                 yield
+            finally:
+                self._turn.release()
         finally:
             spoke.cancel()
             self._user_turns -= 1

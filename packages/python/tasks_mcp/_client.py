@@ -8,6 +8,7 @@ import logging
 import uuid
 from collections.abc import Coroutine
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 from ._data import Json, TasksError
 
@@ -34,6 +35,10 @@ class Client:
             "io.modelcontextprotocol/clientInfo": {"name": "tasks-mcp-python", "version": "1"},
             "io.modelcontextprotocol/clientCapabilities": {"extensions": {"tasks-mcp/host": extension}},
         }
+        self.users_waiting: list[str] = []
+        """The name of a conversation for each message that its model has yet to get."""
+        self.approving: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        """Held for a conversation while one of its requests is decided."""
         self._ids = itertools.count(1)
         self._timeout = ANSWER_TIMEOUT
         self._background: set[asyncio.Task[Any]] = set()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from typing import Literal
 
 from ._adoption import follow
@@ -61,13 +61,13 @@ class Conversation:
         given = dict(arguments) if isinstance(arguments, Mapping) else arguments
         call = {"name": name, "arguments": given, "call_id": call_id}
         try:
-            answer = await self._request("call", **call, approved=not checks)
+            answer = await self._call(**call, approved=not checks)
             for _ in range(MAX_APPROVALS):
                 if "approval" in answer:
                     decision = await self._decide(answer, checks)
-                    answer = await self._request("call", **call, **decision)
+                    answer = await self._call(**call, **decision)
             if "approval" in answer:
-                answer = await self._request("call", **call, refused="the request keeps changing")
+                answer = await self._call(**call, refused="the request keeps changing")
         except TasksError as error:
             if error.code not in BAD_MESSAGE:
                 raise
@@ -99,6 +99,15 @@ class Conversation:
     async def user_spoke(self) -> None:
         """Reports a message from the user. That ends the model's waits and refills the wake budget."""
         await self._request("user_spoke")
+
+    @contextmanager
+    def user_waiting(self) -> Iterator[None]:
+        """Hold this while a user's message is queued. Calls that begin meanwhile hardly wait."""
+        self._client.users_waiting.append(self.name)
+        try:
+            yield
+        finally:
+            self._client.users_waiting.remove(self.name)
 
     async def changes(self) -> AsyncIterator[Task]:
         """Every task now, and then each again whenever it changes. New output is not a change."""
@@ -139,11 +148,16 @@ class Conversation:
     async def _request(self, method: str, **params: object) -> Json:
         return await self._client.request(method, owner=self.name, **params)
 
+    async def _call(self, **params: object) -> Json:
+        return await self._request("call", **params, user_waiting=self.name in self._client.users_waiting)
+
     async def _decide(self, answer: Json, checks: list[Approve]) -> Json:
         request = read(ApprovalRequest, answer["approval"], conversation=self.name)
-        for check in checks:
-            if await check(request) is not True:
-                return {"refused": "the host or its user said no"}
+        # With two questions open at once, a person could not tell which one they answer.
+        async with self._client.approving.setdefault(self.name, asyncio.Lock()):
+            for check in checks:
+                if await check(request) is not True:
+                    return {"refused": "the host or its user said no"}
         return {"approved": answer["digest"]}
 
     @asynccontextmanager

@@ -9,13 +9,13 @@ async for state in chat.wakes():
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.tools import ToolRuntime
-from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langchain_core.tools import StructuredTool
@@ -55,16 +55,21 @@ class Tasks(AgentMiddleware[Any, Any, Any]):
             system = SystemMessage([*system.content, {"type": "text", "text": tasks.instructions}])
         async with tasks.notices() as batch:
             told = [HumanMessage(batch.text)] if batch.text else []
-            messages = [*request.messages, *told]
+            messages = [*_with_every_result(request.messages), *told]
             response = await handler(request.override(messages=messages, system_message=system))
         # The notices reach the state in one update with the answer to them.
         return replace(response, result=[*told, *response.result])
 
     def _conversation(self) -> Conversation:
-        thread = get_config().get("configurable", {}).get("thread_id")
+        config = get_config().get("configurable", {})
+        thread = config.get("thread_id")
         if thread is None:
             raise ValueError('tasks need an owner: pass config={"configurable": {"thread_id": …}}')
-        return self._runtime.conversation(str(thread))
+        # An agent that a tool invokes inherits the thread, and must not take its caller's notices.
+        callers = [
+            node for node in config.get("checkpoint_ns", "").split("|")[:-1] if node.startswith("tools:")
+        ]
+        return self._runtime.conversation("/".join([str(thread), *callers[-1:]]))
 
     def _tool(self, tool: Tool) -> StructuredTool:
         async def call(runtime: ToolRuntime[Any, Any], **arguments: object) -> ToolMessage:
@@ -84,6 +89,18 @@ class Tasks(AgentMiddleware[Any, Any, Any]):
         return StructuredTool(
             name=tool.name, description=tool.description, args_schema=tool.schema, coroutine=call
         )
+
+
+def _with_every_result(messages: list[AnyMessage]) -> Iterator[AnyMessage]:
+    """A step that is cut off leaves calls with no result in the thread, which providers refuse."""
+    answered = {each.tool_call_id for each in messages if isinstance(each, ToolMessage)}
+    for message in messages:
+        yield message
+        for call in message.tool_calls if isinstance(message, AIMessage) else []:
+            if call["id"] not in answered:
+                yield ToolMessage(
+                    "The call was cut off. It may have run.", tool_call_id=call["id"], status="error"
+                )
 
 
 async def _interrupt(request: ApprovalRequest) -> bool:
@@ -113,8 +130,7 @@ class Chat(BaseChat[dict[str, Any]]):
 
     async def resume(self, answer: object) -> dict[str, Any]:
         """Goes on with a turn whose state had `__interrupt__`. For several, map their ids to answers."""
-        async with self._user_turn():
-            return await self._invoke(Command(resume=answer))
+        return await self._resume(lambda: self._invoke(Command(resume=answer)))
 
     async def _record(self, text: str) -> None:
         await self._graph.aupdate_state(self.config, {"messages": [HumanMessage(text)]}, START)

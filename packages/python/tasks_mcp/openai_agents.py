@@ -60,23 +60,29 @@ def run_config(tasks: Conversation, session: Session, base: RunConfig | None = N
     """
     base = base or RunConfig()
     # An edit of the input lasts for one request, so each notice is put back in all the later ones.
-    told: list[tuple[int, TResponseInputItem]] = []
+    # Each has its place and what came just before, which a handoff may have filtered out.
+    told: list[tuple[int, list[TResponseInputItem], TResponseInputItem]] = []
 
-    async def add_notices(data: CallModelData[Any]) -> ModelInputData:
-        items = data.model_data.input
-        for place, item in told:
-            items.insert(place, item)
+    async def with_notices(data: ModelInputData) -> ModelInputData:
+        items = data.input
+        for place, before, notice in told:
+            if items[place - 1 : place] == before:
+                items.insert(place, notice)
         async with tasks.notices() as batch:
             if batch.text:
-                item = _message(batch.text)
-                await session.add_items([item])
-                told.append((len(items), item))
-                items.append(item)
-        instructions = "\n\n".join(filter(None, [data.model_data.instructions, tasks.instructions]))
-        edited = ModelInputData(items, instructions)
+                notice = _message(batch.text)
+                await session.add_items([notice])
+                told.append((len(items), items[-1:], notice))
+                items.append(notice)
+        return ModelInputData(items, "\n\n".join(filter(None, [data.instructions, tasks.instructions])))
+
+    async def add_notices(data: CallModelData[Any]) -> ModelInputData:
+        # An agent that runs as a tool inherits this filter, and must not take its caller's notices.
+        if any(tool.name == "start_task" for tool in data.agent.tools):
+            data = replace(data, model_data=await with_notices(data.model_data))
         if base.call_model_input_filter is None:
-            return edited
-        filtered = base.call_model_input_filter(replace(data, model_data=edited))
+            return data.model_data
+        filtered = base.call_model_input_filter(data)
         return await filtered if inspect.isawaitable(filtered) else filtered
 
     return replace(base, call_model_input_filter=add_notices)
@@ -106,12 +112,20 @@ class Chat(BaseChat[RunResult]):
         self._base_config: RunConfig | None = run_options.pop("run_config", None)
         self._config = run_config(tasks, self.session, self._base_config)
         self._run_options = run_options
-        self._paused = False
+        self._paused: bool | None = None
 
     async def resume(self, state: RunState[Any]) -> RunResult:
         """Goes on with a turn that had `interruptions`, once they are approved or rejected in `state`."""
-        async with self._user_turn():
+
+        async def run() -> RunResult:
+            # The SDK would run the commands of an old state a second time.
+            if {each.call_id for each in state.get_interruptions()} & await self._call_ids(
+                "function_call_output"
+            ):
+                raise RuntimeError("this state has been resumed already")
             return await self._run_from(state)
+
+        return await self._resume(run)
 
     async def _record(self, text: str) -> None:
         await self.session.add_items([_message(text)])
@@ -129,7 +143,16 @@ class Chat(BaseChat[RunResult]):
         return result
 
     async def _is_paused(self) -> bool:
+        if self._paused is None:
+            self._paused = bool(
+                await self._call_ids("function_call") - await self._call_ids("function_call_output")
+            )
         return self._paused
+
+    async def _call_ids(self, item_type: str) -> set[object]:
+        return {
+            item.get("call_id") for item in await self.session.get_items() if item.get("type") == item_type
+        }
 
 
 def _message(text: str) -> TResponseInputItem:

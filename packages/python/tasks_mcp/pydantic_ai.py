@@ -28,7 +28,7 @@ from pydantic_ai import (
     capture_run_messages,
 )
 from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler
-from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.exceptions import ToolFailed, UserError
 from pydantic_ai.models import ModelRequestContext
 
 from . import _data
@@ -106,14 +106,11 @@ class Chat(BaseChat[AgentRunResult[Any]]):
         self.messages = list(messages)
         """The history, with that of a turn that raised. Store it to go on in another process."""
         self._agent, self._run_options = agent, run_options
-        # A history that was stored while it waited for approval ends in calls with no results.
-        last = self.messages[-1] if self.messages else None
-        self._paused = isinstance(last, ModelResponse) and bool(last.tool_calls) and last.state == "complete"
+        self._paused = _awaits_approval(self.messages)
 
     async def resume(self, results: DeferredToolResults) -> AgentRunResult[Any]:
         """Goes on with a turn whose output was `DeferredToolRequests`."""
-        async with self._user_turn():
-            return await self._run(None, results)
+        return await self._resume(lambda: self._run(None, results))
 
     async def _record(self, text: str) -> None:
         self.messages.append(ModelRequest.user_text_prompt(text))
@@ -128,8 +125,9 @@ class Chat(BaseChat[AgentRunResult[Any]]):
                     deferred_tool_results=results,
                     **self._run_options,
                 )
-            except BaseException:
-                if len(so_far) > len(self.messages):
+            except BaseException as error:
+                # Answers that pydantic-ai rejects, such as too few, leave the turn as it was.
+                if so_far and not (results and isinstance(error, UserError) and not so_far[-1].parts):
                     self.messages, self._paused = list(so_far), False
                 raise
         self.messages = result.all_messages()
@@ -138,3 +136,15 @@ class Chat(BaseChat[AgentRunResult[Any]]):
 
     async def _is_paused(self) -> bool:
         return self._paused
+
+
+def _awaits_approval(messages: Sequence[ModelMessage]) -> bool:
+    """Whether the model's last answer has a call with no result, and was not merely cut off."""
+    answered: set[str | None] = set()
+    for message in reversed(messages):
+        if message.state != "complete":
+            return False
+        if isinstance(message, ModelResponse):
+            return any(call.tool_call_id not in answered for call in message.tool_calls)
+        answered.update(getattr(part, "tool_call_id", None) for part in message.parts)
+    return False

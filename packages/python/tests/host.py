@@ -1,7 +1,8 @@
 """The host of the scenario that every framework passes: `host.py FRAMEWORK [PROGRAM]`.
 
 Each line of input is `CONVERSATION TEXT`. The conversation `asks` uses the framework's own approval,
-and its texts `yes` and `no` answer that. The runtime's policy refuses what has the word `forbidden`.
+and its texts `yes` and `no` answer that. The text `abort` cuts a turn off. The runtime's
+policy refuses what has the word `forbidden`.
 """
 
 import asyncio
@@ -86,11 +87,17 @@ class Room:
         self.chat, self.show, self.answer = make(runtime, runtime.conversation(name), name == "asks")
 
     async def take(self, text):
+        if text == "abort":
+            self.turn.cancel()
+            return
+        self.turn = asyncio.current_task()
         if text in ("yes", "no"):
-            self.last = await self.chat.resume(self.answer(self.last, text == "yes"))
+            result = await self.chat.resume(self.answer(self.paused, text == "yes"))
         else:
-            self.last = await self.chat.send(text)
-        print(self.show(self.last), flush=True)
+            result = await self.chat.send(text)
+        if self.show(result).startswith("paused"):
+            self.paused = result
+        print(self.show(result), flush=True)
 
     async def wakes(self):
         async for result in self.chat.wakes():

@@ -81,6 +81,19 @@ class EitherTransport:
         asked = {(it.type, it.command, it.conversation, it.call_id) for it in requests}
         self.assertEqual(asked, {("start", "true", self.name, "c")})
 
+    async def test_a_conversation_is_asked_one_thing_at_a_time(self):
+        events = []
+
+        async def approve(request):
+            events.append("asked")
+            await self.runtime.conversation("other").call("wait_for", {"timeout_ms": 100})
+            events.append("answered")
+            return False
+
+        tasks = await self.open(approve)
+        await asyncio.gather(*[tasks.call("start_task", {"command": "true"}) for _ in range(3)])
+        self.assertEqual(events, ["asked", "answered"] * 3)
+
     async def test_a_batch_comes_again_until_a_block_ends_well(self):
         tasks = await self.open()
         await tasks.call("start_task", LATER)

@@ -71,7 +71,10 @@ impl Request<'_> {
         // What is no object has stayed in the parameters, and the tool says what is wrong with it.
         let arguments = transport.take_arguments().map(Value::Object);
         let arguments = arguments.unwrap_or_else(|| self.params["arguments"].clone());
-        let options = call_id.into_iter().fold(CallOptions::default(), CallOptions::call_id);
+        let mut options = call_id.into_iter().fold(CallOptions::default(), CallOptions::call_id);
+        if self.param::<Option<bool>>("user_waiting")? == Some(true) {
+            options = options.user_waiting();
+        }
 
         let tools = self.tools.with_approval(Arc::clone(&decision));
         let result = tools.call_with(&name, arguments, options).await;

@@ -67,6 +67,11 @@ pub(crate) fn capability() -> JsonObject {
     JsonObject::from_iter([("versions".into(), json!([VERSION]))])
 }
 
+/// Whether a request of this method does nothing but wait.
+pub(crate) fn is_poll(method: &str) -> bool {
+    matches!(method, "host/wake" | "host/changes" | "host/await_stop")
+}
+
 pub(crate) async fn answer(
     handler: &Handler,
     method: &str,

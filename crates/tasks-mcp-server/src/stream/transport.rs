@@ -21,11 +21,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::{incoming::Incoming, outbox::Outbox};
 use crate::{
+    hosting,
     message::{Arguments, invalid},
     request_state::RequestState,
 };
 
 const MAX_IN_FLIGHT: usize = 1024;
+/// A host's long polls are counted apart, so that its idle conversations keep out no call.
+const MAX_POLLS: usize = 16_384;
 
 /// With more bytes than this unwritten, no request is read.
 const MAX_UNWRITTEN_BYTES: usize = 1 << 20;
@@ -39,11 +42,16 @@ const THROTTLE_INTERVAL: Duration = Duration::from_millis(1);
 /// The messages of each line of input.
 type Lines = BoxStream<'static, Vec<Incoming>>;
 
+struct InFlight {
+    state: RequestState,
+    is_poll: bool,
+}
+
 pub(super) struct LineTransport {
     lines: Lines,
     /// The rest of the last line, if it was a batch.
     unread: VecDeque<Incoming>,
-    in_flight: HashMap<RequestId, RequestState>,
+    in_flight: HashMap<RequestId, InFlight>,
     last_admitted: Instant,
     outbox: Outbox,
     input_ended: CancellationToken,
@@ -74,12 +82,16 @@ impl LineTransport {
                 if self.in_flight.contains_key(&request.id) {
                     return refuse("a request with this id is in flight; use a new id".into());
                 }
-                if self.in_flight.len() >= MAX_IN_FLIGHT {
-                    return refuse(format!("{MAX_IN_FLIGHT} requests are in flight; wait for one"));
+                let is_poll = hosting::is_poll(request.request.method());
+                let (limit, what) =
+                    if is_poll { (MAX_POLLS, "long polls") } else { (MAX_IN_FLIGHT, "requests") };
+                let alike = self.in_flight.values().filter(|other| other.is_poll == is_poll);
+                if self.in_flight.len() >= limit && alike.count() >= limit {
+                    return refuse(format!("{limit} {what} are in flight; wait for one"));
                 }
                 let state = RequestState::new(arguments);
                 request.request.extensions_mut().insert(state.clone());
-                self.in_flight.insert(request.id.clone(), state);
+                self.in_flight.insert(request.id.clone(), InFlight { state, is_poll });
                 self.last_admitted = Instant::now();
             }
             // rmcp sends no response to a cancelled request, so its result is dropped with this.
@@ -108,7 +120,7 @@ impl Transport<RoleServer> for LineTransport {
             JsonRpcMessage::Error(error) => error.id.as_ref(),
             _ => None,
         };
-        let result = answered.and_then(|id| self.in_flight.remove(id)?.take_result());
+        let result = answered.and_then(|id| self.in_flight.remove(id)?.state.take_result());
         let written = self.outbox.send(&message, result);
         async {
             // If the output has failed, the writer ends the service.

@@ -241,3 +241,23 @@ async fn a_bad_request_is_refused_with_its_fault() {
     let mut pinned = host_of(Server::new(registry()).owner("one"));
     assert!(pinned.refusal("claim", json!({})).await.contains("only the owner one"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn idle_conversations_keep_out_no_call() {
+    let mut client = host();
+    for number in 0..1100 {
+        client.send("host/wake", json!({ "owner": format!("idle-{number}") })).await;
+    }
+    assert_eq!(client.host("call", json!({ "name": "list_tasks" })).await["text"], "No tasks.");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_begins_while_the_user_waits_ends_at_once() {
+    let mut client = host();
+    let id = client.run("sleep 9", "wake").await;
+    for arguments in [json!({}), json!({ "task_ids": [id] })] {
+        let call = json!({ "name": "wait_for", "arguments": arguments, "user_waiting": true });
+        let text = client.host("call", call).await["text"].to_string();
+        assert!(text.contains("end your turn to get it"), "{text}");
+    }
+}

@@ -46,6 +46,7 @@ pub(crate) struct Call<'a> {
     offer: Capabilities,
     args: Arguments,
     user_spoke: watch::Receiver<()>,
+    user_waiting: bool,
     began: Instant,
     /// The compilation of each of the call's patterns, which gives a note if that is no valid regex.
     compiling: Vec<JoinHandle<Result<Option<String>>>>,
@@ -64,6 +65,7 @@ impl<'a> Call<'a> {
             offer: tools.tasks.capabilities(),
             args: Arguments::default(),
             user_spoke: tools.in_flight.user_spoke.subscribe(),
+            user_waiting: false,
             began: Instant::now(),
             compiling: Vec::new(),
             holds: Vec::new(),
@@ -84,6 +86,7 @@ impl<'a> Call<'a> {
             Error::invalid(format!("unknown tool \"{name}\"; use one of: {names}"))
         })?;
         self.args = Arguments::read(&tool.fields(&self.offer, &self.tools.settings), given)?;
+        self.user_waiting = options.user_waiting;
         match tool {
             Tool::Start => self.start_task(options).await,
             Tool::Read => self.read_output().await,

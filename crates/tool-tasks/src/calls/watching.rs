@@ -49,6 +49,9 @@ impl Call<'_> {
         tokio::select! {
             Ok(()) = urgent => "the wait was interrupted by an urgent notice",
             _ = user_spoke.changed() => "the wait was interrupted by a message from the user",
+            () = tokio::time::sleep(QUICK), if self.user_waiting => {
+                "the user has sent a message; if you cannot see it yet, end your turn to get it"
+            }
         }
     }
 }

@@ -100,11 +100,29 @@ impl Harness {
         request.call_ours("wait_for", json!({ "task_ids": ["slow"], "timeout_ms": 600_000 }));
         self.stays_idle();
         let request = self.user_says("one hurry");
-        assert!(request.body.contains("the user"), "{}", request.body);
+        assert!(request.body.contains("interrupted by a message"), "{}", request.body);
+        // A wait that begins while the message is queued ends too.
+        request.call_ours("wait_for", json!({ "task_ids": ["slow"], "timeout_ms": 600_000 }));
+        let request = self.request();
+        assert!(request.body.contains("end your turn to get it"), "{}", request.body);
         request.say("Still waiting.");
         let request = self.request();
         assert!(request.body.contains("Still waiting.") && request.body.contains("hurry"));
         request
+    }
+
+    /// The framework drops the step, with a call that has started a task.
+    fn a_turn_is_cut_off(&self) {
+        let start = json!({ "command": gate("never"), "label": "cut", "yield_ms": 600_000 });
+        self.user_says("two begin").call_ours("start_task", start);
+        eventually("the start", || self.lab.ls().iter().any(|task| task["label"] == "cut"));
+        self.type_line("two abort");
+        let request = self.user_says("two continue");
+        let id = self.task("cut")["id"].clone();
+        let is_told = [id.as_str().unwrap(), "runs on"].iter().any(|it| request.body.contains(it));
+        assert!(is_told, "{}", request.body);
+        request.call_ours("cancel_task", json!({ "task_id": id }));
+        self.end_turn(self.request(), "Stopped it.");
     }
 
     /// While the framework waits for a person, nothing runs and nothing wakes the agent.
@@ -131,6 +149,8 @@ impl Harness {
         self.stays_idle();
         self.type_line("asks no");
         self.nothing_comes_twice(self.request_with_outcome("allowed"), &["allowed"]);
+        self.type_line("asks yes");
+        self.until("the refusal of a second answer", |screen| screen.contains("turn failed"));
         assert!(!self.lab.dir.join("declined").exists());
     }
 
@@ -161,8 +181,9 @@ fn scenario(dialect: Dialect, tools: &str, path: &str, how: &str) {
     let request = harness.the_user_ends_a_wait(request);
     harness.finish("slow");
     harness.nothing_comes_twice(request, &["build", "deploy", "slow"]);
-    harness.the_framework_asks();
+    harness.a_turn_is_cut_off();
     assert!(!harness.history().contains("turn failed"), "{}", harness.history());
+    harness.the_framework_asks();
     harness.tmux(&["send-keys", "C-d"]);
     harness.exits_with_zero();
     harness.a_crash_before_the_commit_loses_nothing(path, how);
