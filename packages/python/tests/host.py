@@ -16,12 +16,15 @@ def pydantic_ai(runtime, tasks, ask):
     from pydantic_ai import Agent, DeferredToolRequests
     from tasks_mcp.pydantic_ai import Chat, Tasks
 
+    async def helper(input: str) -> str:
+        return (await agent.run(input)).output
+
     agent = Agent(
         "openai:gpt-5",
         instructions="Be brief.",
         output_type=[str, DeferredToolRequests],
         capabilities=[Tasks(runtime, ask=ask)],
-        tools=[look],
+        tools=[look, helper],
     )
 
     def show(result):
@@ -48,6 +51,7 @@ def openai_agents(runtime, tasks, ask):
         return state
 
     agent = Agent(name="Builder", instructions="Be brief.", tools=[function_tool(look)])
+    agent = agent.clone(tools=[*agent.tools, agent.as_tool("helper", "A subagent.")])
     return Chat(agent, tasks, ask=ask), show, answer
 
 
@@ -56,9 +60,14 @@ def langchain(runtime, tasks, ask):
     from langgraph.checkpoint.memory import InMemorySaver
     from tasks_mcp.langchain import Chat, Tasks
 
+    async def helper(input: str) -> str:
+        """A subagent."""
+        subagent = create_agent("openai:gpt-5", [look], middleware=[Tasks(runtime)])
+        return (await subagent.ainvoke({"messages": [("user", input)]}))["messages"][-1].text
+
     agent = create_agent(
         "openai:gpt-5",
-        [look],
+        [look, helper],
         system_prompt="Be brief.",
         middleware=[Tasks(runtime, ask=ask)],
         checkpointer=InMemorySaver(),

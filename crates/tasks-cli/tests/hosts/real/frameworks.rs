@@ -69,6 +69,17 @@ impl Harness {
         self.request_with_outcome("build")
     }
 
+    fn a_subagent_takes_no_notice(&self, request: Request) -> Request {
+        self.start(request, "parents").call("helper", json!({ "input": "Look around." }));
+        let subagents = self.request();
+        self.finish("parents");
+        subagents.call("look", json!({}));
+        let subagents = self.request();
+        assert!(!subagents.body.contains("-gave-42"), "{}", subagents.body);
+        subagents.say("I saw nothing.");
+        self.request_with_outcome("parents")
+    }
+
     fn refusals_are_results(&self, mut request: Request) -> Request {
         for count in 1..=3 {
             request.call_ours("start_task", json!({ "command": "touch forbidden" }));
@@ -175,7 +186,11 @@ impl Harness {
 fn scenario(dialect: Dialect, tools: &str, path: &str, how: &str) {
     let harness = set_up(dialect, tools);
     harness.launch_host(path, how);
-    let request = harness.a_notice_comes_between_steps_and_stays();
+    let mut request = harness.a_notice_comes_between_steps_and_stays();
+    // The AI SDK has no subagents of its own.
+    if path == PYTHON_HOST {
+        request = harness.a_subagent_takes_no_notice(request);
+    }
     let request = harness.refusals_are_results(request);
     let request = harness.only_the_owner_is_woken(request);
     let request = harness.the_user_ends_a_wait(request);
