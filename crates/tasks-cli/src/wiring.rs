@@ -48,7 +48,7 @@ pub(crate) async fn open(settings: &Settings, role: Role) -> Result<Runtime> {
 pub(crate) fn postgres(url: &str, name: Option<String>, settings: &Settings) -> Result<Builder> {
     let (pool, lease) = (settings.pool.clone(), settings.database_lease);
     let connections = settings.database_connections;
-    Ok(in_memory(settings)?.postgres(url, move |postgres| {
+    Ok(builder(settings)?.postgres(url, move |postgres| {
         let postgres = postgres.pool(pool).lease(lease).connections(connections);
         name.into_iter().fold(postgres, tasks_runtime::tasks_postgres::Builder::name)
     }))
@@ -56,7 +56,7 @@ pub(crate) fn postgres(url: &str, name: Option<String>, settings: &Settings) -> 
 
 /// The store in the state folder.
 pub(crate) fn sqlite(settings: &Settings) -> Result<Builder> {
-    let builder = in_memory(settings)?.sqlite(&settings.home);
+    let builder = builder(settings)?.sqlite(&settings.home);
     Ok(builder.detaching_with(["detached", "--settings-on-stdin"], settings.sources.to_line()?))
 }
 
@@ -74,8 +74,9 @@ pub(crate) fn adapter_options(
     options
 }
 
-/// Commands, timers and the kinds for which the settings name a program, with no state folder.
-pub(crate) fn in_memory(settings: &Settings) -> Result<Builder> {
+/// Commands, timers and the kinds for which the settings name a program. It keeps them in memory,
+/// unless a store is added.
+pub(crate) fn builder(settings: &Settings) -> Result<Builder> {
     let lacks_agents = !cfg!(feature = "agents") && !settings.agents.is_empty();
     ensure!(!lacks_agents, "[agents] needs a build with the feature `agents`");
     let lacks_servers = !cfg!(feature = "mcp-client") && !settings.servers.is_empty();

@@ -95,6 +95,8 @@ impl Tasks {
 
     /// Takes back a claim that [`Claimed::keep_leased`] has let go of, in any process, to commit or
     /// release it. It holds no notices.
+    // For the MCP server alone, and no part of the API.
+    #[doc(hidden)]
     pub fn reclaim(&self, receipt: Receipt) -> Claimed {
         Claimed { notices: Vec::new(), more: 0, receipt, tasks: self.clone() }
     }
@@ -152,12 +154,16 @@ impl Claimed {
     }
 
     /// What is leased.
+    // For the MCP server alone, and no part of the API.
+    #[doc(hidden)]
     pub fn receipt(&self) -> &Receipt {
         &self.receipt
     }
 
     /// Lets go of the claim without ending its lease, for a caller who passes the
     /// [`receipt`](Self::receipt) on. See [`Tasks::reclaim`].
+    // For the MCP server alone, and no part of the API.
+    #[doc(hidden)]
     pub fn keep_leased(mut self) {
         self.receipt = Receipt::default();
     }

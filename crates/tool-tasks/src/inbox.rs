@@ -74,6 +74,8 @@ impl Inbox {
     }
 
     /// Commits a [message](Message::into_claimed) by its receipt, in order with the owner's calls.
+    // For the MCP server alone, and no part of the API.
+    #[doc(hidden)]
     pub async fn commit(&self, receipt: Receipt) -> Result<()> {
         self.tools.in_flight.commit(self.tools.tasks.reclaim(receipt)).await
     }

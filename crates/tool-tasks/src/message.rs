@@ -49,6 +49,8 @@ impl Message {
     /// The claim behind it, for a host that commits in another process. See [`Inbox::commit`].
     ///
     /// [`Inbox::commit`]: crate::Inbox::commit
+    // For the MCP server alone, and no part of the API.
+    #[doc(hidden)]
     pub fn into_claimed(self) -> Claimed {
         self.claimed
     }

@@ -42,6 +42,8 @@ impl Tools {
     }
 
     /// A clone with another policy.
+    // For the MCP server alone, and no part of the API.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_approval(&self, approval: impl Approval) -> Self {
         Self { approval: Arc::new(approval), ..self.clone() }

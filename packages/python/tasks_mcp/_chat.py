@@ -33,8 +33,7 @@ class BaseChat(ABC, Generic[RunResult]):
         async with self._user_turn():
             if await self._is_paused():
                 raise RuntimeError("the last turn waits for approval; call resume() first")
-            await self._report_if_cut_off()
-            return await self._to_its_end(self._run(text))
+            return await self._new_turn(text)
 
     async def wakes(self) -> AsyncIterator[RunResult]:
         """Runs a turn whenever a notice should wake the idle agent, and yields its result.
@@ -48,8 +47,7 @@ class BaseChat(ABC, Generic[RunResult]):
                     continue
                 if not await self._record_wake():
                     continue
-                await self._report_if_cut_off()
-                result = await self._to_its_end(self._run(None))
+                result = await self._new_turn(None)
             yield result
 
     @abstractmethod
@@ -77,13 +75,14 @@ class BaseChat(ABC, Generic[RunResult]):
             self._was_cut_off = True
             raise
 
-    async def _report_if_cut_off(self) -> None:
-        """A framework drops a step that is cut off, although its calls have told their news."""
+    async def _new_turn(self, text: str | None) -> RunResult:
+        # A framework drops a step that is cut off, although its calls have told their news.
         if self._was_cut_off:
             listed = await self.tasks.call("list_tasks")
             if listed.tasks:
                 await self._record(f"{CUT_OFF}\n{listed.text}")
             self._was_cut_off = False
+        return await self._to_its_end(self._run(text))
 
     @asynccontextmanager
     async def _user_turn(self) -> AsyncIterator[None]:

@@ -10,7 +10,7 @@ from collections.abc import Coroutine
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from ._data import Json, TasksError
+from ._data import Json, TasksError, Tool, read
 
 MCP_VERSION = "2026-07-28"
 # How long the server has to answer, on top of the longest wait that it allows.
@@ -35,6 +35,8 @@ class Client:
             "io.modelcontextprotocol/clientInfo": {"name": "tasks-mcp-python", "version": "1"},
             "io.modelcontextprotocol/clientCapabilities": {"extensions": {"tasks-mcp/host": extension}},
         }
+        self.tools: list[Tool] = []
+        self.instructions = ""
         self.users_waiting: list[str] = []
         """The name of a conversation for each message that its model has yet to get."""
         self.approving: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -44,14 +46,14 @@ class Client:
         self._background: set[asyncio.Task[Any]] = set()
         self._transport: Transport | None = None
 
-    async def open(self, transport: Transport) -> Json:
-        """Returns the server's description."""
+    async def open(self, transport: Transport) -> None:
         self._transport = transport
         description = await self.request("describe")
+        self.tools = [read(Tool, each) for each in description["tools"]]
+        self.instructions = description["instructions"]
         self._timeout += description["max_wait_ms"] / 1000
         if description["gone_after_ms"] is not None:
             self.spawn(self._stay_known(description["gone_after_ms"] / 1000))
-        return description
 
     async def close(self) -> None:
         transport, self._transport = self._transport, None

@@ -17,7 +17,6 @@ from ._data import (
     Result,
     Task,
     TasksError,
-    Tool,
     allow_all,
     read,
     read_notices,
@@ -32,13 +31,11 @@ MAX_APPROVALS = 3
 class Conversation:
     """One conversation's tasks. No call on it reaches another's. `Runtime.conversation` makes it."""
 
-    def __init__(
-        self, name: str, approve: Approve, client: Client, tools: list[Tool], instructions: str
-    ) -> None:
+    def __init__(self, name: str, approve: Approve, client: Client) -> None:
         self.name = name
-        self.tools = tools
+        self.tools = client.tools
         """The tools to offer to the model."""
-        self.instructions = instructions
+        self.instructions = client.instructions
         """A section for the system prompt."""
         self._approve, self._client = approve, client
 

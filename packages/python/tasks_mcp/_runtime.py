@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ._client import MCP_VERSION, Client, Transport
 from ._conversation import Conversation
-from ._data import Approve, TasksError, Tool, read
+from ._data import Approve, TasksError, Tool
 from ._stdio import Stdio, find_program
 
 
@@ -46,43 +46,42 @@ class Runtime:
         self._approve, self._wakes = approve, wakes
         self._cwd, self._env, self._program = cwd, env or {}, program
         self._url, self._token = url, token
-        self._open: tuple[Client, list[Tool], str] | None = None
+        self._client: Client | None = None
 
     async def __aenter__(self) -> Runtime:
-        if self._open is not None:
+        if self._client is not None:
             raise TasksError("the runtime is open already")
         client = Client(self._wakes)
         try:
-            description = await client.open(await self._connect(client))
+            await client.open(await self._connect(client))
         except BaseException:
             await client.close()
             raise
-        tools = [read(Tool, each) for each in description["tools"]]
-        self._open = client, tools, description["instructions"]
+        self._client = client
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        client, self._open = self._opened()[0], None
+        client, self._client = self._opened(), None
         await client.close()
 
     @property
     def tools(self) -> list[Tool]:
         """The tools to offer. They are the same for every conversation."""
-        return self._opened()[1]
+        return self._opened().tools
 
     @property
     def instructions(self) -> str:
         """A section for the system prompt."""
-        return self._opened()[2]
+        return self._opened().instructions
 
     def conversation(self, name: str) -> Conversation:
         """The tasks of one conversation. A later runtime finds them again by this name."""
-        return Conversation(name, self._approve, *self._opened())
+        return Conversation(name, self._approve, self._opened())
 
-    def _opened(self) -> tuple[Client, list[Tool], str]:
-        if self._open is None:
+    def _opened(self) -> Client:
+        if self._client is None:
             raise TasksError("the runtime is closed; use it inside `async with`")
-        return self._open
+        return self._client
 
     async def _connect(self, client: Client) -> Transport:
         if self._url is not None and self._token is not None:

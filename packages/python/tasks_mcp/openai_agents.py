@@ -119,9 +119,8 @@ class Chat(BaseChat[RunResult]):
 
         async def run() -> RunResult:
             # The SDK would run the commands of an old state a second time.
-            if {each.call_id for each in state.get_interruptions()} & await self._call_ids(
-                "function_call_output"
-            ):
+            answered = _call_ids(await self.session.get_items(), "function_call_output")
+            if any(each.call_id in answered for each in state.get_interruptions()):
                 raise RuntimeError("this state has been resumed already")
             return await self._run_from(state)
 
@@ -144,15 +143,13 @@ class Chat(BaseChat[RunResult]):
 
     async def _is_paused(self) -> bool:
         if self._paused is None:
-            self._paused = bool(
-                await self._call_ids("function_call") - await self._call_ids("function_call_output")
-            )
+            items = await self.session.get_items()
+            self._paused = bool(_call_ids(items, "function_call") - _call_ids(items, "function_call_output"))
         return self._paused
 
-    async def _call_ids(self, item_type: str) -> set[object]:
-        return {
-            item.get("call_id") for item in await self.session.get_items() if item.get("type") == item_type
-        }
+
+def _call_ids(items: list[TResponseInputItem], item_type: str) -> set[object]:
+    return {item.get("call_id") for item in items if item.get("type") == item_type}
 
 
 def _message(text: str) -> TResponseInputItem:

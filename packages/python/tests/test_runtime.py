@@ -152,7 +152,7 @@ class Stdio(EitherTransport, Case):
         tasks = await self.open()
         pid = pid_in(await tasks.call("start_task", FOREVER))
         waking = asyncio.create_task(tasks.wake().__aenter__())
-        self.runtime._open[0]._transport._process.kill()
+        self.runtime._client._transport._process.kill()
         for call in [waking, tasks.call("list_tasks")]:
             with self.assertRaisesRegex(TasksError, "ended by signal 9"):
                 await call

@@ -36,7 +36,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let runtime = match args.shell.needs_shared_store(settings)? {
         true => wiring::open(settings, Role::Passive).await?,
-        false => wiring::in_memory(settings)?.open().await?,
+        false => wiring::builder(settings)?.open().await?,
     };
     let scope = Scope::of(runtime.clone(), settings);
     let related = args.shell.related(&scope).await?;

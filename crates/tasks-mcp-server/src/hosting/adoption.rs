@@ -15,7 +15,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Request, call::checked_call_id, refused};
+use super::{Request, refused};
 use crate::handler::Answer;
 
 const DEFAULT_KIND: Kind = Kind::from_static("host");
@@ -64,7 +64,7 @@ impl Request<'_> {
 
         let kind = self.param::<Option<_>>("kind")?.unwrap_or(DEFAULT_KIND);
         let mut work = Adopted::new(kind, self.param::<String>("label")?, run);
-        work.spec.call_id = checked_call_id(self.param("call_id")?)?;
+        work.spec.call_id = self.call_id()?;
         work.spec.notify = self.param::<Option<_>>("notify")?.unwrap_or_default();
         work.spec.deadline = self.param::<Option<_>>("deadline_ms")?.map(Duration::from_millis);
         let task = self.tools.tasks().adopt(work).await.map_err(refused)?;

@@ -12,11 +12,8 @@ use sha2::{Digest, Sha256};
 use tasks_core::{Owner, async_trait};
 use tool_tasks::{Approval, ApprovalRequest, CallOptions, Decision};
 
-use super::{Request, invalid};
+use super::Request;
 use crate::{handler::Answer, request_state::RequestState};
-
-/// Some gateways pack a model's signed reasoning into the id.
-const MAX_CALL_ID_BYTES: usize = 64 << 10;
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "it must be true, false or the digest of a request")]
@@ -58,9 +55,7 @@ fn digest(request: &ApprovalRequest) -> String {
 
 impl Request<'_> {
     pub(super) async fn call(self) -> Answer<Value> {
-        let (name, call_id): (String, Option<String>) =
-            (self.param("name")?, self.param("call_id")?);
-        let call_id = checked_call_id(call_id)?;
+        let (name, call_id) = (self.param::<String>("name")?, self.call_id()?);
         let decision = Arc::new(HostDecision {
             approved: self.param("approved")?,
             refused: self.param("refused")?,
@@ -90,15 +85,5 @@ impl Request<'_> {
         });
         transport.set_result(self.state.defer(result.commit()).await);
         Ok(answer)
-    }
-}
-
-/// A call's id is stored with its task.
-pub(super) fn checked_call_id(id: Option<String>) -> Answer<Option<String>> {
-    match id {
-        Some(id) if id.len() > MAX_CALL_ID_BYTES => {
-            Err(invalid(format!("call_id is over the limit of {MAX_CALL_ID_BYTES} bytes")))
-        }
-        id => Ok(id),
     }
 }

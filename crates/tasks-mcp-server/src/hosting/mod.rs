@@ -38,6 +38,9 @@ pub(crate) const CALL: &str = "host/call";
 /// It grows only with a change that a client of the last version would misread.
 const VERSION: u64 = 1;
 
+/// A call's id is stored with its task. Some gateways pack a model's signed reasoning into it.
+const MAX_CALL_ID_BYTES: usize = 64 << 10;
+
 /// The code of an error that the registry gave. Its data has the error's kind.
 const REFUSED: ErrorCode = ErrorCode(1);
 
@@ -154,6 +157,15 @@ impl Request<'_> {
     fn param<T: DeserializeOwned>(&self, name: &str) -> Answer<T> {
         T::deserialize(&self.params[name])
             .map_err(|error| invalid(tool_tasks::text::one_line(&format!("{name}: {error}"), 300)))
+    }
+
+    fn call_id(&self) -> Answer<Option<String>> {
+        match self.param::<Option<String>>("call_id")? {
+            Some(id) if id.len() > MAX_CALL_ID_BYTES => {
+                Err(invalid(format!("call_id is over the limit of {MAX_CALL_ID_BYTES} bytes")))
+            }
+            id => Ok(id),
+        }
     }
 
     /// How long to wait: `wait_ms`, or as long as the server allows.

@@ -3,7 +3,7 @@
 //! The lease is in the registry and the receipt is with the client, so any server can end it.
 
 use serde_json::{Value, json};
-use tasks_core::{Receipt, Shown, TaskId};
+use tasks_core::{Claim, Receipt, Shown, TaskId};
 use tool_tasks::Message;
 
 use super::{Request, invalid, refused};
@@ -31,10 +31,11 @@ impl Request<'_> {
     }
 
     pub(super) async fn user_spoke(&self) -> Answer<Value> {
-        // The host claims what is pending once it can record it, which may be after a turn ends.
-        if let Some(message) = self.tools.inbox().user_spoke().await.map_err(refused)? {
-            message.release().await.map_err(refused)?;
-        }
+        self.tools.inbox().end_waits();
+        // It takes no notices. The host claims those once it can record them, maybe after a turn ends.
+        let mut refill = Claim::default();
+        (refill.refill, refill.limit) = (true, 0);
+        drop(self.tools.tasks().claim(refill).await.map_err(refused)?);
         Ok(json!({}))
     }
 
