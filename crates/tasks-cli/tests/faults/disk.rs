@@ -86,7 +86,9 @@ fn a_deleted_state_folder_leaves_the_server_working() {
     let (ending, endless) =
         (server.start(&gate("go")), server.start("echo $$ >>pids; exec sleep 600"));
     let pids = lab.pids(1);
-    fs::remove_dir_all(&lab.state).unwrap();
+    // It is moved first, or the server could refill it while it is being emptied.
+    let moved = lab.state.with_extension("old");
+    fs::rename(&lab.state, &moved).and_then(|()| fs::remove_dir_all(moved)).unwrap();
 
     lab.touch("go");
     assert_eq!(server.wait(&ending.id).status, "completed");

@@ -114,11 +114,16 @@ async fn a_notice_told_from_memory_is_not_told_again_by_the_store() {
 async fn tasks_outlive_the_loss_of_their_store() {
     use std::fs;
 
+    // A runner puts its files back at once, and a folder that is being refilled cannot be removed.
+    let remove_folder = |folder: &Path| {
+        let moved = folder.with_extension("old");
+        fs::rename(folder, &moved).and_then(|()| fs::remove_dir_all(moved)).unwrap();
+    };
     let empty_tables = "DELETE FROM tasks; DELETE FROM owners; DELETE FROM listeners";
     type Loss<'a> = &'a dyn Fn(&Path);
     let losses: [(&str, Loss); 5] = [
-        ("the folder", &|folder| fs::remove_dir_all(folder).unwrap()),
-        ("the locks", &|folder| fs::remove_dir_all(folder.join("run")).unwrap()),
+        ("the folder", &remove_folder),
+        ("the locks", &|folder| remove_folder(&folder.join("run"))),
         ("the file", &|folder| fs::remove_file(folder.join("tasks.db")).unwrap()),
         ("its bytes", &|folder| fs::write(folder.join("tasks.db"), "").unwrap()),
         ("its rows", &|folder| connect(folder).execute_batch(empty_tables).unwrap()),
