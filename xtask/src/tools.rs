@@ -5,7 +5,7 @@
 //! | `apt.txt` | the system, through `sudo` if need be |
 //! | `conda.txt` | `NAME/conda/bin`, from conda-forge |
 //! | `requirements.txt` | `NAME/venv/bin` |
-//! | `package.json` | `NAME/node_modules/.bin`, without install scripts |
+//! | `package.json` with `package-lock.json` | `NAME/node_modules/.bin`, without install scripts |
 
 use std::{
     env, fs, io,
@@ -22,8 +22,11 @@ pub(crate) const VARIABLE: &str = "TASKS_E2E_TOOLS";
 /// Installs the list at the first path into the folder at the second.
 type Installer = fn(&Path, &Path) -> Result<()>;
 
-const INSTALLERS: [(&str, Installer); 3] =
-    [("conda.txt", conda), ("requirements.txt", pip), ("package.json", npm)];
+/// Each list, the files that fix the versions of what it brings in, and how to install it.
+const INSTALLERS: [(&str, &[&str], Installer); 3] =
+    [("conda.txt", &[], conda), ("requirements.txt", &[], pip), ("package.json", &[NPM_LOCK], npm)];
+
+const NPM_LOCK: &str = "package-lock.json";
 
 pub(crate) fn lists() -> PathBuf {
     process::root().join("xtask/tools")
@@ -42,11 +45,18 @@ pub(crate) fn install(name: &str) -> Result<PathBuf> {
     if lists.join("apt.txt").exists() {
         apt(&lists.join("apt.txt"))?;
     }
-    for (file, installer) in INSTALLERS {
+    for (file, locks, installer) in INSTALLERS {
         let (list, stamp) = (lists.join(file), target.join(format!("{file}.installed")));
-        if list.exists() && fs::read(&stamp).ok() != Some(fs::read(&list)?) {
+        if !list.exists() {
+            continue;
+        }
+        let mut wanted = fs::read(&list)?;
+        for lock in locks.iter().map(|name| lists.join(name)) {
+            wanted.extend(fs::read(&lock).with_context(|| lock.display().to_string())?);
+        }
+        if fs::read(&stamp).ok().as_ref() != Some(&wanted) {
             installer(&list, &target).with_context(|| list.display().to_string())?;
-            fs::copy(list, stamp)?;
+            fs::write(stamp, wanted)?;
         }
     }
     Ok(target)
@@ -90,12 +100,13 @@ fn pip(list: &Path, target: &Path) -> Result<()> {
 
 fn npm(list: &Path, target: &Path) -> Result<()> {
     fs::copy(list, target.join("package.json"))?;
+    fs::copy(list.with_file_name(NPM_LOCK), target.join(NPM_LOCK))?;
     // A folder that needs a newer Node than the machine's lists it in conda.txt.
     let path = env::var_os("PATH").unwrap_or_default();
     let path =
         env::join_paths([target.join("conda/bin")].into_iter().chain(env::split_paths(&path)))?;
     let mut npm = Command::new("npm");
-    npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]);
+    npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
     run(npm.env("PATH", path).current_dir(target))
 }
 
