@@ -16,7 +16,7 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::{
     Logs, Millis, OwnerState, Peers, Record, Select, Signals, Store, now,
-    ops::Withheld,
+    ops::{FollowedRunners, Withheld},
     run::{QueueFollower, Running},
     signals::{Subscription, Topic},
     state::Draft,
@@ -110,7 +110,10 @@ pub(crate) struct Shared {
     pub(crate) leaving: AtomicBool,
     pub(crate) abandoned: AtomicBool,
     pub(crate) sweeper: Once,
-    pub(crate) sweep_now: Arc<Notify>,
+    /// Each of these two starts a sweep.
+    pub(crate) store_grew: Arc<Notify>,
+    pub(crate) runner_died: Arc<Notify>,
+    pub(crate) followed: Mutex<FollowedRunners>,
     /// How much has finished since the last collection, in millionths of what is kept in all.
     pub(crate) growth: AtomicU64,
     pub(crate) withheld: Mutex<Withheld>,
@@ -138,7 +141,9 @@ impl Engine {
             leaving: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
             sweeper: Once::new(),
-            sweep_now: Arc::default(),
+            store_grew: Arc::default(),
+            runner_died: Arc::default(),
+            followed: Mutex::default(),
             growth: AtomicU64::new(0),
             withheld: Mutex::default(),
             queue_follower: QueueFollower::default(),

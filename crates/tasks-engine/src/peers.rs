@@ -41,9 +41,21 @@ pub trait Peers: Send + Sync + 'static {
     /// Whether that process is gone for good. If that cannot be told, the answer is no.
     async fn is_dead(&self, runner: &str) -> bool;
 
-    /// Resolves as soon as that process is gone for good. Without this, the sweep finds out.
+    /// Whether it has [`until_dead`](Self::until_dead) and [`runners`](Self::runners). Without them,
+    /// each sweep asks for the [`dead`](Self::dead).
+    fn sees_deaths(&self) -> bool {
+        false
+    }
+
+    /// Resolves as soon as that process is gone for good.
     async fn until_dead(&self, _runner: &str) {
         std::future::pending().await
+    }
+
+    /// The other processes that have live tasks, once for each owner of those. `None` stands for
+    /// the tasks that are parked.
+    async fn runners(&self) -> Result<Vec<(Owner, Option<String>)>> {
+        Ok(Vec::new())
     }
 
     /// The processes that are gone for good and may have left live tasks.

@@ -103,6 +103,10 @@ impl Signals {
         self.0.contains_key(owner)
     }
 
+    pub(crate) fn has_waiters(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     /// Subscribe before reading, or a change between the two is missed.
     pub(crate) fn subscribe(&self, owner: &Owner, topic: Topic) -> Subscription {
         let mut topics = self.0.entry(owner.clone()).or_default();

@@ -16,6 +16,7 @@ pub trait Store: Send + Sync + 'static {
     /// future was dropped meanwhile.
     ///
     /// Returns false, with nothing stored, if an inserted record's id is taken by any owner.
+    /// `select` names that id.
     async fn write(&self, owner: &Owner, select: Select, edit: Edit) -> Result<bool>;
 
     /// A task's last `count` events, oldest first.
@@ -110,7 +111,8 @@ pub enum Scan {
     Prefix(String, usize),
     /// This many that are not live, lowest rank first.
     Oldest(usize),
-    /// The live ones that this runner has, or with `None` the parked ones: no runner and no pool.
+    /// The live ones that this runner has, and the queued ones whose [host](Record::host) it is. With
+    /// `None`, the parked ones: no runner and no pool.
     Runner(Option<String>),
 }
 

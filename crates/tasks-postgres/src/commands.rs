@@ -13,7 +13,7 @@ use tokio_postgres::Row;
 use crate::{
     database::{Database, Params, column, unique_number},
     format::{decode, encode},
-    hints::Hint,
+    hints::Topic,
     peers::Liveness,
 };
 
@@ -53,10 +53,10 @@ pub(crate) async fn send<T: DeserializeOwned>(
     request: Request,
 ) -> Result<T> {
     let id = unique_number().cast_signed();
-    let mut replied = database.waiters.subscribe(Hint::Reply(id));
+    let mut replied = database.waiters.subscribe(Topic::Reply(id));
     let lifetime = (REPLY_TIMEOUT + database.lease.expires_after()).as_secs_f64();
     let params: &Params = &[&id, &runner, &task.as_str(), &encode(&request)?, &lifetime];
-    database.announce(SEND, params, Hint::Command(runner)).await?;
+    database.announce(SEND, params, Topic::Command(runner)).await?;
 
     let deadline = Instant::now() + REPLY_TIMEOUT;
     loop {
@@ -80,7 +80,7 @@ pub(crate) async fn send<T: DeserializeOwned>(
 
 /// Serves this runner's commands for as long as it is polled.
 pub(crate) async fn serve(database: &Arc<Database>, engine: &Engine) {
-    let mut sent = database.waiters.subscribe(Hint::Command(&database.runner));
+    let mut sent = database.waiters.subscribe(Topic::Command(&database.runner));
     while sent.changed().await.is_ok() {
         match database.query(TAKE, &[&database.runner]).await {
             Ok(rows) => rows.into_iter().for_each(|row| {
@@ -102,5 +102,5 @@ async fn answer(database: Arc<Database>, engine: Engine, row: Row) -> Result<()>
     };
     let Ok(reply) = timeout(REPLY_TIMEOUT, served).await else { return Ok(()) };
     let reply = reply.or_else(|error| encode(&Err::<(), Error>(error)))?;
-    database.announce(REPLY, &[&id, &reply], Hint::Reply(id)).await.map(drop)
+    database.announce(REPLY, &[&id, &reply], Topic::Reply(id)).await.map(drop)
 }

@@ -2,12 +2,12 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicU32},
     time::Duration,
 };
 
 use deadpool_postgres::{Client, Manager, Pool, PoolError};
-use futures_util::future::try_join;
+use futures_util::future::join;
 use tasks_core::{Error, Result};
 use tokio::{
     sync::watch,
@@ -22,8 +22,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use crate::{
     address::Address,
     fault::Fault,
-    hints::{Hint, NOTIFY, Waiters},
+    hints::{Hints, RUNNER_MARK, Topic},
     lease::Lease,
+    waiters::Waiters,
 };
 
 /// How long one try may take, the wait for a free connection apart.
@@ -41,6 +42,8 @@ pub(crate) struct Database {
     pub(crate) waiters: Waiters,
     pub(crate) address: Address,
     pub(crate) tls: MakeRustlsConnect,
+    /// How many runners there were at the last renewal of the lease.
+    pub(crate) processes: AtomicU32,
     pool: Pool,
     lapsed: watch::Sender<bool>,
 }
@@ -69,13 +72,15 @@ impl Database {
             .wait_timeout(Some(ATTEMPT_TIMEOUT))
             .build()
             .map_err(|error| Error::invalid(error.to_string()))?;
-        let (runner, waiters) = (format!("{:016x}", unique_number()), Waiters::default());
+        let (runner, waiters) =
+            (format!("{:016x}{RUNNER_MARK}", unique_number()), Waiters::default());
         Ok(Arc::new(Self {
             runner,
             lease,
             waiters,
             address,
             tls,
+            processes: AtomicU32::new(1),
             pool,
             lapsed: Default::default(),
         }))
@@ -83,7 +88,7 @@ impl Database {
 
     /// The rows of a statement that is safe to repeat.
     pub(crate) async fn query(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
-        self.retry(&mut Query { sql, params, hints: Vec::new() }).await
+        self.retry(&mut Query { sql, params, hints: None }).await
     }
 
     /// As [`query`](Self::query), followed by a hint.
@@ -91,35 +96,38 @@ impl Database {
         &self,
         sql: &str,
         params: &Params<'_>,
-        hint: Hint<'_>,
+        topic: Topic<'_>,
     ) -> Result<Vec<Row>> {
-        self.retry(&mut Query { sql, params, hints: vec![hint.payload()] }).await
+        let mut hints = Hints::default();
+        hints.add(topic);
+        self.retry(&mut Query { sql, params, hints: Some(hints) }).await
     }
 
     /// Tries until it works, which rides out a restart, but not for longer than the lease allows.
     pub(crate) async fn retry<A: Attempt>(&self, work: &mut A) -> Result<A::Output> {
         let deadline = Instant::now() + self.lease.give_up_after();
-        let tries = async {
-            loop {
-                match self.try_once(work).await {
-                    Ok(output) => return Ok(output),
-                    Err(Fault::Permanent(error)) => return Err(error),
-                    Err(Fault::Temporary(why)) if Instant::now() >= deadline => {
-                        return Err(self.unreachable(&why));
-                    }
-                    Err(Fault::Temporary(why)) => tracing::debug!(why, "trying the database again"),
+        loop {
+            match self.try_once(work).await {
+                Ok(output) => return Ok(output),
+                Err(Fault::Permanent(error)) => return Err(error),
+                Err(Fault::Temporary(why)) if Instant::now() >= deadline => {
+                    return Err(self.unreachable(&why));
                 }
-                sleep(RETRY_PAUSE).await;
+                Err(Fault::Temporary(why)) => tracing::debug!(why, "trying the database again"),
             }
-        };
-        tokio::select! {
-            biased;
-            () = self.lapsed() => Err(self.lapse()),
-            result = tries => result,
+            sleep(RETRY_PAUSE).await;
         }
     }
 
-    async fn try_once<A: Attempt>(&self, work: &mut A) -> Result<A::Output, Fault> {
+    pub(crate) async fn try_once<A: Attempt>(&self, work: &mut A) -> Result<A::Output, Fault> {
+        tokio::select! {
+            biased;
+            () = self.lapsed() => Err(self.lapse().into()),
+            result = self.on_a_connection(work) => result,
+        }
+    }
+
+    async fn on_a_connection<A: Attempt>(&self, work: &mut A) -> Result<A::Output, Fault> {
         let client = self.pool.get().await.map_err(|error| match error {
             PoolError::Backend(error) => error.into(),
             _ => Fault::timeout(),
@@ -159,7 +167,8 @@ fn session_options(given: &str, lease: Lease) -> String {
     // empty one is kept. Hence no sequential scans, and no JIT for the few that must be.
     format!(
         "{given} -c statement_timeout={statement} -c idle_in_transaction_session_timeout={idle} \
-         -c default_transaction_isolation=read\\ committed -c enable_seqscan=off -c jit=off"
+         -c default_transaction_isolation=read\\ committed -c enable_seqscan=off -c jit=off \
+         -c enable_bitmapscan=off -c plan_cache_mode=force_generic_plan"
     )
 }
 
@@ -176,7 +185,7 @@ pub(crate) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T
 struct Query<'a> {
     sql: &'a str,
     params: &'a Params<'a>,
-    hints: Vec<String>,
+    hints: Option<Hints>,
 }
 
 impl Attempt for Query<'_> {
@@ -185,11 +194,9 @@ impl Attempt for Query<'_> {
     async fn attempt(&mut self, client: &Client) -> Result<Vec<Row>, Fault> {
         let statement = client.prepare_cached(self.sql).await?;
         let rows = client.query(&statement, self.params);
-        if self.hints.is_empty() {
-            return Ok(rows.await?);
-        }
-        let notify = client.prepare_cached(NOTIFY).await?;
-        Ok(try_join(rows, client.execute(&notify, &[&self.hints])).await?.0)
+        let Some(hints) = &self.hints else { return Ok(rows.await?) };
+        let notify = Hints::prepare(client).await?;
+        Ok(join(rows, hints.send(client, &notify)).await.0?)
     }
 }
 

@@ -1,89 +1,107 @@
-//! "Look again", from one process to all others, by `NOTIFY`.
+//! "Look again", from one process to those that it concerns, by `NOTIFY`.
 //!
-//! A hint says only who should look, and may be lost: whoever waits reads the tables, and a slow poll repeats
-//! every hint. Each is sent in a transaction of its own, right behind the write that it announces.
-//! Sent inside the write, it would hold a server-wide lock while that commit waits for the disk.
+//! A hint says only who should look, and may be lost: whoever waits reads the tables, and a slow
+//! poll repeats every hint. Hints are sent in a transaction of their own, right behind the write
+//! that they announce. Sent inside it, they would hold a server-wide lock while it waits for the disk.
 
-use dashmap::DashMap;
+use std::hash::Hasher;
+
+use deadpool_postgres::Client;
+use fnv::FnvHasher;
 use tasks_core::{Owner, TaskId};
-use tasks_engine::{Changed, Signals};
-use tokio::sync::watch;
+use tasks_engine::Changed;
+use tokio_postgres::Statement;
 
-pub(crate) const LISTEN: &str = "LISTEN tasks";
-pub(crate) const NOTIFY: &str = "SELECT pg_notify('tasks', hint) FROM unnest($1::text[]) hint";
+use crate::fault::Fault;
 
-const OWNER: &str = "owner ";
-const CHANGED: &str = "changed ";
+/// The one channel of release 1, on which the payload names the topic.
+pub(crate) const SHARED_CHANNEL: &str = "tasks";
+/// Ends the name of each runner that sends and listens on a channel for each topic.
+pub(crate) const RUNNER_MARK: char = '+';
+
+/// The shared channel wakes every process, so it is used only while a runner of release 1 lives.
+const NOTIFY: &str = "
+    SELECT pg_notify(channel, payload) FROM unnest($1::text[], $2::text[]) hints (channel, payload)
+    WHERE channel <> 'tasks' OR EXISTS (SELECT FROM tasks.runners WHERE name NOT LIKE '%+')";
 /// PostgreSQL refuses a payload of this size.
 const MAX_PAYLOAD: usize = 8000;
 
-/// The hints for a write: which tasks it changed, if that fits, and then whose they are. Release 1
-/// sends and knows only the second.
-pub(crate) fn hints_of(changed: &Changed) -> Vec<String> {
-    let exact = serde_json::to_string(changed).map(|json| format!("{CHANGED}{json}")).ok();
-    let exact = exact.filter(|payload| payload.len() < MAX_PAYLOAD);
-    exact.into_iter().chain([Hint::Owner(changed.owner()).payload()]).collect()
-}
-
 /// What has changed.
 #[derive(Clone, Copy)]
-pub(crate) enum Hint<'a> {
+pub(crate) enum Topic<'a> {
     Owner(&'a Owner),
     Output(&'a TaskId),
-    /// Some pool may have a task that is ready.
-    Queue,
+    /// This pool may have a task that is ready.
+    Pool(&'a str),
+    /// Any pool may.
+    AnyPool,
     /// This runner has a command.
     Command(&'a str),
     /// This command has a reply.
     Reply(i64),
 }
 
-impl Hint<'_> {
-    pub(crate) fn payload(self) -> String {
+impl Topic<'_> {
+    pub(crate) fn channel(self) -> String {
+        channel_of(&self.name())
+    }
+
+    fn name(self) -> String {
         match self {
-            Self::Owner(owner) => format!("{OWNER}{owner}"),
+            Self::Owner(owner) => format!("owner {owner}"),
             Self::Output(task) => format!("output {task}"),
-            Self::Queue => "queue".to_owned(),
+            Self::Pool(pool) => format!("pool {pool}"),
+            Self::AnyPool => "queue".to_owned(),
             Self::Command(runner) => format!("command {runner}"),
             Self::Reply(id) => format!("reply {id}"),
         }
     }
 }
 
-/// Those in this process who wait for hints.
-#[derive(Default)]
-pub(crate) struct Waiters {
-    pub(crate) signals: Signals,
-    others: DashMap<String, watch::Sender<()>>,
+/// A channel's name has at most 63 bytes, and a topic's can be longer.
+pub(crate) fn channel_of(topic: &str) -> String {
+    let mut hash = FnvHasher::default();
+    hash.write(topic.as_bytes());
+    format!("tasks_{:016x}", hash.finish())
 }
 
-impl Waiters {
-    /// Subscribe before reading, or a hint between the two is missed.
-    pub(crate) fn subscribe(&self, hint: Hint<'_>) -> watch::Receiver<()> {
-        self.others.entry(hint.payload()).or_default().subscribe()
+/// Hints to send together. PostgreSQL drops those that repeat another.
+#[derive(Default)]
+pub(crate) struct Hints {
+    channels: Vec<String>,
+    payloads: Vec<String>,
+}
+
+impl Hints {
+    pub(crate) fn add(&mut self, topic: Topic<'_>) {
+        self.add_with(topic, String::new());
     }
 
-    /// Takes one hint. `covered` is the owner that the hint before it was exact about, if any. One
-    /// write's hints arrive together and in order.
-    pub(crate) fn wake(&self, payload: &str, covered: &mut Option<Owner>) {
-        let before = covered.take();
-        if let Some(Ok(changed)) =
-            payload.strip_prefix(CHANGED).map(serde_json::from_str::<Changed>)
-        {
-            self.signals.wake(&changed);
-            *covered = Some(changed.owner().clone());
-        } else if let Some(owner) = payload.strip_prefix(OWNER).map(Owner::from) {
-            if before.as_ref() != Some(&owner) {
-                self.signals.changed(&owner);
-            }
-        } else if let Some(sender) = self.others.get(payload) {
-            sender.send_replace(());
-        }
+    /// Says which of an owner's tasks `sender` has changed, if that fits.
+    pub(crate) fn add_changed(&mut self, sender: &str, changed: &Changed) {
+        let payload = serde_json::to_string(&(sender, changed)).ok();
+        let payload = payload.filter(|it| it.len() < MAX_PAYLOAD).unwrap_or_default();
+        self.add_with(Topic::Owner(changed.owner()), payload);
     }
 
-    /// Also forgets the hints that nobody waits for any more.
-    pub(crate) fn wake_all(&self) {
-        self.signals.all_changed();
-        self.others.retain(|_, sender| sender.send(()).is_ok());
+    fn add_with(&mut self, topic: Topic<'_>, payload: String) {
+        let in_release_1 = if let Topic::Pool(_) = topic { Topic::AnyPool } else { topic };
+        self.channels.extend([topic.channel(), SHARED_CHANNEL.to_owned()]);
+        self.payloads.extend([payload, in_release_1.name()]);
     }
+
+    /// The statement that [`send`](Self::send) takes.
+    pub(crate) async fn prepare(client: &Client) -> Result<Statement, Fault> {
+        Ok(client.prepare_cached(NOTIFY).await?)
+    }
+
+    /// A lost hint is no failure.
+    pub(crate) async fn send(&self, client: &Client, notify: &Statement) {
+        let _ = client.execute(notify, &[&self.channels, &self.payloads]).await;
+    }
+}
+
+/// Reads the payload of [`Hints::add_changed`].
+pub(crate) fn read_changed(payload: &str) -> Option<(&str, Changed)> {
+    serde_json::from_str(payload).ok()
 }

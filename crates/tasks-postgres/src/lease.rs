@@ -1,19 +1,27 @@
 //! A runner's claim to be alive, and the connection on which it renews that and hears hints.
 
-use std::{future::poll_fn, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    future::poll_fn,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use tasks_core::{Error, Result};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout, timeout_at},
 };
-use tokio_postgres::{AsyncMessage, Client};
+use tokio_postgres::{
+    AsyncMessage, Client,
+    types::{ToSql, Type},
+};
 
 use crate::{
-    database::{ATTEMPT_TIMEOUT, Database, RETRY_PAUSE},
+    database::{ATTEMPT_TIMEOUT, Database, RETRY_PAUSE, column},
     fault::Fault,
     format,
-    hints::LISTEN,
+    waiters::Waiters,
 };
 
 const REGISTER: &str =
@@ -90,7 +98,7 @@ impl LeaseHolder {
     async fn renew(&mut self) -> bool {
         let lease = self.database.lease;
         if let Some(link) = &mut self.link {
-            let _ = timeout(lease.renew_every(), link.reader.join_next()).await;
+            let _ = timeout(lease.renew_every(), link.listen(&self.database.waiters)).await;
         }
         let mut warned = false;
         loop {
@@ -125,6 +133,8 @@ struct LeaseConnection {
     client: Client,
     /// Holds the one task that reads from it.
     reader: JoinSet<()>,
+    /// The channels that it listens on.
+    channels: HashSet<String>,
 }
 
 impl LeaseConnection {
@@ -134,21 +144,32 @@ impl LeaseConnection {
         let (client, mut connection) = connected.map_err(|_| Fault::timeout())??;
         let (mut reader, listener) = (JoinSet::new(), Arc::clone(database));
         reader.spawn(async move {
-            let mut covered = None;
             while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {
                 if let AsyncMessage::Notification(hint) = message {
-                    listener.waiters.wake(hint.payload(), &mut covered);
+                    listener.waiters.hear(&hint, &listener.runner);
                 }
             }
         });
-        client.batch_execute(LISTEN).await?;
-        // For the hints that came while nothing listened.
-        database.waiters.wake_all();
-        Ok(Self { client, reader })
+        Ok(Self { client, reader, channels: HashSet::new() })
+    }
+
+    /// Listens for the waiters, and returns if the connection breaks.
+    async fn listen(&mut self, waiters: &Waiters) {
+        tokio::select! {
+            _ = self.reader.join_next() => {}
+            () = waiters.listen(&self.client, &mut self.channels) => {}
+        }
     }
 
     async fn extend(&self, sql: &str, database: &Database) -> Result<bool, Fault> {
         let seconds = database.lease.expires_after().as_secs_f64();
-        Ok(self.client.execute(sql, &[&database.runner, &seconds]).await? == 1)
+        let sql = format!("{sql} RETURNING (SELECT count(*) FROM tasks.runners)");
+        let params: &[(&(dyn ToSql + Sync), _)] =
+            &[(&database.runner, Type::TEXT), (&seconds, Type::FLOAT8)];
+        let Some(row) = self.client.query_typed(&sql, params).await?.pop() else {
+            return Ok(false);
+        };
+        database.processes.store(column::<i64>(&row, 0)? as u32, Ordering::Relaxed);
+        Ok(true)
     }
 }

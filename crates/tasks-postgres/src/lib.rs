@@ -13,6 +13,8 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod batches;
+mod changes;
 mod commands;
 mod database;
 mod fault;
@@ -25,8 +27,10 @@ mod queue;
 mod registry;
 mod select;
 mod session;
+mod statement;
 mod store;
 mod tls;
+mod waiters;
 mod worker;
 mod write;
 

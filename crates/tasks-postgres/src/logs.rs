@@ -10,7 +10,7 @@ use tasks_engine::{Batch, Log, LogWriter, Logs};
 
 use crate::{
     database::{Database, Params, column},
-    hints::Hint,
+    hints::Topic,
 };
 
 /// The most bytes in a row.
@@ -42,9 +42,9 @@ pub(crate) struct PostgresLogs(pub(crate) Arc<Database>);
 #[async_trait]
 impl Logs for PostgresLogs {
     async fn open(&self, log: Log) -> Result<Box<dyn LogWriter>> {
-        let end = length(&self.0, &log.id).await?;
         let (database, layout) = (Arc::clone(&self.0), Layout::of(&log));
-        Ok(Box::new(Writer { database, id: log.id, layout, end }))
+        // The engine moves it on to where a resumed task's log ends.
+        Ok(Box::new(Writer { database, id: log.id, layout, end: 0 }))
     }
 
     async fn read(&self, log: Log, cursor: u64, max: usize) -> Result<Chunk> {
@@ -116,7 +116,7 @@ impl LogWriter for Writer {
         let [before, after] = [start, end].map(|len| self.layout.dropped_to(len) as i64);
         let params: &Params =
             &[&self.database.runner, &self.id.as_str(), &stops, &rows, &before, &after];
-        if self.database.announce(APPEND, params, Hint::Output(&self.id)).await?.is_empty() {
+        if self.database.announce(APPEND, params, Topic::Output(&self.id)).await?.is_empty() {
             return Err(self.database.lapse());
         }
         self.end = end;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::{
     commands::{self, Request},
     database::{Database, column},
-    hints::Hint,
+    hints::Topic,
     logs,
 };
 
@@ -19,7 +19,8 @@ use crate::{
 /// renewal that has yet to commit could bring back a runner whose tasks are already `lost`.
 const EXPIRE: &str = "
     DELETE FROM tasks.runners WHERE name = ANY(ARRAY(
-        SELECT name FROM tasks.runners WHERE expires < clock_timestamp() FOR UPDATE SKIP LOCKED))";
+        SELECT name FROM tasks.runners WHERE expires < clock_timestamp() FOR UPDATE SKIP LOCKED))
+    RETURNING name";
 const TIME_LEFT: &str = "
     SELECT extract(epoch FROM expires - clock_timestamp())::float8
     FROM tasks.runners WHERE name = $1";
@@ -82,14 +83,14 @@ impl Peers for PostgresPeers {
     }
 
     async fn output_beyond(&self, record: &Record, len: u64) {
-        let mut grown = self.database.waiters.subscribe(Hint::Output(&record.id));
+        let mut grown = self.database.waiters.subscribe(Topic::Output(&record.id));
         if logs::length(&self.database, &record.id).await.is_ok_and(|now| now <= len) {
             let _ = grown.changed().await;
         }
     }
 
-    async fn listen(&self, _: &Owner) -> Result<()> {
-        // Every runner hears every hint.
+    async fn listen(&self, owner: &Owner) -> Result<()> {
+        self.database.waiters.follow(owner);
         Ok(())
     }
 
@@ -100,7 +101,9 @@ impl Peers for PostgresPeers {
     async fn dead(&self) -> Result<Vec<String>> {
         let now = Instant::now();
         self.liveness.0.retain(|_, until| *until > now);
-        self.database.query(EXPIRE, &[]).await?;
-        self.database.query(DEAD, &[]).await?.iter().map(|row| column(row, 0)).collect()
+        // One that has just expired may have no task of its own, but be the host of queued ones.
+        let mut rows = self.database.query(EXPIRE, &[]).await?;
+        rows.extend(self.database.query(DEAD, &[]).await?);
+        rows.iter().map(|row| column(row, 0)).collect()
     }
 }

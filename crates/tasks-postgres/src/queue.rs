@@ -9,7 +9,10 @@ use tasks_core::{Kind, Owner, Result, Status, TaskId};
 use tasks_engine::{Changes, Record};
 use tokio_postgres::Row;
 
-use crate::database::{Database, Params, column};
+use crate::{
+    database::{Database, Params, column},
+    hints::Topic,
+};
 
 /// The lane of resumable tasks. The others follow, by depth.
 pub(crate) const RESUMABLE: usize = 0;
@@ -62,20 +65,33 @@ pub(crate) fn kind(kind: &Kind, needs_newer_worker: bool) -> String {
 /// | `ID` | That task must have its outcome. The task's own id holds it back, for its queue. |
 /// | `ID:ready` | That task must be ready, or over. |
 /// | `ready` | This task is ready. |
+/// | `host:NAME` | This task [ends with](Record::host) that runner. |
 pub(crate) fn after(record: &Record) -> Vec<String> {
     let own = record.held_by_queue.then_some(&record.id);
     let outcomes = record.after.iter().chain(own).map(TaskId::to_string);
     let ready = record.after_ready.iter().map(|id| format!("{id}:ready"));
-    outcomes.chain(ready).chain(record.ready.then(|| "ready".to_owned())).collect()
+    let (is_ready, host) = (record.ready.then(|| "ready".to_owned()), record.host.as_deref());
+    outcomes.chain(ready).chain(is_ready).chain(host.map(host_mark)).collect()
 }
 
-/// Whether a write queues a task, or changes one that others may be waiting for.
-pub(crate) fn may_have_grown(changes: &Changes) -> bool {
-    changes.inserted.iter().chain(&changes.updated).any(|record| {
-        let is_queued = record.live && record.runner.is_none();
-        is_queued
-            || (changes.ledger.live > 0 && record.status().is_terminal())
-            || (changes.ledger.live > 1 && record.ready)
+pub(crate) fn host_mark(runner: &str) -> String {
+    format!("host:{runner}")
+}
+
+/// The pools in which a write may have made a task ready: by queuing it, or by changing one that
+/// it may be waiting for.
+pub(crate) fn grown(changes: &Changes) -> impl Iterator<Item = Topic<'_>> {
+    changes.inserted.iter().chain(&changes.updated).filter_map(|record| {
+        // A finished task's rank is the revision that finished it. Later ones only tell its notices.
+        let has_ended =
+            record.status().is_terminal() && (record.live || record.rank == record.revision);
+        let has_others = changes.ledger.live > u64::from(record.live);
+        match &record.pool {
+            Some(pool) if record.live && record.runner.is_none() => Some(Topic::Pool(pool)),
+            _ => {
+                (has_others && (has_ended || record.live && record.ready)).then_some(Topic::AnyPool)
+            }
+        }
     })
 }
 

@@ -2,118 +2,153 @@
 
 use tasks_core::{Owner, Result, TaskId};
 use tasks_engine::{Columns, OwnerState, Record, Scan, Select, Window};
-use tokio_postgres::{Row, types::ToSql};
+use tokio_postgres::Row;
 
-use crate::{
-    database::{column, only},
-    format::decode,
-};
+use crate::{database::column, format::decode, queue, statement::Statement};
 
 /// What [`record`] reads.
 const COLUMNS: &str = "record, id, owner, live, rank, status, runner";
+const CLOCK: &str = "(SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)";
 
-/// A query with its parameters.
+/// Any number of look-ups by id, key and notices. Of another owner's task it gives the id alone.
+fn named_sql() -> String {
+    format!(
+        "SELECT found.*, {CLOCK}, (SELECT ledger FROM tasks.owners WHERE owner = asked.owner), place
+         FROM unnest($1::integer[], $2::text[], $3::text[], $4::text[], $5::boolean[])
+             asked (place, owner, ids, key, noticed)
+         LEFT JOIN LATERAL (
+             SELECT CASE WHEN owner = asked.owner THEN record END,
+                    id, owner, live, rank, status, runner
+             FROM tasks.records WHERE id = ANY(string_to_array(asked.ids, ' ')
+                 || ARRAY(SELECT id FROM tasks.records WHERE owner = asked.owner AND key = asked.key)
+                 || ARRAY(SELECT id FROM tasks.records
+                          WHERE asked.noticed AND owner = asked.owner AND noticed))
+             OFFSET 0
+         ) found ON true"
+    )
+}
+
+/// What one look-up has found, as of one moment.
 #[derive(Default)]
-pub(crate) struct Selection {
-    pub(crate) sql: String,
-    values: Vec<Box<dyn ToSql + Send + Sync>>,
+pub(crate) struct Found {
+    pub(crate) state: OwnerState,
+    /// The ids that were asked for and that a task has, whoever owns it.
+    pub(crate) taken: Vec<String>,
 }
 
-impl Selection {
-    /// The rows for [`owner_state`]: one for each record, and at least one. Being one statement, it
-    /// sees one moment.
-    pub(crate) fn of_owner(owner: &Owner, select: Select) -> Self {
-        let mut this = Self::default();
-        let owned = format!("owner = {}", this.bind(owner.to_string()));
-        let records = match select {
-            Select::Named { ids, key: None } => this.named(&owned, &ids, None),
-            Select::Named { ids, key: Some(key) } => {
-                let keyed = format!("key = {}", this.bind(key));
-                this.named(&owned, &ids, Some(&keyed))
+/// The statements for some look-ups. [`found`] reads their rows.
+pub(crate) fn of_owners<'a>(
+    look_ups: impl Iterator<Item = (&'a Owner, &'a Select)>,
+) -> Vec<Statement> {
+    let (mut statements, mut named) = (Vec::new(), Vec::new());
+    for (place, (owner, select)) in (0_i32..).zip(look_ups) {
+        match select {
+            Select::Named { ids, key } => named.push((place, owner, ids, key.as_ref(), false)),
+            Select::Noticed(ids) => named.push((place, owner, ids, None, true)),
+            Select::Page(window) => {
+                statements.push(of_owner(place, owner, |it, owned| page(it, owned, window)));
             }
-            Select::Noticed(ids) => this.named(&owned, &ids, Some("noticed")),
-            Select::Page(window) => this.page(&owned, &window),
-            Select::Oldest(count) => this.oldest(&owned, count),
-        };
-        this.sql = format!(
-            "SELECT found.*, clock, ledger FROM (
-                 SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint AS clock,
-                        (SELECT ledger FROM tasks.owners WHERE {owned})
-             ) once LEFT JOIN (SELECT {COLUMNS} FROM tasks.records WHERE {records}) found ON true"
-        );
-        this
-    }
-
-    /// One row for each record.
-    pub(crate) fn of_all(scan: Scan) -> Self {
-        let mut this = Self::default();
-        let records = match scan {
-            Scan::Page(window) => this.page("true", &window),
-            Scan::Oldest(count) => this.oldest("true", count),
-            Scan::Prefix(prefix, count) => {
-                let (prefix, count) = (this.bind(prefix), this.bind(count as i64));
-                format!("id >= {prefix} AND id < {prefix} || '~' LIMIT {count}")
+            Select::Oldest(count) => {
+                statements.push(of_owner(place, owner, |it, owned| oldest(it, owned, *count)));
             }
-            Scan::Runner(Some(runner)) => format!("live AND runner = {}", this.bind(runner)),
-            Scan::Runner(None) => "live AND runner IS NULL AND pool IS NULL".to_owned(),
-        };
-        this.sql = format!("SELECT {COLUMNS} FROM tasks.records WHERE {records}");
-        this
+        }
     }
-
-    /// See [`Store::oldest`](tasks_engine::Store::oldest).
-    pub(crate) fn of_oldest(skip: usize, count: usize) -> Self {
-        let mut this = Self::of_all(Scan::Oldest(count));
-        let skip = this.bind(skip as i64);
-        this.sql += &format!(" OFFSET {skip}");
-        this
+    if !named.is_empty() {
+        let words = |ids: &[TaskId]| ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(" ");
+        let statement = Statement::new(&named_sql())
+            .with_column(&named, |(place, ..)| *place)
+            .with_column(&named, |(_, owner, ..)| owner.to_string())
+            .with_column(&named, |(_, _, ids, ..)| words(ids))
+            .with_column(&named, |(.., key, _)| key.cloned())
+            .with_column(&named, |(.., noticed)| *noticed);
+        statements.push(statement);
     }
-
-    pub(crate) fn params(&self) -> Vec<&(dyn ToSql + Sync)> {
-        self.values.iter().map(|value| &**value as _).collect()
-    }
-
-    /// Adds a parameter, and returns its placeholder.
-    fn bind(&mut self, value: impl ToSql + Send + Sync + 'static) -> String {
-        self.values.push(Box::new(value));
-        format!("${}", self.values.len())
-    }
-
-    fn named(&mut self, owned: &str, ids: &[TaskId], or: Option<&str>) -> String {
-        let ids = self.bind(ids.iter().map(TaskId::to_string).collect::<Vec<_>>());
-        let more = or.map_or(String::new(), |condition| {
-            format!("|| ARRAY(SELECT id FROM tasks.records WHERE {owned} AND {condition})")
-        });
-        // IS TRUE keeps the planner from walking through all of the owner's tasks.
-        format!("id = ANY({ids}::text[] {more}) AND ({owned}) IS TRUE")
-    }
-
-    fn page(&mut self, owned: &str, window: &Window) -> String {
-        let live = if window.live { "AND live" } else { "" };
-        let status = window.status.map(|it| format!("AND status = {}", self.bind(it.as_str())));
-        let status = status.unwrap_or_default();
-        let since = self.bind(i64::try_from(window.since).unwrap_or(i64::MAX));
-        let (limit, offset) = (self.bind(window.limit as i64), self.bind(window.offset as i64));
-        format!(
-            "{owned} {live} {status} AND revision > {since}
-             ORDER BY live DESC, rank DESC LIMIT {limit} OFFSET {offset}"
-        )
-    }
-
-    fn oldest(&mut self, owned: &str, count: usize) -> String {
-        format!("{owned} AND NOT live ORDER BY live, rank LIMIT {}", self.bind(count as i64))
-    }
+    statements
 }
 
-/// Reads the answer to [`Selection::of_owner`].
-pub(crate) fn owner_state(rows: &[Row]) -> Result<OwnerState> {
-    let first = only(rows)?;
-    let ledger = column::<Option<&str>>(first, 8)?.and_then(|json| decode(json).ok());
-    let (clock, ledger) = (column::<i64>(first, 7)? as u64, ledger.unwrap_or_default());
-    Ok(OwnerState { clock, ledger, records: records(rows)? })
+fn of_owner(
+    place: i32,
+    owner: &Owner,
+    clauses: impl FnOnce(&mut Statement, &str) -> String,
+) -> Statement {
+    let mut statement = Statement::default();
+    let owned = format!("owner = {}", statement.bind(owner.to_string()));
+    let (clauses, place) = (clauses(&mut statement, &owned), statement.bind(place));
+    statement.sql = format!(
+        "SELECT found.*, {CLOCK}, (SELECT ledger FROM tasks.owners WHERE {owned}), {place}::integer
+         FROM (SELECT) once
+         LEFT JOIN (SELECT {COLUMNS} FROM tasks.records WHERE {clauses}) found ON true"
+    );
+    statement
 }
 
-/// Reads the answer to [`Selection::of_all`].
+/// Reads the answer to [`of_owners`], which has at least one row for each of `count` look-ups.
+pub(crate) fn found(rows: &[Vec<Row>], count: usize) -> Result<Vec<Found>> {
+    let mut all: Vec<_> = (0..count).map(|_| Found::default()).collect();
+    for row in rows.iter().flatten() {
+        let Found { state, taken } = &mut all[column::<i32>(row, 9)? as usize];
+        if state.clock == 0 {
+            state.clock = column::<i64>(row, 7)? as u64;
+            let ledger = column::<Option<&str>>(row, 8)?.and_then(|json| decode(json).ok());
+            state.ledger = ledger.unwrap_or_default();
+        }
+        taken.extend(column::<Option<String>>(row, 1)?);
+        state.records.extend(record(row)?);
+    }
+    Ok(all)
+}
+
+/// Gives one row for each record, for [`records`].
+pub(crate) fn of_all(scan: Scan) -> Statement {
+    let mut statement = Statement::default();
+    let clauses = match scan {
+        Scan::Page(window) => page(&mut statement, "true", &window),
+        Scan::Oldest(count) => oldest(&mut statement, "true", count),
+        Scan::Prefix(prefix, count) => {
+            let (prefix, count) = (statement.bind(prefix), statement.bind(count as i64));
+            format!("id >= {prefix} AND id < {prefix} || '~' LIMIT {count}")
+        }
+        Scan::Runner(Some(runner)) => {
+            let mark = statement.bind(queue::host_mark(&runner));
+            let runner = statement.bind(runner);
+            format!(
+                "live AND runner = {runner} UNION ALL
+                 SELECT {COLUMNS} FROM tasks.records
+                 WHERE live AND runner IS NULL AND {mark} = ANY(after)"
+            )
+        }
+        Scan::Runner(None) => "live AND runner IS NULL AND pool IS NULL".to_owned(),
+    };
+    statement.sql = format!("SELECT {COLUMNS} FROM tasks.records WHERE {clauses}");
+    statement
+}
+
+/// See [`Store::oldest`](tasks_engine::Store::oldest).
+pub(crate) fn of_oldest(skip: usize, count: usize) -> Statement {
+    let mut statement = of_all(Scan::Oldest(count));
+    let skip = statement.bind(skip as i64);
+    statement.sql += &format!(" OFFSET {skip}");
+    statement
+}
+
+fn page(statement: &mut Statement, owned: &str, window: &Window) -> String {
+    let live = if window.live { "AND live" } else { "" };
+    let status = window.status.map(|it| format!("AND status = {}", statement.bind(it.as_str())));
+    let status = status.unwrap_or_default();
+    let since = statement.bind(i64::try_from(window.since).unwrap_or(i64::MAX));
+    let limit = statement.bind(window.limit as i64);
+    let offset = statement.bind(window.offset as i64);
+    format!(
+        "{owned} {live} {status} AND revision > {since}
+         ORDER BY live DESC, rank DESC LIMIT {limit} OFFSET {offset}"
+    )
+}
+
+fn oldest(statement: &mut Statement, owned: &str, count: usize) -> String {
+    format!("{owned} AND NOT live ORDER BY live, rank LIMIT {}", statement.bind(count as i64))
+}
+
+/// Reads the answer to [`of_all`].
 pub(crate) fn records(rows: &[Row]) -> Result<Vec<Record>> {
     rows.iter().filter_map(|row| record(row).transpose()).collect()
 }

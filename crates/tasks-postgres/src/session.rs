@@ -86,7 +86,7 @@ impl Connector {
             Database::new(address.clone(), tls.clone(), settings.lease, settings.connections)?;
         let holder = LeaseHolder::acquire(&database).await?;
         let mut parts = Parts::new(
-            Arc::new(PostgresStore(Arc::clone(&database))),
+            Arc::new(PostgresStore::new(Arc::clone(&database))),
             Arc::new(PostgresLogs(Arc::clone(&database))),
             database.waiters.signals.clone(),
             settings.producers.clone(),

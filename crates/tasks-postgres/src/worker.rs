@@ -1,7 +1,8 @@
 //! Taking a pool's tasks and running them.
 
-use std::time::Duration;
+use std::{array, pin::pin, sync::atomic::Ordering, time::Duration};
 
+use futures_util::future::select;
 use tasks_core::{Error, Registry, Result};
 use tasks_engine::Engine;
 use tokio::{
@@ -11,7 +12,7 @@ use tokio::{
 
 use crate::{
     PostgresRegistry,
-    hints::Hint,
+    hints::Topic,
     queue::{self, LANES, RESERVATION, RESUMABLE, Reserved},
     session::Session,
 };
@@ -20,6 +21,9 @@ use crate::{
 const MAX_RESUMABLE: i64 = 10_000;
 /// The most tasks of one lane that are reserved at once, so that all are taken in time.
 const BATCH: i64 = 32;
+/// A hint wakes all of a pool's workers, and one gets the task. Each of the others then rests this
+/// long for every process on the database, so that their looks together stay few in any fleet.
+const REST_PER_PROCESS: Duration = Duration::from_millis(2);
 
 /// Runs the tasks of a registry's pool, of the kinds for which that registry has producers.
 ///
@@ -82,27 +86,51 @@ impl<'a> Worker<'a> {
             .flat_map(|it| [false, true].map(|newer| queue::kind(&it.kind, newer)))
             .collect();
         loop {
-            let Session { engine, database } = current.borrow_and_update().clone();
-            if engine.is_leaving() {
+            let session = current.borrow_and_update().clone();
+            if session.engine.is_leaving() {
                 return;
             }
-            let mut queued = database.waiters.subscribe(Hint::Queue);
-            match queue::reserve(&database, pool, &kinds, &slots.wanted()).await {
-                Ok(tasks) => {
-                    let may_be_more = tasks.len() as i64 >= BATCH;
-                    tasks.into_iter().for_each(|task| slots.fill(engine.clone(), task));
-                    if may_be_more {
-                        continue;
-                    }
-                }
-                Err(error) => tracing::warn!(%error, "could not look for tasks"),
-            }
             tokio::select! {
-                _ = queued.changed() => {}
+                () = take_in_session(&session, pool, &kinds, slots) => return,
                 Ok(()) = current.changed() => {}
-                () = slots.freed() => {}
             }
         }
+    }
+}
+
+/// Takes tasks until the registry is shut down.
+async fn take_in_session(session: &Session, pool: &str, kinds: &[String], slots: &mut Slots) {
+    let Session { engine, database } = session;
+    // So that it runs no task whose host's lease ended while no other process was there to see it.
+    if let Err(error) = engine.recover().await {
+        tracing::debug!(%error, "could not recover dead runners' tasks");
+    }
+    let [mut own, mut any] =
+        [Topic::Pool(pool), Topic::AnyPool].map(|topic| database.waiters.subscribe(topic));
+    let mut was_hinted = false;
+    while !engine.is_leaving() {
+        own.mark_unchanged();
+        any.mark_unchanged();
+        let wanted = slots.wanted();
+        let tasks = queue::reserve(database, pool, kinds, &wanted).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "could not look for tasks");
+            Vec::new()
+        });
+        let may_have_more = array::from_fn(|lane| {
+            tasks.iter().filter(|task| task.lane == lane).count() as i64 == wanted[lane]
+        });
+        let rest = was_hinted && tasks.is_empty();
+        tasks.into_iter().for_each(|task| slots.fill(engine.clone(), task));
+        let hint = async {
+            if rest {
+                sleep(REST_PER_PROCESS * database.processes.load(Ordering::Relaxed)).await;
+            }
+            select(pin!(own.changed()), pin!(any.changed())).await;
+        };
+        was_hinted = tokio::select! {
+            () = hint => true,
+            () = slots.until_free(may_have_more) => false,
+        };
     }
 }
 
@@ -144,6 +172,13 @@ impl Slots {
             }
             lane
         });
+    }
+
+    /// Waits until one of these lanes has a free slot.
+    async fn until_free(&mut self, lanes: [bool; LANES]) {
+        while !lanes.iter().zip(self.free).any(|(&is_awaited, free)| is_awaited && free > 0) {
+            self.freed().await;
+        }
     }
 
     async fn freed(&mut self) {

@@ -1,230 +1,211 @@
-//! One write of an owner's state, in two round trips: lock and read, then store and commit.
+//! One transaction for the writes of several owners, in two round trips: lock and read, then store
+//! and commit.
 //!
-//! If the connection is lost in the second, the write may or may not have happened, and a worker
-//! that guessed would run a task twice or never. So each write also stores a random token. The
-//! next try takes the owner's lock, by when the first has ended one way or the other, and looks.
+//! If the connection is lost in the second, the writes may or may not have happened, and a worker
+//! that guessed would run a task twice or never. So each transaction also stores a random token.
+//! The next try takes the owner's lock, by when the first has ended one way or the other, and looks.
 
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use deadpool_postgres::Client;
-use futures_util::future::{join3, try_join4};
-use serde_json::{Value, json};
-use tasks_core::{Error, Owner, Result, TaskId};
-use tasks_engine::{Changed, Changes, Edit, Ledger, Record, Select};
-use tokio_postgres::error::SqlState;
+use futures_util::future::{join3, try_join};
+use tasks_core::{Error, Owner, Result};
+use tasks_engine::{Changed, Changes, Edit, Ledger, Select, Signals};
+use tokio::sync::oneshot;
 
 use crate::{
-    database::{ATTEMPT_TIMEOUT, Attempt, Database, Params, unique_number},
+    changes,
+    database::{ATTEMPT_TIMEOUT, Attempt, Database, unique_number},
     fault::Fault,
-    format::encode,
-    hints::{Hint, NOTIFY, hints_of},
+    hints::{Hints, Topic},
     queue,
-    select::{Selection, owner_state},
+    select::{self, Found},
+    statement::{Statement, pipeline},
 };
 
-/// An advisory lock needs no row, so a write that changes nothing never touches the disk.
-const LOCK: &str = "SELECT pg_advisory_xact_lock(x'7461736b'::integer, hashtext($1))";
+/// An advisory lock needs no row, so a write that changes nothing never touches the disk. All
+/// processes lock in one order, so they cannot deadlock.
+const LOCK: &str = "
+    SELECT pg_advisory_xact_lock(x'7461736b'::integer, hash)
+    FROM (SELECT hashtext(owner) AS hash FROM unnest($1::text[]) owner ORDER BY hash) sorted";
 const FENCE: &str = "SELECT FROM tasks.runners WHERE name = $1 AND expires > clock_timestamp()";
+const REMEMBER: &str =
+    "INSERT INTO tasks.commits VALUES ($1, clock_timestamp() + make_interval(secs => $2))";
 const COMMITTED: &str = "SELECT FROM tasks.commits WHERE token = $1";
-const STORE: &str = "
-    WITH inserted AS (
-        INSERT INTO tasks.records
-        SELECT * FROM json_populate_recordset(NULL::tasks.records, $1::text::json)
-    ), updated AS (
-        INSERT INTO tasks.records
-        SELECT * FROM json_populate_recordset(NULL::tasks.records, $2::text::json)
-        ON CONFLICT (id) DO UPDATE
-        SET (live, rank, revision, status, noticed, runner, after, reserved, record)
-          = (excluded.live, excluded.rank, excluded.revision, excluded.status, excluded.noticed,
-             excluded.runner, excluded.after, NULL, excluded.record)
-    ), removed AS (
-        DELETE FROM tasks.records WHERE id = ANY($3)
-    ), removed_events AS (
-        DELETE FROM tasks.events WHERE task = ANY($3)
-    ), removed_output AS (
-        DELETE FROM tasks.output WHERE task = ANY($3)
-    ), new_events AS (
-        INSERT INTO tasks.events
-        SELECT * FROM json_populate_recordset(NULL::tasks.events, $4::text::json)
-        ON CONFLICT DO NOTHING
-    ), expired_events AS (
-        DELETE FROM tasks.events USING unnest($5::text[], $6::bigint[]) expired (id, last)
-        WHERE task = ANY($5) AND task = expired.id AND number <= expired.last
-    ), emptied AS (
-        DELETE FROM tasks.owners WHERE owner = $7 AND $10::text IS NULL
-    ), ledger AS (
-        INSERT INTO tasks.owners SELECT $7, $8, $9, $10 WHERE $10 IS NOT NULL
-        ON CONFLICT (owner) DO UPDATE SET (finished, log_bytes, ledger) = ($8, $9, $10)
-    )
-    INSERT INTO tasks.commits VALUES ($11, clock_timestamp() + make_interval(secs => $12))";
 
-/// See [`Store::write`](tasks_engine::Store::write).
-pub(crate) async fn write(
-    database: Arc<Database>,
-    owner: Owner,
+/// One call of [`Store::write`](tasks_engine::Store::write).
+pub(crate) struct Write {
+    pub(crate) owner: Owner,
     select: Select,
-    edit: Edit,
-) -> Result<bool> {
-    let mut write = Write {
-        database: &database,
-        selection: Selection::of_owner(&owner, select),
-        owner: &owner,
-        token: unique_number().cast_signed(),
-        edit: Some(edit),
-        decided: None,
-        in_doubt: false,
-    };
-    let result = database.retry(&mut write).await;
-    if write.in_doubt {
-        // It may have given this runner a task that nothing here runs. With the lease gone, the
-        // others will find that task and say that it is lost.
-        return Err(database.lapse());
-    }
-    if let Some((_, changes)) = &write.decided {
-        database.waiters.signals.wake(&Changed::of(&owner, changes));
-    }
-    result
+    stage: Stage,
+    caller: oneshot::Sender<Result<bool>>,
 }
 
-struct Write<'a> {
-    database: &'a Database,
-    owner: &'a Owner,
-    selection: Selection,
-    token: i64,
-    edit: Option<Edit>,
-    /// The ledger that `edit` saw, and what it changed.
-    decided: Option<(Ledger, Changes)>,
-    in_doubt: bool,
+enum Stage {
+    New(Edit),
+    Decided {
+        /// The ledger that the changes build on.
+        seen: Ledger,
+        changes: Changes,
+        /// The token of a commit whose answer was lost.
+        in_doubt: Option<i64>,
+    },
+    Stored(Changed),
+    /// Nothing is to be stored, and this is the caller's result.
+    Over(Result<bool>),
 }
 
-impl Attempt for Write<'_> {
-    type Output = bool;
+impl Write {
+    pub(crate) fn new(
+        owner: Owner,
+        select: Select,
+        edit: Edit,
+        caller: oneshot::Sender<Result<bool>>,
+    ) -> Self {
+        Self { owner, select, stage: Stage::New(edit), caller }
+    }
 
-    async fn attempt(&mut self, client: &Client) -> Result<bool, Fault> {
-        let lock = client.prepare_cached(LOCK).await?;
-        let fence = client.prepare_cached(FENCE).await?;
-        let read = client.prepare_cached(&self.selection.sql).await?;
-        // Joined statements are sent together, and run in this order.
-        let (_, _, leases, rows) = try_join4(
-            client.batch_execute("BEGIN"),
-            client.execute(&lock, &[&self.owner.as_str()]),
-            client.execute(&fence, &[&self.database.runner]),
-            client.query(&read, &self.selection.params()),
-        )
-        .await?;
-        if leases == 0 {
-            return Err(self.database.lapse().into());
-        }
-        let state = owner_state(&rows)?;
+    pub(crate) fn has_caller(&self) -> bool {
+        !self.caller.is_closed()
+    }
 
-        let mut committed = false;
-        if let Some(edit) = self.edit.take() {
-            self.decided = Some(state.ledger.clone()).zip(edit(state));
-        } else if let Some((seen, _)) = &self.decided {
-            committed = client.execute(COMMITTED, &[&self.token]).await? > 0;
-            self.in_doubt = false;
-            if !committed && *seen != state.ledger {
-                let message = "the database was interrupted, and nothing was changed; try again";
-                return Err(Error::unavailable(message).into());
+    /// Wakes this process's waiters, and answers the caller. `tried` is how its transaction ended.
+    pub(crate) fn finish(self, database: &Database, tried: Result<()>) {
+        let result = match self.stage {
+            Stage::Stored(changed) => {
+                database.waiters.signals.wake(&changed);
+                Ok(true)
             }
+            Stage::Over(result) => result,
+            // It may have given this runner a task that nothing here runs. With the lease gone,
+            // the others will find that task and say that it is lost.
+            Stage::Decided { in_doubt: Some(_), .. } => Err(database.lapse()),
+            Stage::New(_) | Stage::Decided { .. } => tried.and(Err(interrupted())),
+        };
+        let _ = self.caller.send(result);
+    }
+
+    /// Decides what to store, now that the owner is locked and has this state.
+    async fn decide(&mut self, client: &Client, found: Found) -> Result<(), Fault> {
+        if let Stage::Decided { changes, in_doubt, .. } = &mut self.stage
+            && let Some(token) = *in_doubt
+        {
+            if client.execute(COMMITTED, &[&token]).await? > 0 {
+                self.stage = Stage::Stored(Changed::of(&self.owner, changes));
+                return Ok(());
+            }
+            *in_doubt = None;
         }
-        if committed || self.decided.is_none() {
-            client.batch_execute("ROLLBACK").await?;
-            return Ok(true);
+        let Found { state, taken } = found;
+        let seen = state.ledger.clone();
+        self.stage = match std::mem::replace(&mut self.stage, Stage::Over(Ok(true))) {
+            // An edit runs a producer's code, whose panic must not cost the other owners anything.
+            Stage::New(edit) => match catch_unwind(AssertUnwindSafe(|| edit(state))) {
+                Ok(Some(changes)) => Stage::Decided { seen, changes, in_doubt: None },
+                Ok(None) => Stage::Over(Ok(true)),
+                Err(_) => Stage::Over(Err(Error::unavailable("a write was interrupted"))),
+            },
+            Stage::Decided { seen: before, .. } if before != seen => {
+                Stage::Over(Err(interrupted()))
+            }
+            stage => stage,
+        };
+        if let Stage::Decided { changes, .. } = &self.stage
+            && changes.inserted.iter().any(|new| taken.iter().any(|id| id == new.id.as_str()))
+        {
+            self.stage = Stage::Over(Ok(false));
+        }
+        Ok(())
+    }
+
+    fn changes(&self) -> Option<(&Owner, &Changes)> {
+        let Stage::Decided { changes, .. } = &self.stage else { return None };
+        Some((&self.owner, changes))
+    }
+
+    fn set_in_doubt(&mut self, token: Option<i64>) {
+        if let Stage::Decided { in_doubt, .. } = &mut self.stage {
+            *in_doubt = token;
+        }
+    }
+}
+
+fn interrupted() -> Error {
+    Error::unavailable("the database was interrupted, and nothing was changed; try again")
+}
+
+/// Writes of different owners.
+pub(crate) struct Transaction<'a> {
+    pub(crate) database: &'a Database,
+    pub(crate) writes: &'a mut [Write],
+    /// Whether it fails soon if an owner stays locked, instead of waiting for it.
+    pub(crate) is_impatient: bool,
+}
+
+impl Attempt for Transaction<'_> {
+    type Output = ();
+
+    async fn attempt(&mut self, client: &Client) -> Result<(), Fault> {
+        let found = self.lock_and_read(client).await?;
+        for (write, found) in self.writes.iter_mut().zip(found) {
+            write.decide(client, found).await?;
+        }
+        if self.writes.iter().all(|write| write.changes().is_none()) {
+            return Ok(client.batch_execute("ROLLBACK").await?);
         }
         self.commit(client).await
     }
 }
 
-impl Write<'_> {
-    async fn commit(&mut self, client: &Client) -> Result<bool, Fault> {
-        let Some((_, changes)) = &self.decided else { return Ok(true) };
-        let (store, notify) =
-            (client.prepare_cached(STORE).await?, client.prepare_cached(NOTIFY).await?);
-        let (ledger, events) = (&changes.ledger, Events::of(changes)?);
-        let remember = 2 * (self.database.lease.expires_after() + ATTEMPT_TIMEOUT);
-        let params: &Params = &[
-            &records(&changes.inserted)?,
-            &records(&changes.updated)?,
-            &changes.removed.iter().map(TaskId::as_str).collect::<Vec<_>>(),
-            &events.new,
-            &events.tasks,
-            &events.last_expired,
-            &self.owner.as_str(),
-            &(ledger.finished as i64),
-            &(ledger.log_bytes as i64),
-            &(!ledger.is_empty()).then(|| encode(ledger)).transpose()?,
-            &self.token,
-            &remember.as_secs_f64(),
+impl Transaction<'_> {
+    async fn lock_and_read(&mut self, client: &Client) -> Result<Vec<Found>, Fault> {
+        let mut statements = vec![
+            Statement::new(LOCK).with_column(self.writes, |write| write.owner.to_string()),
+            Statement::new(FENCE).with(self.database.runner.clone()),
         ];
-        let mut hints = hints_of(&Changed::of(self.owner, changes));
-        hints.extend(queue::may_have_grown(changes).then(|| Hint::Queue.payload()));
-
-        self.in_doubt = true;
-        // After a failed statement, COMMIT rolls back. A lost hint is no failure.
-        let (stored, committed, _) = join3(
-            client.execute(&store, params),
-            client.batch_execute("COMMIT"),
-            client.execute(&notify, &[&hints]),
-        )
-        .await;
-        self.in_doubt = committed.is_err();
-        committed?;
-        match stored {
-            Ok(_) => Ok(true),
-            Err(error) if error.code() == Some(&SqlState::UNIQUE_VIOLATION) => Ok(false),
-            Err(error) => Err(error.into()),
+        statements.extend(select::of_owners(self.writes.iter().map(|it| (&it.owner, &it.select))));
+        let begin = if self.is_impatient { "BEGIN; SET LOCAL lock_timeout = 250" } else { "BEGIN" };
+        let read = pipeline(client, &statements).await?;
+        // Joined statements are sent together, and run in this order.
+        let ((), rows) = try_join(client.batch_execute(begin), read).await?;
+        match &rows[..] {
+            [_, lease, found @ ..] if !lease.is_empty() => {
+                Ok(select::found(found, self.writes.len())?)
+            }
+            _ => Err(self.database.lapse().into()),
         }
     }
-}
 
-/// Rows of `tasks.records`, as JSON.
-fn records(records: &[Record]) -> Result<String> {
-    let row = |record: &Record| {
-        Ok(json!({
-            "id": record.id,
-            "owner": record.owner,
-            "kind": queue::kind(&record.kind, record.needs_newer_worker),
-            "key": record.key,
-            "pool": record.pool,
-            "lane": queue::lane(record),
-            "live": record.live,
-            "rank": record.rank,
-            "revision": record.revision,
-            "status": record.status(),
-            "noticed": record.is_noticed(),
-            "runner": record.runner,
-            "after": queue::after(record),
-            "record": encode(record)?,
-        }))
-    };
-    encode(&records.iter().map(row).collect::<Result<Vec<Value>>>()?)
-}
+    async fn commit(&mut self, client: &Client) -> Result<(), Fault> {
+        let all: Vec<_> = self.writes.iter().filter_map(Write::changes).collect();
+        let (mut statements, hints) = (changes::statements(&all)?, self.hints(&all));
+        let token = unique_number().cast_signed();
+        let remember = 2 * (self.database.lease.expires_after() + ATTEMPT_TIMEOUT);
+        statements.push(Statement::new(REMEMBER).with(token).with(remember.as_secs_f64()));
+        let (store, notify) = (pipeline(client, &statements).await?, Hints::prepare(client).await?);
 
-/// What one write does to `tasks.events`.
-struct Events<'a> {
-    /// Rows, as JSON.
-    new: String,
-    /// The tasks that are over the limit, each with the number of the last event that must go.
-    tasks: Vec<&'a str>,
-    last_expired: Vec<i64>,
-}
-
-impl<'a> Events<'a> {
-    fn of(changes: &'a Changes) -> Result<Self> {
-        let (mut new, mut tasks, mut last_expired) = (Vec::new(), Vec::new(), Vec::new());
-        for events in changes.events.chunk_by(|a, b| a.task == b.task) {
-            let newest = &events[events.len() - 1];
-            let expired = newest.number.saturating_sub(changes.max_events as u64);
-            if expired > 0 {
-                tasks.push(newest.task.as_str());
-                last_expired.push(expired as i64);
-            }
-            // A statement cannot delete the rows that it inserts.
-            for it in events.iter().filter(|event| event.number > expired) {
-                new.push(json!({ "task": it.task, "number": it.number, "event": encode(it)? }));
+        self.writes.iter_mut().for_each(|write| write.set_in_doubt(Some(token)));
+        // After a failed statement, COMMIT rolls back.
+        let (stored, committed, ()) =
+            join3(store, client.batch_execute("COMMIT"), hints.send(client, &notify)).await;
+        committed?;
+        self.writes.iter_mut().for_each(|write| write.set_in_doubt(None));
+        stored?;
+        for write in self.writes.iter_mut() {
+            if let Some((owner, changes)) = write.changes() {
+                write.stage = Stage::Stored(Changed::of(owner, changes));
             }
         }
-        Ok(Self { new: encode(&new)?, tasks, last_expired })
+        Ok(())
+    }
+
+    fn hints(&self, all: &[(&Owner, &Changes)]) -> Hints {
+        let mut hints = Hints::default();
+        hints.add(Topic::Owner(Signals::everyone()));
+        for (owner, changes) in all {
+            hints.add_changed(&self.database.runner, &Changed::of(owner, changes));
+            queue::grown(changes).for_each(|pool| hints.add(pool));
+        }
+        hints
     }
 }

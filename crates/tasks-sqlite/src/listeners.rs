@@ -46,8 +46,9 @@ impl Listeners {
     pub(crate) async fn check(self: &Arc<Self>) -> Result<()> {
         let (name, wanted) = (self.name.clone(), self.owners.len());
         let query = "SELECT count(*) FROM listeners WHERE runner = ?1";
-        let count =
-            move |sql: &rusqlite::Connection| sql.query_row(query, [name], |row| row.get(0));
+        let count = move |sql: &rusqlite::Connection| {
+            sql.prepare_cached(query)?.query_row([name], |row| row.get(0))
+        };
         if wanted > 0 && self.database.read::<i64>(count).await? < wanted as i64 {
             self.signals.all_changed();
             if let Ok(repairing) = Arc::clone(&self.repairing).try_lock_owned() {

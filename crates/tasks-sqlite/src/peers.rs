@@ -9,6 +9,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use rusqlite::Row;
 use serde::de::DeserializeOwned;
 use tasks_core::{Error, Owner, Result, TaskSpec, backend::offload};
 use tasks_engine::{Changed, Command, Look, Peers, Placement, Record, Reply, Seen};
@@ -112,8 +113,24 @@ impl Peers for SqlitePeers {
         offload(move || presence.is_dead(&runner)).await.unwrap_or(false)
     }
 
+    fn sees_deaths(&self) -> bool {
+        true
+    }
+
+    async fn runners(&self) -> Result<Vec<(Owner, Option<String>)>> {
+        let own = self.presence.name().to_owned();
+        let find = self.database.read(move |sql| {
+            let query =
+                "SELECT DISTINCT owner, runner FROM tasks WHERE live = 1 AND runner IS NOT ?1";
+            let pair = |row: &Row| Ok((Owner::new(row.get::<_, String>(0)?), row.get(1)?));
+            sql.prepare_cached(query)?.query_map([own], pair)?.collect()
+        });
+        find.await
+    }
+
     async fn until_dead(&self, runner: &str) {
         const FIRST_PAUSE: Duration = Duration::from_millis(2);
+        const LAST_PAUSE: Duration = Duration::from_secs(2);
         let mut pause = FIRST_PAUSE;
         loop {
             let began = Instant::now();
@@ -124,7 +141,7 @@ impl Peers for SqlitePeers {
             // A dying process may close its socket a moment before it lets go of its lock. One
             // that lives and has no socket must not make this a busy loop.
             let was_open = began.elapsed() > Duration::from_secs(1);
-            pause = if was_open { FIRST_PAUSE } else { EXCHANGE_TIMEOUT.min(pause * 2) };
+            pause = if was_open { FIRST_PAUSE } else { LAST_PAUSE.min(pause * 2) };
             tokio::time::sleep(pause).await;
         }
     }

@@ -1,6 +1,6 @@
 //! Storing a new task, if its owner's state allows it, and setting it going.
 
-use std::sync::atomic::Ordering;
+use std::{slice, sync::atomic::Ordering};
 
 use tasks_core::{Error, ErrorKind, Limits, Owner, Result, Snapshot, TaskId, backend::Job};
 use tokio::time::timeout;
@@ -35,7 +35,8 @@ impl Engine {
             self.check_open()?;
             let mut leaving = self.finished_but_unstored(&record.owner);
             leaving.extend(record.replaces.clone());
-            let ids = [record.after.as_slice(), &record.after_ready, &leaving].concat();
+            let own = slice::from_ref(&record.id);
+            let ids = [own, &record.after, &record.after_ready, &leaving].concat();
             let earlier_restart = earlier_restart.clone();
             let select = Select::Named { ids, key: record.key.clone() };
             let (engine, new, here) = (self.clone(), record.clone(), job.is_some());

@@ -46,7 +46,7 @@ impl Engine {
         let share = by_count.max(by_size).min(WHOLE);
         if self.0.growth.fetch_add(share, Ordering::Relaxed) + share >= WHOLE / 16 {
             self.0.growth.store(0, Ordering::Relaxed);
-            self.0.sweep_now.notify_one();
+            self.0.store_grew.notify_one();
         }
 
         // A restart of a script looks for all its steps.

@@ -19,3 +19,4 @@ mod sweep;
 mod take;
 
 pub(crate) use restart::Withheld;
+pub(crate) use sweep::FollowedRunners;

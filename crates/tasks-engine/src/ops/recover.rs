@@ -12,9 +12,11 @@ use crate::{
     Engine, OwnerState, Record, Scan, Select,
     engine::to_completion,
     now,
-    run::STORE_TIMEOUT,
-    state::{Change, Draft, give_back, millis},
+    run::{LocalTask, STORE_TIMEOUT},
+    state::{Change, Draft, Halt, give_back, millis},
 };
+
+const HOST_GONE: &str = "the server that started it died, or lost the database for too long";
 
 impl Engine {
     /// Notes that this process serves an owner. The first time, the owner's parked tasks resume.
@@ -60,7 +62,11 @@ impl Engine {
     ) -> Result<OwnerState> {
         let mut state = self.parts().store.read(owner, select.clone()).await?;
         let remote = state.records.iter().filter(|record| self.is_remote(record));
-        let dead = self.dead_among(remote.flat_map(|it| it.runner.as_deref()).collect()).await;
+        let runners: Vec<_> = remote.flat_map(|it| it.runner.as_deref()).collect();
+        if self.serves(owner) {
+            runners.iter().for_each(|runner| self.follow(runner));
+        }
+        let dead = self.dead_among(runners).await;
         let is_orphan = |it: &Record| it.live && it.runner.iter().any(|it| dead.contains(it));
         if !state.records.iter().any(is_orphan) {
             return Ok(state);
@@ -95,16 +101,33 @@ impl Engine {
         dead
     }
 
-    /// Marks every dead runner's tasks `lost`, or parks them if they are resumable.
+    /// Marks every dead runner's tasks `lost`, or parks them if they are resumable. It also stops
+    /// the tasks whose [host](Record::host) is dead, if they are queued or run here.
     pub async fn recover(&self) -> Result<()> {
         let Some(peers) = self.peers() else { return Ok(()) };
         for runner in peers.dead().await? {
             for record in self.parts().store.scan(Scan::Runner(Some(runner.clone()))).await? {
-                self.orphan(&record).await?;
+                match record.runner {
+                    Some(_) => self.orphan(&record).await?,
+                    None => self.stop(&record, Some(HOST_GONE.to_owned()), Duration::ZERO).await?,
+                }
             }
             peers.forget(&runner).await?;
         }
+        for task in self.local_tasks(None) {
+            self.stop_without_host(&task).await;
+        }
         Ok(())
+    }
+
+    /// Stops a task that runs here if its host is dead.
+    pub(crate) async fn stop_without_host(&self, task: &LocalTask) {
+        if let (Some(host), Some(peers)) = (&task.host, self.peers())
+            && peers.is_dead(host).await
+            && let Some(running) = self.running(&task.id)
+        {
+            running.halt(Halt::Cancel(Some(HOST_GONE.to_owned())), self.limits().grace);
+        }
     }
 
     /// As [`recover`](Self::recover), for callers that must go on if it fails, as on a full disk.
@@ -144,9 +167,8 @@ impl Engine {
     async fn resume(&self, record: &Record) -> Result<()> {
         if record.live
             && (record.runner.is_none() && record.pool.is_none())
-            && self.parts().resumes
+            && self.serves(&record.owner)
             && !self.0.leaving.load(Ordering::SeqCst)
-            && self.0.present.contains_key(&record.owner)
             && self.parts().producers.get(&record.kind).is_ok()
         {
             // The sweep then resumes its children too, whether or not it asks about them.

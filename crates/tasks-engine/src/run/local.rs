@@ -22,6 +22,8 @@ use crate::{
 pub(crate) struct LocalTask {
     pub(crate) id: TaskId,
     pub(crate) owner: Owner,
+    /// See [`Record::host`].
+    pub(crate) host: Option<String>,
     pub(crate) log: LogBuffer,
     pub(crate) launched: Instant,
     /// The store's time when it gave the task to this process.
@@ -68,6 +70,7 @@ impl LocalTask {
         Self {
             id: record.id.clone(),
             owner: record.owner.clone(),
+            host: record.host.clone(),
             log: LogBuffer::new(engine.parts().logs.clone(), &record),
             launched: Instant::now(),
             stored_at,

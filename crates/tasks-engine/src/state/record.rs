@@ -39,6 +39,10 @@ pub struct Record {
     pub runner: Option<String>,
     /// The pool whose workers may take it.
     pub pool: Option<String>,
+    /// The process that handed it to the pool, if its owner can return to no other. The task is
+    /// stopped once that process is dead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     /// Tasks that must complete before it runs.
     pub after: Vec<TaskId>,
     /// Tasks that must be ready before it runs.
@@ -218,6 +222,7 @@ impl Record {
             key: spec.key.clone(),
             runner: None,
             pool: None,
+            host: None,
             after: spec.after.clone(),
             after_ready: spec.after_ready.clone(),
             ready: false,
