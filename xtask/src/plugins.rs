@@ -14,6 +14,7 @@ const TOOLS: &str = "extra/plugins";
 const SOURCES: &str = "crates/tasks-adapters/src/hosts";
 /// These are linted, and not type-checked.
 const TEST_SCRIPTS: &str = "crates/tasks-cli/tests/interactive/scripts";
+const QUEUE_BENCH: &str = "crates/tasks-postgres/benches/pool";
 const EXAMPLES: &str = "crates/tasks-cli/examples";
 
 /// The folder in which the linters and type checkers are installed.
@@ -63,6 +64,9 @@ pub(crate) fn run() -> Result<()> {
     let plugins = copy_beside_packages(&checkers.0, &[(SOURCES, ""), (TEST_SCRIPTS, "tests")])?;
     checkers.check_scripts(&plugins)?;
 
+    let queue = tools::install("extra/queue")?;
+    checkers.check_scripts(&copy_beside_packages(&queue, &[(QUEUE_BENCH, "")])?)?;
+
     let folders = ["src", "examples", "tests"].map(|it| (format!("packages/npm/{it}"), it));
     let package = copy_beside_packages(&frameworks, &folders)?;
     // The package is compiled with no check of its types, which only holds under its own settings.
@@ -92,7 +96,7 @@ fn copy_beside_packages(tools: &Path, folders: &[(impl AsRef<Path>, &str)]) -> R
         fs::create_dir_all(&to)?;
         for entry in fs::read_dir(&from)? {
             let entry = entry?;
-            if entry.path().extension().is_some_and(|it| it == "ts" || it == "mjs") {
+            if entry.path().extension().is_some_and(|it| it == "ts" || it == "mts" || it == "mjs") {
                 fs::copy(entry.path(), to.join(entry.file_name()))?;
             }
         }

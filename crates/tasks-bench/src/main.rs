@@ -12,10 +12,7 @@ mod report;
 mod soak;
 mod subjects;
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
@@ -35,14 +32,14 @@ struct Cli {
 enum Verb {
     /// Measure the binary and the libraries
     Bench {
-        /// Run only these groups: spawn, line, flood, cause, start, busy, idle, host, kept, tail, unicode
+        /// Run only these groups
         groups: Vec<String>,
         /// The folder in which the peers are installed; without it they are left out
         #[arg(long)]
         peers: Option<PathBuf>,
-        /// Write the tables and the chart into this folder of docs
+        /// Draw the comparison into this SVG file
         #[arg(long)]
-        write: Option<PathBuf>,
+        chart: Option<PathBuf>,
     },
     /// Work one server at random, and check that it levels off and leaves nothing behind
     Soak(soak::Args),
@@ -68,12 +65,12 @@ fn main() -> Result<()> {
     tasks_bash::init();
     let Cli { binary, verb } = Cli::parse();
     let binary = binary.canonicalize()?;
-    let (groups, peers, write) = match verb {
+    let (groups, peers, chart) = match verb {
         Verb::Soak(args) => return soak::run(&Lab::new(binary, None)?, &args),
-        Verb::Bench { groups, peers, write } => (groups, peers, write),
+        Verb::Bench { groups, peers, chart } => (groups, peers, chart),
     };
     if let Some(unknown) = groups.iter().find(|name| GROUPS.iter().all(|group| group.0 != *name)) {
-        bail!("there is no group {unknown}; see --help");
+        bail!("there is no group {unknown}; see `cargo xtask bench --help`");
     }
     let mut report = Report::default();
     for (name, group) in GROUPS {
@@ -83,17 +80,5 @@ fn main() -> Result<()> {
         }
     }
     print!("{}", report.markdown()?);
-    write.map_or(Ok(()), |docs| publish(&report, &docs))
-}
-
-/// Replaces the chart, and what stands between the two markers of the page.
-fn publish(report: &Report, docs: &Path) -> Result<()> {
-    const MARKER: &str = "<!-- figures -->\n";
-    let page = docs.join("performance.md");
-    let text = fs::read_to_string(&page)?;
-    let [before, _, after] = text.split(MARKER).collect::<Vec<_>>()[..] else {
-        bail!("{} must have the line {MARKER:?} twice", page.display());
-    };
-    fs::write(page, [before, &format!("\n{}\n", report.markdown()?), after].join(MARKER))?;
-    Ok(fs::write(docs.join("images/performance.svg"), chart::draw(report))?)
+    Ok(chart.map_or(Ok(()), |file| fs::write(file, chart::draw(&report)))?)
 }
