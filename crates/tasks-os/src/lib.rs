@@ -8,7 +8,7 @@
 //! | Subject | Modules |
 //! |---|---|
 //! | Processes that this one starts | [`tree`], [`streams`], [`shell`], [`daemon`] |
-//! | Other processes and the machine | [`inspect`], [`ports`], [`machine`] |
+//! | Other processes and the machine | [`inspect`], [`ports`], [`machine`], [`postgres`] |
 //! | This process | [`stdio`], [`user_terminal`], [`signals`], [`open_files`], [`blocking`], [`allocator`] |
 //! | What processes share | [`files`], [`lock`], [`socket`] |
 //!
@@ -40,6 +40,7 @@ pub mod open_files;
 #[cfg(unix)]
 mod poll;
 pub mod ports;
+pub mod postgres;
 pub mod shell;
 pub mod signals;
 pub mod socket;

@@ -5,7 +5,6 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use deadpool_postgres::Client;
 use tasks_core::{Error, Owner, Result};
 use tasks_engine::{Edit, OwnerState, Select};
 use tokio::{
@@ -15,6 +14,7 @@ use tokio::{
 };
 
 use crate::{
+    connect::Client,
     database::{Attempt, Database},
     fault::Fault,
     select::{self, Found},

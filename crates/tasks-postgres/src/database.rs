@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use deadpool_postgres::{Client, Manager, Pool, PoolError};
+use deadpool::managed::PoolError;
 use futures_util::future::join;
 use tasks_core::{Error, Result};
 use tokio::{
@@ -17,10 +17,9 @@ use tokio_postgres::{
     Row,
     types::{FromSql, ToSql},
 };
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{
-    address::Address,
+    connect::{Address, Client, Manager, Pool, Setting},
     fault::Fault,
     hints::{Hints, RUNNER_MARK, Topic},
     lease::Lease,
@@ -40,8 +39,7 @@ pub(crate) struct Database {
     pub(crate) runner: String,
     pub(crate) lease: Lease,
     pub(crate) waiters: Waiters,
-    pub(crate) address: Address,
-    pub(crate) tls: MakeRustlsConnect,
+    pub(crate) address: Arc<Address>,
     /// How many runners there were at the last renewal of the lease.
     pub(crate) processes: AtomicU32,
     pool: Pool,
@@ -58,17 +56,14 @@ pub(crate) trait Attempt {
 impl Database {
     /// Connects to nothing yet.
     pub(crate) fn new(
-        mut address: Address,
-        tls: MakeRustlsConnect,
+        address: Arc<Address>,
         lease: Lease,
         connections: usize,
     ) -> Result<Arc<Self>> {
-        let options = session_options(address.config.get_options().unwrap_or_default(), lease);
-        address.config.options(options);
-        let pool = Pool::builder(Manager::new(address.config.clone(), tls.clone()))
+        let manager = Manager { address: Arc::clone(&address), settings: session_settings(lease) };
+        let pool = Pool::builder(manager)
             .max_size(connections)
-            .runtime(deadpool_postgres::Runtime::Tokio1)
-            .create_timeout(Some(address.connect_timeout()))
+            .runtime(deadpool::Runtime::Tokio1)
             .wait_timeout(Some(ATTEMPT_TIMEOUT))
             .build()
             .map_err(|error| Error::invalid(error.to_string()))?;
@@ -79,7 +74,6 @@ impl Database {
             lease,
             waiters,
             address,
-            tls,
             processes: AtomicU32::new(1),
             pool,
             lapsed: Default::default(),
@@ -129,7 +123,7 @@ impl Database {
 
     async fn on_a_connection<A: Attempt>(&self, work: &mut A) -> Result<A::Output, Fault> {
         let client = self.pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) => error.into(),
+            PoolError::Backend(fault) => fault,
             _ => Fault::timeout(),
         })?;
         let result = timeout(ATTEMPT_TIMEOUT, work.attempt(&client)).await;
@@ -160,16 +154,20 @@ impl Database {
     }
 }
 
-/// The user's options, and then ours.
-fn session_options(given: &str, lease: Lease) -> String {
-    let (statement, idle) = (ATTEMPT_TIMEOUT.as_millis(), lease.idle_transaction().as_millis());
-    // The tables grow and shrink faster than their statistics, and a plan that was made for an
-    // empty one is kept. Hence no sequential scans, and no JIT for the few that must be.
-    format!(
-        "{given} -c statement_timeout={statement} -c idle_in_transaction_session_timeout={idle} \
-         -c default_transaction_isolation=read\\ committed -c enable_seqscan=off -c jit=off \
-         -c enable_bitmapscan=off -c plan_cache_mode=force_generic_plan"
-    )
+/// What is set in every session, over the user's own options.
+pub(crate) fn session_settings(lease: Lease) -> Vec<Setting> {
+    vec![
+        ("statement_timeout", ATTEMPT_TIMEOUT.as_millis().to_string()),
+        ("idle_in_transaction_session_timeout", lease.idle_transaction().as_millis().to_string()),
+        ("default_transaction_isolation", "read committed".to_owned()),
+        // Planning takes longer than most of our statements, so each is planned once.
+        ("plan_cache_mode", "force_generic_plan".to_owned()),
+        // That plan may be made for an empty table. So it must use an index, and one of the kind
+        // that learns to skip dead rows. The few scans that must be sequential need no JIT.
+        ("enable_seqscan", "off".to_owned()),
+        ("enable_bitmapscan", "off".to_owned()),
+        ("jit", "off".to_owned()),
+    ]
 }
 
 /// The row of a statement that always returns one.

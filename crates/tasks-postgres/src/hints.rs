@@ -6,13 +6,12 @@
 
 use std::hash::Hasher;
 
-use deadpool_postgres::Client;
 use fnv::FnvHasher;
 use tasks_core::{Owner, TaskId};
 use tasks_engine::Changed;
 use tokio_postgres::Statement;
 
-use crate::fault::Fault;
+use crate::{connect::Client, fault::Fault};
 
 /// The one channel of release 1, on which the payload names the topic.
 pub(crate) const SHARED_CHANNEL: &str = "tasks";

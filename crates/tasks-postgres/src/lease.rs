@@ -18,7 +18,7 @@ use tokio_postgres::{
 };
 
 use crate::{
-    database::{ATTEMPT_TIMEOUT, Database, RETRY_PAUSE, column},
+    database::{ATTEMPT_TIMEOUT, Database, RETRY_PAUSE, column, session_settings},
     fault::Fault,
     format,
     waiters::Waiters,
@@ -72,14 +72,15 @@ impl LeaseHolder {
     pub(crate) async fn acquire(database: &Arc<Database>) -> Result<Self> {
         let acquire = async {
             let mut link = LeaseConnection::connect(database).await?;
-            format::migrate(&mut link.client).await?;
-            let renewed = Instant::now();
-            link.extend(REGISTER, database).await?;
-            Ok(Self { database: Arc::clone(database), link: Some(link), renewed })
+            let register = async {
+                format::migrate(&mut link.client).await?;
+                let renewed = Instant::now();
+                link.extend(REGISTER, database).await?;
+                Ok(Self { database: Arc::clone(database), link: Some(link), renewed })
+            };
+            timeout(ATTEMPT_TIMEOUT, register).await.unwrap_or_else(|_| Err(Fault::timeout()))
         };
-        let limit = database.address.connect_timeout().saturating_add(ATTEMPT_TIMEOUT);
-        let result = timeout(limit, acquire).await.unwrap_or_else(|_| Err(Fault::timeout()));
-        result.map_err(|fault| match fault {
+        acquire.await.map_err(|fault| match fault {
             Fault::Temporary(why) => database.unreachable(&why),
             Fault::Permanent(error) => {
                 let message = format!("cannot use the database at {}: {error}", database.address);
@@ -139,9 +140,8 @@ struct LeaseConnection {
 
 impl LeaseConnection {
     async fn connect(database: &Arc<Database>) -> Result<Self, Fault> {
-        let connecting = database.address.config.connect(database.tls.clone());
-        let connected = timeout(database.address.connect_timeout(), connecting).await;
-        let (client, mut connection) = connected.map_err(|_| Fault::timeout())??;
+        let settings = session_settings(database.lease);
+        let (client, mut connection) = database.address.connect(&settings).await?;
         let (mut reader, listener) = (JoinSet::new(), Arc::clone(database));
         reader.spawn(async move {
             while let Some(Ok(message)) = poll_fn(|cx| connection.poll_message(cx)).await {

@@ -12,10 +12,10 @@
 //! secrets included, are stored until a worker takes it, and the WAL keeps them for longer.
 #![forbid(unsafe_code)]
 
-mod address;
 mod batches;
 mod changes;
 mod commands;
+mod connect;
 mod database;
 mod fault;
 mod format;
@@ -29,10 +29,10 @@ mod select;
 mod session;
 mod statement;
 mod store;
-mod tls;
 mod waiters;
 mod worker;
 mod write;
 
+pub use connect::secret_variables;
 pub use registry::{Builder, PostgresRegistry};
 pub use worker::Worker;

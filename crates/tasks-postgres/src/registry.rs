@@ -1,13 +1,13 @@
 //! The registry and its settings.
 
-use std::{fmt, time::Duration};
+use std::{ffi::OsString, fmt, sync::Arc, time::Duration};
 
 use tasks_core::backend::offload;
 use tasks_core::{Alert, Error, Limits, Producers, Result};
 use tokio::sync::watch;
 
 use crate::{
-    address::Address,
+    connect::{Address, Environment},
     lease::Lease,
     session::{Connector, Session},
 };
@@ -29,12 +29,20 @@ impl PostgresRegistry {
     /// `tasks`, and creates or updates them if need be.
     ///
     /// The URL has the form `postgres://USER:PASSWORD@HOST:PORT/DATABASE`. Add
-    /// `?sslmode=verify-full` to check the server's certificate against the system's authorities,
-    /// and `&sslrootcert=FILE` to check it against your own.
+    /// `?sslmode=verify-full` to check the server's certificate, and `&sslrootcert=FILE` to name
+    /// your own authority in place of the system's.
+    ///
+    /// It connects as libpq does. What the URL leaves out comes from a service file, then from this
+    /// process's `PG*` variables, then from libpq's defaults, such as `~/.pgpass` and the files in
+    /// `~/.postgresql`. So `postgres://` alone is a URL.
+    ///
+    /// **Tasks inherit `PGPASSWORD` unless their producers remove it.** See
+    /// [`secret_variables`](crate::secret_variables).
     ///
     /// # Errors
-    /// If the URL is wrong, the database cannot be reached, or its tables are from a newer release.
-    /// No error quotes the password.
+    /// If the URL or a variable is wrong or asks for what cannot be done, such as GSSAPI or a
+    /// revocation list; if the database cannot be reached; or if its tables are from a newer
+    /// release. No error quotes the password.
     pub async fn open(url: impl Into<String>, producers: Producers) -> Result<Self> {
         Self::builder(url, producers).open().await
     }
@@ -43,6 +51,7 @@ impl PostgresRegistry {
     pub fn builder(url: impl Into<String>, producers: Producers) -> Builder {
         Builder {
             url: url.into(),
+            environment: Environment::of_process(),
             producers,
             limits: Limits::default(),
             pool: "default".to_owned(),
@@ -66,6 +75,7 @@ impl fmt::Debug for PostgresRegistry {
 #[must_use]
 pub struct Builder {
     url: String,
+    environment: Environment,
     pub(crate) producers: Producers,
     pub(crate) limits: Limits,
     pub(crate) pool: String,
@@ -125,13 +135,23 @@ impl Builder {
         self
     }
 
+    /// For tests: takes `HOME` and the `PG*` variables from `look_up`, and none from this process.
+    #[doc(hidden)]
+    pub fn variables(
+        mut self,
+        look_up: impl Fn(&str) -> Option<OsString> + Send + Sync + 'static,
+    ) -> Self {
+        self.environment = Environment::of(look_up);
+        self
+    }
+
     /// Opens the registry. See [`PostgresRegistry::open`].
     pub async fn open(self) -> Result<PostgresRegistry> {
         self.check()?;
-        let (address, pool) = (Address::parse(&self.url)?, self.pool.clone());
-        let trust = address.trust.clone();
-        let tls = offload(move || trust.connector()).await??;
-        let current = Connector { settings: self, address, tls }.start().await?;
+        let (url, environment, pool) =
+            (self.url.clone(), self.environment.clone(), self.pool.clone());
+        let address = Arc::new(offload(move || Address::resolve(&url, &environment)).await??);
+        let current = Connector { settings: self, address }.start().await?;
         Ok(PostgresRegistry { current, pool })
     }
 

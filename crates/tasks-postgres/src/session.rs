@@ -8,12 +8,10 @@ use std::{sync::Arc, time::Duration};
 use tasks_core::{Registry, Result};
 use tasks_engine::{Engine, Parts};
 use tokio::{sync::watch, time::sleep};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{
-    Builder,
-    address::Address,
-    commands,
+    Builder, commands,
+    connect::Address,
     database::Database,
     lease::LeaseHolder,
     logs::PostgresLogs,
@@ -36,8 +34,7 @@ pub(crate) struct Session {
 /// All that it takes to begin a session.
 pub(crate) struct Connector {
     pub(crate) settings: Builder,
-    pub(crate) address: Address,
-    pub(crate) tls: MakeRustlsConnect,
+    pub(crate) address: Arc<Address>,
 }
 
 impl Connector {
@@ -81,9 +78,8 @@ impl Connector {
     }
 
     async fn connect(&self) -> Result<(Session, LeaseHolder)> {
-        let Self { settings, address, tls } = self;
-        let database =
-            Database::new(address.clone(), tls.clone(), settings.lease, settings.connections)?;
+        let Self { settings, address } = self;
+        let database = Database::new(Arc::clone(address), settings.lease, settings.connections)?;
         let holder = LeaseHolder::acquire(&database).await?;
         let mut parts = Parts::new(
             Arc::new(PostgresStore::new(Arc::clone(&database))),

@@ -1,10 +1,9 @@
 //! Statements that own their parameters, so that several can be sent in one round trip.
 
-use deadpool_postgres::Client;
 use futures_util::future::try_join_all;
 use tokio_postgres::{Row, types::ToSql};
 
-use crate::fault::Fault;
+use crate::{connect::Client, fault::Fault};
 
 #[derive(Default)]
 pub(crate) struct Statement {

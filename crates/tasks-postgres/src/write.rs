@@ -7,7 +7,6 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use deadpool_postgres::Client;
 use futures_util::future::{join3, try_join};
 use tasks_core::{Error, Owner, Result};
 use tasks_engine::{Changed, Changes, Edit, Ledger, Select, Signals};
@@ -15,6 +14,7 @@ use tokio::sync::oneshot;
 
 use crate::{
     changes,
+    connect::Client,
     database::{ATTEMPT_TIMEOUT, Attempt, Database, unique_number},
     fault::Fault,
     hints::{Hints, Topic},

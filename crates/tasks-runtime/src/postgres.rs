@@ -2,8 +2,9 @@
 
 use std::mem;
 
+use tasks_bash::BashProducer;
 use tasks_core::{Error, Result};
-use tasks_postgres::PostgresRegistry;
+use tasks_postgres::{PostgresRegistry, secret_variables};
 
 use crate::{Builder, builder::Store};
 
@@ -13,6 +14,9 @@ pub(crate) type Configure =
 impl Builder {
     /// Keeps tasks in this database, where [workers](Self::open_worker) take them. `configure` sets
     /// what is particular to PostgreSQL, such as the pool.
+    ///
+    /// Commands do not inherit a `PGPASSWORD` that the registry uses. Other producers that start
+    /// processes must remove the [`secret_variables`] themselves.
     pub fn postgres(
         mut self,
         url: impl Into<String>,
@@ -36,6 +40,8 @@ impl Builder {
         url: String,
         configure: Configure,
     ) -> Result<PostgresRegistry> {
+        let bash = mem::take(&mut self.bash);
+        self.bash = secret_variables(&url).into_iter().fold(bash, BashProducer::remove_env);
         let postgres = PostgresRegistry::builder(url, self.producers()?);
         let postgres = postgres.limits(self.limits.clone());
         let postgres = self.alert.take().into_iter().fold(postgres, tasks_postgres::Builder::alert);

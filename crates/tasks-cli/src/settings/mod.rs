@@ -165,6 +165,11 @@ impl Settings {
         let tokens = settings.servers.values().filter_map(|server| server.token_env.clone());
         settings.remove_env.extend([HTTP_TOKEN, "TASKS_DATABASE_URL"].map(String::from));
         settings.remove_env.extend(tokens);
+        #[cfg(feature = "postgres")]
+        if let Some(url) = &settings.database_url {
+            let secrets = tasks_runtime::tasks_postgres::secret_variables(url);
+            settings.remove_env.extend(secrets.into_iter().map(String::from));
+        }
         (settings, errors)
     }
 }

@@ -8,6 +8,7 @@ mod remote;
 #[path = "../people/screen.rs"]
 #[allow(dead_code, reason = "shared with the tests of the commands for people")]
 mod screen;
+mod secrets;
 mod steps;
 mod storm;
 #[path = "../support/mod.rs"]

@@ -44,9 +44,7 @@ impl Cluster {
         let script = r#"read _; "$0" -D "$1/data" -m immediate stop >/dev/null 2>&1; rm -rf "$1""#;
         let mut janitor = unprivileged("sh".into());
         janitor.args(["-c", script]).arg(pg_ctl).arg(&folder).stdin(Stdio::piped());
-        // Below the ports of outgoing connections, so that none takes it during a restart.
-        let mut ports = std::iter::repeat_with(|| fastrand::u16(20_000..30_000));
-        let port = ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap();
+        let port = free_port();
         let this = Self { port, folder, janitor: janitor.process_group(0).spawn().unwrap() };
 
         this.write("password", PASSWORD);
@@ -119,11 +117,17 @@ fn run(command: &mut Command, input: &str) -> String {
     String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
 }
 
+/// Below the ports of outgoing connections, so that none takes it during a restart.
+pub(crate) fn free_port() -> u16 {
+    let mut ports = std::iter::repeat_with(|| fastrand::u16(20_000..30_000));
+    ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
 fn user() -> Option<u32> {
     rustix::process::geteuid().is_root().then_some(NOBODY)
 }
 
-fn unprivileged(program: PathBuf) -> Command {
+pub(crate) fn unprivileged(program: PathBuf) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
     if let Some(id) = user() {
@@ -133,7 +137,7 @@ fn unprivileged(program: PathBuf) -> Command {
 }
 
 /// Debian keeps the server's programs off the path.
-fn program(name: &str) -> PathBuf {
+pub(crate) fn program(name: &str) -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let path = env::var_os("PATH").unwrap_or_default();
     let mut folders = versions.map(|it| it.path().join("bin")).chain(env::split_paths(&path));

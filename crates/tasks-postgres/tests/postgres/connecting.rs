@@ -1,4 +1,4 @@
-//! Reaching the database: what goes wrong, and TLS.
+//! Reaching the database: what goes wrong, several hosts, and TLS.
 
 use std::net::TcpListener;
 
@@ -60,7 +60,37 @@ async fn a_role_that_owns_only_the_schema_is_enough() {
     let url = SHARED.database();
     let role = format!("CREATE ROLE modest LOGIN PASSWORD '{PASSWORD}'");
     sql(&url, &format!("{role}; CREATE SCHEMA tasks AUTHORIZATION modest"));
-    example::run(&url.replace("//tasks:", "//modest:")).await.unwrap();
+    Operator::new().runs_a_task(&url.replace("//tasks:", "//modest:")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn target_session_attrs_passes_over_hosts_that_cannot_be_written_to() {
+    let (standby, primary) = (Cluster::create("fsync = off"), Cluster::start("fsync = off"));
+    standby.write("data/standby.signal", "");
+    standby.resume();
+    // It takes connections, and never answers.
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = |ports: &[u16], query: &str| {
+        let hosts: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+        format!("postgres://tasks:{PASSWORD}@{}/postgres?{query}", hosts.join(","))
+    };
+    let (me, both) = (Operator::new(), [standby.port, primary.port]);
+    for wanted in ["read-write", "primary"] {
+        let query = format!("target_session_attrs={wanted}");
+        me.connects(&url(&both, &query)).await;
+        me.is_refused(&url(&[standby.port], &query), "it is a standby").await;
+    }
+    let me = me.with("PGTARGETSESSIONATTRS", "read-write");
+    me.runs_a_task(&url(&both, "load_balance_hosts=random")).await;
+    let after_silence = [silent.local_addr().unwrap().port(), primary.port];
+    me.connects(&url(&after_silence, "connect_timeout=3")).await;
+
+    let read_only = me.with("PGOPTIONS", "-c default_transaction_read_only=on");
+    for cause in [format!("{}: it is a standby", both[0]), format!("{}: it is read-only", both[1])]
+    {
+        read_only.is_refused(&url(&both, ""), &cause).await;
+    }
 }
 
 fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
@@ -85,7 +115,7 @@ async fn tls_checks_the_authority_and_the_host_when_asked_to() {
     let (url, folder) = (cluster.database(), cluster.folder.display());
     let verified = |file| format!("{url}?sslmode=verify-full&sslrootcert={folder}/{file}");
 
-    example::run(&(verified("ours.pem") + "&channel_binding=require")).await.unwrap();
+    Operator::new().runs_a_task(&(verified("ours.pem") + "&channel_binding=require")).await;
     for unchecked in [url.clone(), format!("{url}?sslmode=require")] {
         builder(&unchecked, &ScriptProducer::new()).open().await.unwrap();
     }

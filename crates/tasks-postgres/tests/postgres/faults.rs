@@ -188,7 +188,7 @@ impl Backend for Disturbed {
     }
 
     async fn open(&self, producers: Producers, limits: Limits) -> PostgresRegistry {
-        let builder = PostgresRegistry::builder(&self.0, producers).limits(limits);
+        let builder = isolated(&self.0, producers).limits(limits);
         builder.lease(NO_POLL).in_process().open().await.unwrap()
     }
 }

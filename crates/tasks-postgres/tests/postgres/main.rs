@@ -1,6 +1,7 @@
 //! The conformance suite, and what only this backend does.
 #![cfg(unix)]
 
+mod certificates;
 mod cluster;
 mod connecting;
 #[path = "../../examples/pool.rs"]
@@ -8,13 +9,17 @@ mod connecting;
 mod example;
 mod faults;
 mod format;
+mod operator;
+mod pgbouncer;
 mod relay;
 mod remote;
+mod variables;
 mod workers;
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{env, future::pending, process::Command, sync::Arc, time::Duration};
 
 use cluster::{Cluster, PASSWORD, SHARED, sql};
+use operator::Operator;
 use tasks_core::{Claim, Limits, Notice, Producers, Status, TaskHandle, Tasks};
 use tasks_postgres::{Builder, PostgresRegistry, Worker};
 use tasks_testkit::{Backend, Script, ScriptProducer};
@@ -38,7 +43,7 @@ impl Backend for InProcess {
     }
 
     async fn open(&self, producers: Producers, limits: Limits) -> PostgresRegistry {
-        let builder = PostgresRegistry::builder(&self.0, producers).limits(limits);
+        let builder = isolated(&self.0, producers).limits(limits);
         // A stall of a quarter of the lease cuts a write off, which no case here expects.
         builder.lease(3 * LEASE).in_process().open().await.unwrap()
     }
@@ -52,11 +57,24 @@ tasks_testkit::conformance!(
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn the_example_runs() {
-    example::run(&SHARED.database()).await.unwrap();
+    if let Ok(url) = env::var("EXAMPLE_URL") {
+        return example::run(&url).await.unwrap();
+    }
+    // The example reads its process's variables and home, so it gets a process of its own.
+    let mut again = Command::new(env::current_exe().unwrap());
+    again.args(["--ignored", "--exact", "the_example_runs"]).env_clear();
+    let output = again.env("HOME", &SHARED.folder).env("EXAMPLE_URL", SHARED.database()).output();
+    let report = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(report.contains("ok. 1 passed"), "{report}");
+}
+
+/// A builder that the developer's own `PG*` variables and home do not reach.
+fn isolated(url: &str, producers: Producers) -> Builder {
+    PostgresRegistry::builder(url, producers).variables(|_| None)
 }
 
 fn builder(url: &str, scripts: &ScriptProducer) -> Builder {
-    PostgresRegistry::builder(url, Producers::new().with(scripts.clone()).unwrap())
+    isolated(url, Producers::new().with(scripts.clone()).unwrap())
 }
 
 /// A front end's view of the owner `me`.

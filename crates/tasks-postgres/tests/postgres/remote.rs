@@ -16,7 +16,7 @@ impl Backend for Remote {
     }
 
     async fn open(&self, producers: Producers, limits: Limits) -> PostgresRegistry {
-        let builder = PostgresRegistry::builder;
+        let builder = isolated;
         let builder = || builder(&self.0, producers.clone()).limits(limits.clone()).lease(NO_POLL);
         worker(builder(), 100).await;
         builder().open().await.unwrap()

@@ -29,7 +29,7 @@ async fn a_task_that_no_worker_can_take_stays_pending_and_says_why() {
     let scripts = ScriptProducer::new();
     let tasks = front_end(builder(&url, &scripts).pool("gpu")).await;
     worker(builder(&url, &scripts).pool("cpu"), 1).await;
-    worker(PostgresRegistry::builder(&url, Producers::new()).pool("gpu"), 1).await;
+    worker(isolated(&url, Producers::new()).pool("gpu"), 1).await;
     let task = tasks.start(Script::new()).await.unwrap();
     let waiting = task.wait(BRIEF).await.unwrap();
     let why = r#"waits for a worker of the pool "gpu" that runs script tasks"#;
