@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
+use futures_util::{Stream, TryStreamExt};
 use jiff::{Timestamp, tz::TimeZone};
 use tasks_core::{Status, backend::offload};
 
@@ -35,6 +36,22 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
 /// Writes a value as `--json` does.
 pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Writes the same for an array, each item as it comes.
+pub(crate) async fn print_json_array(
+    mut items: impl Stream<Item = tasks_core::Result<impl serde::Serialize>> + Unpin,
+) -> Result<()> {
+    let mut is_empty = true;
+    while let Some(item) = items.try_next().await? {
+        let before = if std::mem::take(&mut is_empty) { "[" } else { "," };
+        // JSON has no line break within a string, so this only indents.
+        print(format!(
+            "{before}\n  {}",
+            serde_json::to_string_pretty(&item)?.replace('\n', "\n  ")
+        ))?;
+    }
+    print(if is_empty { "[]\n" } else { "\n]\n" })
 }
 
 /// Resolves once stdout has no reader. Without this, a command notices only when it next prints.

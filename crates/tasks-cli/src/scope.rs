@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
-use futures_util::stream::BoxStream;
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use tasks_core::{Control, Kind, ListQuery, Owner, Page, Snapshot, Tasks, find_by_label};
 use tasks_runtime::Runtime;
 
@@ -53,6 +56,20 @@ impl Scope {
     /// An owner's tasks are followed by their steps.
     pub(crate) async fn list(&self, owner: Option<Owner>, query: ListQuery) -> Result<Page> {
         Ok(self.page(self.owner(owner)?.as_ref(), query).await?)
+    }
+
+    /// As [`list`](Self::list), without holding every owner's tasks in memory at once.
+    pub(crate) async fn stream(
+        &self,
+        owner: Option<Owner>,
+        query: ListQuery,
+    ) -> Result<BoxStream<'static, tasks_core::Result<Snapshot>>> {
+        let each = |tasks: Vec<Snapshot>| stream::iter(tasks).map(Ok);
+        if let Some(owner) = self.owner(owner)? {
+            return Ok(each(self.page(Some(&owner), query).await?.tasks).boxed());
+        }
+        let parts = self.runtime.operator().overview_in_parts(query.clone()).await?;
+        Ok(parts.map_ok(each).try_flatten().take(query.limit).boxed())
     }
 
     /// Adds the scripts of these steps, where a page has ended before them.

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
 
 use crate::{
     Claim, Close, Control, Delivery, Error, Limits, ListQuery, Observation, Observe, Owner, Page,
@@ -108,6 +108,17 @@ pub type Alert = Arc<dyn Fn(Snapshot) + Send + Sync>;
 pub trait Operator: Send + Sync + 'static {
     /// Lists every owner's tasks. It does not wait, and ignores `changed_since`.
     async fn overview(&self, query: ListQuery) -> Result<Page>;
+
+    /// The same with no `offset` or `limit`, a few tasks at a time. Each task that is kept throughout
+    /// comes once, whatever changes meanwhile.
+    #[doc(hidden)]
+    async fn overview_in_parts(
+        &self,
+        query: ListQuery,
+    ) -> Result<BoxStream<'static, Result<Vec<Snapshot>>>> {
+        let page = self.overview(ListQuery { offset: 0, limit: usize::MAX, ..query }).await?;
+        Ok(Box::pin(stream::iter([Ok(page.tasks)])))
+    }
 
     /// An item whenever any owner's tasks have changed since the last. New output is not a change.
     async fn all_changes(&self) -> Result<BoxStream<'static, ()>> {

@@ -31,7 +31,7 @@ pub use file_logs::FileLogs;
 pub use logs::{Batch, Log, LogWriter, Logs};
 pub use peers::{Command, Look, Peers, Placement, Reply, Seen};
 #[doc(hidden)]
-pub use registry::ChangeStream;
+pub use registry::{ChangeStream, PartStream};
 pub use signals::{Changed, Signals};
 pub(crate) use state::now;
 pub use state::{Columns, Ledger, Millis, Record, StoredEvent, clock};

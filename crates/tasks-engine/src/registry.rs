@@ -21,6 +21,9 @@ use crate::{
 /// What [`Operator::all_changes`] returns, under a name that [`backend!`](crate::backend) can use.
 #[doc(hidden)]
 pub type ChangeStream = BoxStream<'static, ()>;
+/// The same, for `Operator::overview_in_parts`.
+#[doc(hidden)]
+pub type PartStream = BoxStream<'static, Result<Vec<Snapshot>>>;
 
 #[async_trait]
 impl Registry for Engine {
@@ -93,6 +96,10 @@ impl Registry for Engine {
 impl Operator for Engine {
     async fn overview(&self, query: ListQuery) -> Result<Page> {
         self.list_all(query).await
+    }
+
+    async fn overview_in_parts(&self, query: ListQuery) -> Result<PartStream> {
+        self.list_in_parts(query).await
     }
 
     async fn all_changes(&self) -> Result<ChangeStream> {
@@ -187,6 +194,9 @@ macro_rules! backend {
             impl Operator for $name {
                 async fn overview(&self, query: ListQuery) -> Result<Page> {
                     ENGINE(self).overview(query).await
+                }
+                async fn overview_in_parts(&self, query: ListQuery) -> Result<$crate::PartStream> {
+                    ENGINE(self).overview_in_parts(query).await
                 }
                 async fn all_changes(&self) -> Result<$crate::ChangeStream> {
                     ENGINE(self).all_changes().await

@@ -30,6 +30,15 @@ pub trait Store: Send + Sync + 'static {
         Ok(self.scan(Scan::Oldest(skip + count)).await?.into_iter().skip(skip).collect())
     }
 
+    /// Up to `count` records that are not live, by falling rank and id, from below this rank and id.
+    async fn finished_below(&self, below: (u64, String), count: usize) -> Result<Vec<Record>> {
+        let mut all = self.scan(Scan::Oldest(i32::MAX as usize)).await?;
+        all.retain(|it| (it.rank, it.id.as_str()) < (below.0, &below.1));
+        all.sort_by(|a, b| (b.rank, &b.id).cmp(&(a.rank, &a.id)));
+        all.truncate(count);
+        Ok(all)
+    }
+
     /// The sums of all ledgers.
     async fn totals(&self) -> Result<Totals>;
 }

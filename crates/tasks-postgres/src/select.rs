@@ -131,6 +131,15 @@ pub(crate) fn of_oldest(skip: usize, count: usize) -> Statement {
     statement
 }
 
+/// See [`Store::finished_below`](tasks_engine::Store::finished_below).
+pub(crate) fn of_finished_below((rank, id): (u64, String), count: usize) -> Statement {
+    let sql = format!(
+        "SELECT {COLUMNS} FROM tasks.records WHERE NOT live AND rank <= $1 AND (rank < $1 OR id < $2)
+         ORDER BY live DESC, rank DESC, id DESC LIMIT $3"
+    );
+    Statement::new(&sql).with(rank as i64).with(id).with(count as i64)
+}
+
 fn page(statement: &mut Statement, owned: &str, window: &Window) -> String {
     let live = if window.live { "AND live" } else { "" };
     let status = window.status.map(|it| format!("AND status = {}", statement.bind(it.as_str())));

@@ -55,6 +55,10 @@ impl Store for PostgresStore {
         self.records(select::of_oldest(skip, count)).await
     }
 
+    async fn finished_below(&self, below: (u64, String), count: usize) -> Result<Vec<Record>> {
+        self.records(select::of_finished_below(below, count)).await
+    }
+
     async fn totals(&self) -> Result<Totals> {
         let sql = "SELECT coalesce(sum(finished), 0)::bigint, coalesce(sum(log_bytes), 0)::bigint
                    FROM tasks.owners";

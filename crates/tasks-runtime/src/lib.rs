@@ -43,6 +43,9 @@ pub use tasks_core;
 pub use tasks_mcp_client;
 #[cfg(feature = "postgres")]
 pub use tasks_postgres;
+#[cfg(feature = "sqlite")]
+#[doc(hidden)]
+pub use tasks_sqlite::Glance;
 #[cfg(feature = "subagents")]
 pub use tasks_subagent;
 pub use tasks_timer;

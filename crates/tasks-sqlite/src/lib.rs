@@ -37,6 +37,7 @@
 
 mod database;
 mod detach;
+mod glance;
 mod listeners;
 mod open;
 mod peers;
@@ -46,4 +47,6 @@ mod socket;
 mod store;
 mod transaction;
 
+#[doc(hidden)]
+pub use glance::Glance;
 pub use registry::{Builder, SqliteRegistry};

@@ -17,6 +17,7 @@ use tasks_os::{
 use crate::transaction::Transaction;
 
 const FORMAT: i64 = 1;
+const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 /// `TASK` in ASCII. It tells our file from another program's.
 const APPLICATION_ID: i64 = 0x5441_534b;
 /// A database of up to this many pages is checked whole when it is opened. In a larger one that
@@ -63,6 +64,17 @@ pub(crate) fn open(path: &Path, check_integrity: bool) -> Result<Opened> {
     opened.map_err(|error| explain(path, &error))?
 }
 
+/// A connection that never waits for a lock, if the file is there and has this format.
+pub(crate) fn open_to_glance(path: &Path) -> Option<Connection> {
+    current_file(path).ok()??;
+    let connection = Connection::open_with_flags(path, FLAGS).ok()?;
+    connection.busy_timeout(Duration::ZERO).ok()?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).ok()?;
+    let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0)).ok();
+    (number("application_id")? == APPLICATION_ID && number("user_version")? == FORMAT)
+        .then_some(connection)
+}
+
 /// Makes a new file in place of a missing or empty one, and returns a lock that keeps others from
 /// doing the same until it has been set up.
 fn create(path: &Path) -> io::Result<FileLock> {
@@ -89,8 +101,7 @@ pub(crate) fn may_lack_room(error: &rusqlite::Error) -> bool {
 }
 
 fn connect(path: &Path, is_exclusive: bool) -> rusqlite::Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let mut connection = Connection::open_with_flags(path, flags)?;
+    let mut connection = Connection::open_with_flags(path, FLAGS)?;
     connection.busy_handler(Some(wait_for_turn))?;
     connection.set_prepared_statement_cache_capacity(32);
     // Without this, a statement with a bound LIMIT is planned again at every use.

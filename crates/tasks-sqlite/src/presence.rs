@@ -5,7 +5,7 @@
 
 use std::{
     fs, io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, LazyLock, Mutex, PoisonError},
 };
 
@@ -84,11 +84,7 @@ impl Presence {
     }
 
     pub(crate) fn is_dead(&self, name: &str) -> bool {
-        match is_held(&self.file(name, "lock")) {
-            Ok(is_held) => !is_held,
-            // Someone may have deleted the file of a process that lives.
-            Err(error) => error.kind() == io::ErrorKind::NotFound && !still_runs(name),
-        }
+        is_dead(&self.folder, name)
     }
 
     /// Every process that has an entry.
@@ -113,6 +109,15 @@ impl Presence {
 impl Drop for Presence {
     fn drop(&mut self) {
         OPEN_HERE.remove(&self.name);
+    }
+}
+
+/// Whether the process with this entry in `folder` is gone for good.
+pub(crate) fn is_dead(folder: &Path, name: &str) -> bool {
+    match is_held(&folder.join(format!("{name}.lock"))) {
+        Ok(is_held) => !is_held,
+        // Someone may have deleted the file of a process that lives.
+        Err(error) => error.kind() == io::ErrorKind::NotFound && !still_runs(name),
     }
 }
 

@@ -78,6 +78,13 @@ impl Store for SqliteStore {
         self.database.read(move |sql| oldest(sql, skip, count)).await
     }
 
+    async fn finished_below(&self, below: (u64, String), count: usize) -> Result<Vec<Record>> {
+        let query = "WHERE live = 0 AND rank <= ?1 AND (rank < ?1 OR id < ?2)
+                     ORDER BY rank DESC, id DESC LIMIT ?3";
+        let params = (below.0 as i64, below.1, count as i64);
+        self.database.read(move |sql| records(sql, query, params)).await
+    }
+
     async fn totals(&self) -> Result<Totals> {
         let query = "SELECT total(finished), total(log_bytes) FROM owners";
         let read = |sql: &Connection| sql.query_row(query, [], |row| <(f64, f64)>::try_from(row));

@@ -24,18 +24,17 @@ pub(super) struct Conversation {
 }
 
 /// The search for the conversation that a hook runs in.
-pub(super) struct Search<'a> {
+pub(super) struct Search<'a, S> {
     pub(super) host: Host,
     pub(super) moment: Moment,
-    pub(super) registry: &'a Arc<dyn Registry>,
+    pub(super) store: S,
     pub(super) options: &'a Options,
 }
 
-impl Search<'_> {
+impl<S: Store> Search<'_, S> {
     pub(super) async fn find(&self, event: &Event) -> Result<Option<Conversation>> {
         let records = Records::load(&self.options.state_folder);
-        let ancestors = self.ancestors();
-        let nearest = records.nearest_host(ancestors.iter().cloned());
+        let nearest = records.nearest_host(self.ancestors());
         let known =
             event.id("session_id").and_then(|id| records.by_id(&id, self.host, nearest.as_ref()));
         // Some hosts also run the hooks in other hosts' files, and would not understand the answer.
@@ -68,8 +67,8 @@ impl Search<'_> {
             return Ok(None);
         }
         // A resumed conversation has tasks before its new server has started.
-        let named = ancestors.last().filter(|process| process.runs(self.host.name()));
-        let process = process.or_else(|| named.or(ancestors.first()).cloned());
+        let named = || self.ancestors().last().filter(|process| process.runs(self.host.name()));
+        let process = process.or_else(named).or_else(|| self.ancestors().next());
         Ok(process.map(|process| Conversation {
             owner,
             is_subagent: matches!(agent, Agent::Subagent(_)),
@@ -79,16 +78,11 @@ impl Search<'_> {
 
     /// The processes above this one, up to the first that is the host's program. That one may have
     /// been started by another's shell tool, and must not be taken for the one above it.
-    fn ancestors(&self) -> Vec<Process> {
-        let mut ancestors = Vec::new();
-        for process in Process::ancestors() {
-            let is_host = process.runs(self.host.name());
-            ancestors.push(process);
-            if is_host {
-                break;
-            }
-        }
-        ancestors
+    fn ancestors(&self) -> impl Iterator<Item = Process> {
+        let (name, mut below) = (self.host.name(), None::<Process>);
+        Process::ancestors().take_while(move |process| {
+            !below.replace(process.clone()).is_some_and(|below| below.runs(name))
+        })
     }
 
     /// The owner for a conversation that no running server knows by its id.
@@ -109,9 +103,7 @@ impl Search<'_> {
             return Ok(Some(owner));
         }
         let own = records.owner_for(id, None);
-        let mut query = ListQuery::default();
-        query.limit = 1;
-        let has_tasks = !self.tasks(&own).list(query).await?.tasks.is_empty();
+        let has_tasks = self.store.has_tasks(&own).await?;
         Ok(match unnamed.filter(|_| follower.is_none()) {
             _ if has_tasks => Some(own),
             Some(unnamed) => Some(unnamed),
@@ -127,7 +119,7 @@ impl Search<'_> {
             (None, _) => server.owner.clone(),
             // Live tasks and pending notices follow the new id. With none, it starts afresh.
             (Some(old), Moment::Cleared) => {
-                self.has_live_work(&old.owner).await?.then_some(old.owner)
+                self.store.has_live_work(&old.owner).await?.then_some(old.owner)
             }
             (Some(_), Moment::Resumed) => None,
             (Some(_), _) => return Ok(None),
@@ -137,17 +129,37 @@ impl Search<'_> {
         server.set_session(&self.options.state_folder, &session)?;
         Ok(Some(owner))
     }
+}
 
-    /// Whether the owner has a live task or a pending notice.
+/// What a search asks about an owner.
+pub(super) trait Store {
+    async fn has_tasks(&self, owner: &Owner) -> Result<bool>;
+
+    /// Whether it may have a live task or a pending notice.
     async fn has_live_work(&self, owner: &Owner) -> Result<bool> {
-        let (tasks, mut look) = (self.tasks(owner), Claim::default());
+        self.has_tasks(owner).await
+    }
+}
+
+impl Store for &Arc<dyn Registry> {
+    async fn has_tasks(&self, owner: &Owner) -> Result<bool> {
+        let mut query = ListQuery::default();
+        query.limit = 1;
+        Ok(!self.list(owner, query).await?.tasks.is_empty())
+    }
+
+    async fn has_live_work(&self, owner: &Owner) -> Result<bool> {
+        let (tasks, mut look) = (Tasks::new(Arc::clone(self), owner.clone()), Claim::default());
         look.peek = true;
         // In this order, so that a task that ends between the two is seen by the second.
         Ok(!tasks.list(ListQuery::live()).await?.tasks.is_empty()
             || !tasks.claim(look).await?.notices().is_empty())
     }
+}
 
-    fn tasks(&self, owner: &Owner) -> Tasks {
-        Tasks::new(Arc::clone(self.registry), owner.clone())
+/// A function that tells whether an owner has tasks.
+impl Store for &dyn Fn(&Owner) -> bool {
+    async fn has_tasks(&self, owner: &Owner) -> Result<bool> {
+        Ok(self(owner))
     }
 }

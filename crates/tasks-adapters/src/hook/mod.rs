@@ -14,7 +14,7 @@ use std::{
 };
 
 use anyhow::Context;
-use tasks_core::{Registry, Result};
+use tasks_core::{Owner, Registry, Result};
 use tokio::time::timeout;
 use tool_tasks::Message;
 
@@ -24,7 +24,7 @@ use crate::{
     Host, Options,
     adapter::CallNames,
     mailbox::Mailbox,
-    state::{Announcement, Calls},
+    state::{Announcement, Calls, Mark, Marks},
     unavailable,
 };
 
@@ -82,6 +82,27 @@ impl Hook {
         answer.await.map_err(unavailable)
     }
 
+    /// Does all that [`answer`](Self::answer) would, and returns true, if this hook follows a tool
+    /// call and has nothing to tell. Every call of the host pays for that case, so it takes no
+    /// registry. The two functions say whether an owner may have any task, and any notice.
+    #[doc(hidden)]
+    pub async fn answer_if_quiet(
+        &self,
+        options: &Options,
+        has_tasks: &dyn Fn(&Owner) -> bool,
+        has_news: &dyn Fn(&Owner) -> bool,
+    ) -> bool {
+        if self.moment != Moment::Step {
+            return false;
+        }
+        let search = Search { host: self.host, moment: self.moment, store: has_tasks, options };
+        let Ok(found) = search.find(&self.event).await else { return false };
+        let Some(owner) = found.and_then(|conversation| conversation.owner) else { return true };
+        let marks = Marks::new(&options.state_folder, &owner);
+        marks.renew(Mark::Busy);
+        marks.age(Mark::Digest).is_none() && !has_news(&owner)
+    }
+
     /// Waits in the background of a host until its idle model should be woken, then writes the
     /// notices and returns true. It returns false once there is no reason to wait any more.
     pub async fn wait(
@@ -105,7 +126,7 @@ impl Hook {
         registry: &Arc<dyn Registry>,
         options: &Options,
     ) -> anyhow::Result<Option<Conversation>> {
-        let search = Search { host: self.host, moment: self.moment, registry, options };
+        let search = Search { host: self.host, moment: self.moment, store: registry, options };
         timeout(STEP_TIMEOUT, search.find(&self.event)).await.context(TOO_SLOW)?
     }
 

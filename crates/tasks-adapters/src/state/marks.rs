@@ -6,7 +6,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use tasks_core::Owner;
@@ -42,6 +42,14 @@ impl Marks {
     /// Sets the mark to this process's id.
     pub(crate) fn set(&self, mark: Mark) {
         self.set_to(mark, std::process::id());
+    }
+
+    /// Sets a mark whose age alone matters. That is quicker, because it replaces no file.
+    pub(crate) fn renew(&self, mark: Mark) {
+        let file = fs::File::options().write(true).open(self.path(mark));
+        if file.and_then(|file| file.set_modified(SystemTime::now())).is_err() {
+            self.set(mark);
+        }
     }
 
     pub(crate) fn set_to(&self, mark: Mark, number: u32) {
@@ -85,8 +93,6 @@ fn folder(state_folder: &Path) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
-    use std::time::SystemTime;
-
     use super::*;
 
     #[test]

@@ -1,10 +1,11 @@
 //! `tasks hook`: hands a conversation's pending notices to its host.
 
-use std::{io, process::ExitCode, time::Duration};
+use std::{cell::LazyCell, io, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use tasks_adapters::{Hook, Host};
-use tasks_core::backend::offload;
+use tasks_core::{Owner, backend::offload};
+use tasks_runtime::Glance;
 use tokio::time::timeout;
 
 use crate::{
@@ -34,9 +35,17 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     let reading = offload(move || Hook::read(args.host, io::stdin().lock()));
     let hook = timeout(STEP_TIMEOUT, reading).await.context("no hook input came on stdin")???;
     let Some(hook) = hook.filter(|_| settings.has_store()) else { return Ok(ExitCode::SUCCESS) };
+    let options = wiring::adapter_options(settings, settings.confined_to.clone());
+    if !args.wait && settings.database_url.is_none() {
+        let glance = LazyCell::new(|| Glance::at(&settings.home));
+        let has_tasks = |owner: &Owner| glance.has_tasks(owner.as_str());
+        let has_news = |owner: &Owner| glance.has_news(owner.as_str());
+        if hook.answer_if_quiet(&options, &has_tasks, &has_news).await {
+            return Ok(ExitCode::SUCCESS);
+        }
+    }
     let runtime = timeout(STEP_TIMEOUT, wiring::open(settings, Role::Passive)).await;
     let registry = runtime.context("the store is too slow; the notices stay pending")??.registry();
-    let options = wiring::adapter_options(settings, settings.confined_to.clone());
     if !args.wait {
         hook.answer(registry, &options, io::stdout()).await?;
     } else if hook.wait(registry, &options, io::stderr()).await? {

@@ -43,15 +43,15 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<ExitCode> {
     (query.status, query.live) = (args.status, args.live);
     query.limit = args.limit.unwrap_or(if args.all || args.json { usize::MAX } else { ROWS });
     let scope = Scope::open(settings).await?;
-    let mut page = scope.list(args.owner, query).await?;
     if args.json {
-        output::print_json(&page.tasks)?;
-    } else {
-        if args.status.is_none() && args.limit.is_none() {
-            scope.add_scripts(&mut page.tasks).await?;
-        }
-        table(page.tasks).print_fitted()?;
+        output::print_json_array(scope.stream(args.owner, query).await?).await?;
+        return Ok(ExitCode::SUCCESS);
     }
+    let mut page = scope.list(args.owner, query).await?;
+    if args.status.is_none() && args.limit.is_none() {
+        scope.add_scripts(&mut page.tasks).await?;
+    }
+    table(page.tasks).print_fitted()?;
     if page.more && args.limit.is_none() {
         diagnostics::print("there are more; --all lists them");
     }

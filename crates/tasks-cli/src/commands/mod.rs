@@ -34,7 +34,9 @@ use crate::{
     settings::{Flags, Settings, Sources},
 };
 
+// Only the arguments of the verb that is run are built, which every hook gains by.
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     Mcp(mcp::Args),
     Run(run::Args),
