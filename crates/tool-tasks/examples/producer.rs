@@ -13,9 +13,12 @@ use tokio::net::{TcpListener, TcpStream};
 use tool_tasks::{AllowAll, Tools};
 
 // ANCHOR: producer
+// All kinds share one schema, and no built-in field's name will ever start with `x_`.
 #[derive(Deserialize)]
 struct Probe {
+    #[serde(rename = "x_address")]
     address: String,
+    #[serde(rename = "x_pause_ms")]
     pause_ms: Option<u64>,
 }
 
@@ -27,14 +30,14 @@ impl Producer for Prober {
 
     fn info(&self) -> ProducerInfo {
         ProducerInfo::new(Kind::from_static("probe"), "waits until an address takes connections")
-            .field(Field::text("address", "IP:port to probe").telltale())
-            .field(Field::integer("pause_ms", "Time between probes"))
+            .field(Field::text("x_address", "IP:port to probe").telltale())
+            .field(Field::integer("x_pause_ms", "Time between probes"))
     }
 
     fn check(&self, probe: &Probe) -> Result<Label> {
         match probe.address.parse::<SocketAddr>() {
             Ok(address) => Ok(Label::new(format!("probe {address}")).identity(&probe.address)),
-            Err(_) => Err(Error::invalid("address must be IP:port, such as 127.0.0.1:5432")),
+            Err(_) => Err(Error::invalid("x_address must be IP:port, such as 127.0.0.1:5432")),
         }
     }
 
@@ -62,7 +65,8 @@ async fn main() -> Result<(), BoxError> {
     // ANCHOR: register
     let registry = LocalRegistry::new(Producers::new().with(Prober)?)?;
     let tools = Tools::new(Tasks::new(Arc::new(registry), "conversation-1"), AllowAll);
-    let result = tools.call("start_task", json!({ "address": address, "yield_ms": 60_000 })).await;
+    let arguments = json!({ "x_address": address, "yield_ms": 60_000 });
+    let result = tools.call("start_task", arguments).await;
     assert_eq!(result.reports()[0].output, format!("{address} is up\n"));
     // ANCHOR_END: register
 
