@@ -12,8 +12,12 @@ use tasks_runtime::{
     tool_tasks::{AllowAll, DenyAll, Settings},
 };
 
+#[path = "../examples/detach.rs"]
+mod detach;
 #[path = "../examples/host.rs"]
 mod example;
+#[path = "../examples/live_ui.rs"]
+mod live_ui;
 
 /// Names the host that a copy of this program is. The copies that it starts inherit it.
 const HOST: &str = "TASKS_TEST_HOST";
@@ -22,12 +26,16 @@ const HANG_TIMEOUT: Duration = Duration::from_secs(60);
 fn main() -> Result<(), BoxError> {
     match env::var(HOST).as_deref() {
         Ok("example") => return example::main(),
+        Ok("detach") => return detach::main(),
+        Ok("live_ui") => return live_ui::main(),
         Ok("detaches") => return durable().run(detach_and_leave),
         Ok("returns") => return durable().run(collect_the_outcome),
         _ => tasks_runtime::init(),
     }
-    let tests: [(&str, fn()); 4] = [
+    let tests: [(&str, fn()); 6] = [
         ("the_example_is_approved_stored_woken_and_fed", the_example),
+        ("the_detach_example_finds_its_task_in_the_next_run", the_detach_example),
+        ("the_live_ui_example_draws_each_task_to_its_end", the_live_ui_example),
         ("a_detached_task_outlives_its_host_with_its_settings", detaching),
         ("the_policy_and_the_promise_of_a_wake_reach_the_tools", settings),
         ("what_a_host_shows_has_the_documented_fields", documented_fields),
@@ -64,6 +72,20 @@ fn the_example() {
     assert!(folder.path().join("tasks-state/tasks.db").exists());
     let source = include_str!("../examples/host.rs");
     assert!(source.lines().count() <= 50 && page("embedding.md").contains(source));
+}
+
+fn the_detach_example() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, _] = run("detach", folder.path());
+    let id = first.split(' ').next().unwrap();
+    assert!(first.contains(" started"), "{first}");
+    assert_eq!(run("detach", folder.path())[0], format!("{id} completed\nbuilt\n"));
+}
+
+fn the_live_ui_example() {
+    let [drawn, _] = run("live_ui", tempfile::tempdir().unwrap().path());
+    let last = drawn.lines().last().unwrap();
+    assert_eq!(last, "build: completed | deploy: cancelled | test: failed", "{drawn}");
 }
 
 fn durable() -> Builder {
