@@ -105,7 +105,8 @@ impl Row {
         let (mut text, mut in_tab) = (String::new(), false);
         for cell in self.cells.iter().take(cols) {
             in_tab = cell.starts_with('\t') || in_tab && cell.is_empty();
-            text.push_str(if in_tab { " " } else { cell.trim_end_matches('\t') });
+            // A tab at the right edge is among the marks of the character before it.
+            text.extend(if in_tab { " " } else { cell }.split('\t'));
         }
         text.truncate(text.trim_end_matches(' ').len());
         text

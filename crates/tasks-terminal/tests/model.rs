@@ -32,6 +32,11 @@ fn drawn(rows: u16, cols: u16, raw: &str) -> Terminal {
 }
 
 #[test]
+fn a_tab_at_the_right_edge_is_not_on_the_screen_even_before_a_mark() {
+    assert_eq!(drawn(2, 2, "ae\t\u{301}").rows().next().unwrap(), "ae\u{301}");
+}
+
+#[test]
 fn plain_text_stays_as_it_is_however_it_wraps_and_scrolls() {
     let long = "word ".repeat(50) + "end";
     let raw =
