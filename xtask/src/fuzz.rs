@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use crate::process;
 
-const TARGETS: [&str; 4] = ["arguments", "cleaning", "scanning", "times"];
+const TARGETS: [&str; 7] =
+    ["arguments", "causes", "cleaning", "hosting", "scanning", "terminal", "times"];
 
 /// Fuzz what tasks parses by itself, with cargo-fuzz
 #[derive(Debug, clap::Args)]
