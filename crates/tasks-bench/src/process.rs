@@ -18,8 +18,8 @@ pub(crate) fn tree(root: u32) -> Vec<Process> {
     Process::with_descendants(|it| it.pid == root)
 }
 
-/// The processes whose working folder this is, whoever their parents are.
+/// The processes that work in this folder or below it, whoever their parents are.
 pub(crate) fn working_in(folder: &Path) -> Vec<Process> {
-    let is_there = |it: &Process| working_folder(it.pid).is_some_and(|cwd| cwd == folder);
+    let is_there = |it: &Process| working_folder(it.pid).is_some_and(|cwd| cwd.starts_with(folder));
     Process::all().into_iter().filter(is_there).collect()
 }
