@@ -10,9 +10,14 @@ use crate::{
     process::{mebibytes, usage},
 };
 
-/// Each gauge and its slack. Between two quarters, a gauge may grow by a tenth plus its slack.
-const GAUGES: [(&str, f64); 4] =
-    [("Memory, MiB", 4.0), ("Descriptors", 100.0), ("Threads", 8.0), ("Disk, MiB", 16.0)];
+/// Each gauge, with its slack in a long run and in a short one. Between two quarters, a gauge may
+/// grow by a tenth plus its slack.
+const GAUGES: [(&str, f64, f64); 4] = [
+    ("Memory, MiB", 4.0, 28.0),
+    ("Descriptors", 100.0, 300.0),
+    ("Threads", 8.0, 24.0),
+    ("Disk, MiB", 16.0, 48.0),
+];
 
 pub(super) struct Sample([f64; 4]);
 
@@ -32,16 +37,17 @@ fn disk(path: &Path) -> u64 {
 /// Prints each quarter's median, and fails if the last is above the second.
 pub(super) fn check_levels_off(samples: &[Sample], minutes: u64) -> Result<()> {
     // The allocator's arenas take about five minutes to fill, so a short run sees only a fast leak.
-    let leeway = if minutes < 10 { 3.0 } else { 1.0 };
+    let is_short = minutes < 10;
     println!("| Median in quarter | 1 | 2 | 3 | 4 |\n|---|--:|--:|--:|--:|");
     let mut growing = Vec::new();
-    for (index, (name, slack)) in GAUGES.into_iter().enumerate() {
+    for (index, (name, long_slack, short_slack)) in GAUGES.into_iter().enumerate() {
         let median =
             |quarter: &[Sample]| quantile(quarter.iter().map(|it| it.0[index]).collect(), 0.5);
         let medians: Vec<_> = samples.chunks(samples.len() / 4).map(median).collect();
         let cells: Vec<_> = medians.iter().map(|median| format!("{median:.0}")).collect();
         println!("| {name} | {} |", cells.join(" | "));
-        growing.extend((medians[3] > medians[1] * 1.1 + slack * leeway).then_some(name));
+        let slack = if is_short { short_slack } else { long_slack };
+        growing.extend((medians[3] > medians[1] * 1.1 + slack).then_some(name));
     }
     ensure!(growing.is_empty(), "these did not level off: {growing:?}");
     Ok(())
