@@ -23,7 +23,7 @@ mod wiring;
 use std::{env, io, process::ExitCode};
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{Args, FromArgMatches, Parser, Subcommand};
 use tokio::runtime::Runtime;
 
 use crate::{commands::Command, settings::Flags};
@@ -38,10 +38,24 @@ struct Cli {
     flags: Flags,
 }
 
+impl Cli {
+    /// clap copies each flag of the settings into every verb, which would take a third of a hook's
+    /// time. So a verb that comes first is parsed as if there were no other.
+    fn of_this_process() -> Result<Self, clap::Error> {
+        let tasks = || clap::Command::new("tasks");
+        let verbs = Command::augment_subcommands(tasks());
+        let Some(verb) = env::args_os().nth(1).and_then(|word| verbs.find_subcommand(word)) else {
+            return Self::try_parse();
+        };
+        let parser = Flags::augment_args(tasks().subcommand(verb.clone()));
+        Self::from_arg_matches_mut(&mut parser.try_get_matches()?)
+    }
+}
+
 fn main() -> ExitCode {
     tasks_runtime::init();
     tasks_os::allocator::keep_freed_buffers();
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::of_this_process() {
         Ok(cli) => cli,
         // clap exits with 2 on bad usage. From a hook, that code tells the host to block the action.
         Err(error) if error.use_stderr() && env::args_os().any(|word| word == "hook") => {

@@ -27,6 +27,7 @@ mod worker;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result};
+use futures_util::future::LocalBoxFuture;
 use tasks_bash::StepRequest;
 
 use crate::{
@@ -34,9 +35,7 @@ use crate::{
     settings::{Flags, Settings, Sources},
 };
 
-// Only the arguments of the verb that is run are built, which every hook gains by.
 #[derive(Debug, clap::Subcommand)]
-#[command(defer = true)]
 pub(crate) enum Command {
     Mcp(mcp::Args),
     Run(run::Args),
@@ -86,31 +85,40 @@ impl Command {
         Ok((settings, errors))
     }
 
-    pub(crate) async fn run(self, settings: &Settings, errors: Vec<Error>) -> Result<ExitCode> {
+    pub(crate) fn run(self, settings: &Settings, errors: Vec<Error>) -> Running<'_> {
         match self {
-            Self::Mcp(args) => mcp::run(args, settings).await,
-            Self::Run(args) => run::run(args, settings).await,
-            Self::Start(args) => start::run(args, settings).await,
-            Self::Step(args) => step::run(args, settings).await,
-            Self::Agent(args) => agent::run(args, settings).await,
-            Self::Ls(args) => ls::run(args, settings).await,
-            Self::Status(args) => status::run(args, settings).await,
-            Self::Show(args) => show::run(args, settings).await,
-            Self::Logs(args) => logs::run(args, settings).await,
-            Self::Wait(args) => wait::run(args, settings).await,
-            Self::Send(args) => send::run(args, settings).await,
-            Self::Attach(args) => attach::run(args, settings).await,
-            Self::Cancel(args) => cancel::run(args, settings).await,
-            Self::Top(args) => top::run(args, settings).await,
-            Self::Gc(args) => gc::run(args, settings).await,
+            Self::Mcp(args) => boxed(|| mcp::run(args, settings)),
+            Self::Run(args) => boxed(|| run::run(args, settings)),
+            Self::Start(args) => boxed(|| start::run(args, settings)),
+            Self::Step(args) => boxed(|| step::run(args, settings)),
+            Self::Agent(args) => boxed(|| agent::run(args, settings)),
+            Self::Ls(args) => boxed(|| ls::run(args, settings)),
+            Self::Status(args) => boxed(|| status::run(args, settings)),
+            Self::Show(args) => boxed(|| show::run(args, settings)),
+            Self::Logs(args) => boxed(|| logs::run(args, settings)),
+            Self::Wait(args) => boxed(|| wait::run(args, settings)),
+            Self::Send(args) => boxed(|| send::run(args, settings)),
+            Self::Attach(args) => boxed(|| attach::run(args, settings)),
+            Self::Cancel(args) => boxed(|| cancel::run(args, settings)),
+            Self::Top(args) => boxed(|| top::run(args, settings)),
+            Self::Gc(args) => boxed(|| gc::run(args, settings)),
             #[cfg(feature = "postgres")]
-            Self::Worker(args) => worker::run(args, settings).await,
-            Self::Setup(args) => setup::run(args, settings).await,
-            Self::Hook(args) => hook::run(args, settings).await,
-            Self::Doctor(args) => doctor::run(args, settings, errors).await,
-            Self::Settings(args) => settings::run(args, settings).await,
-            Self::Completions(args) => completions::run(args, settings).await,
-            Self::Detached(args) => detached::run(args, settings).await,
+            Self::Worker(args) => boxed(|| worker::run(args, settings)),
+            Self::Setup(args) => boxed(|| setup::run(args, settings)),
+            Self::Hook(args) => boxed(|| hook::run(args, settings)),
+            Self::Doctor(args) => boxed(|| doctor::run(args, settings, errors)),
+            Self::Settings(args) => boxed(|| settings::run(args, settings)),
+            Self::Completions(args) => boxed(|| completions::run(args, settings)),
+            Self::Detached(args) => boxed(|| detached::run(args, settings)),
         }
     }
+}
+
+type Running<'a> = LocalBoxFuture<'a, Result<ExitCode>>;
+
+/// The verbs' futures are large, and each page of stack costs a start time and a server memory. This
+/// keeps all but the one that runs out of the caller's frame.
+#[inline(never)]
+fn boxed<'a, F: Future<Output = Result<ExitCode>> + 'a>(run: impl FnOnce() -> F) -> Running<'a> {
+    Box::pin(run())
 }
