@@ -6,6 +6,8 @@ mod cross;
 mod dist;
 mod docs;
 mod e2e;
+#[cfg(test)]
+mod excerpts;
 mod fuzz;
 mod layers;
 mod links;

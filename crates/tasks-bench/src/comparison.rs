@@ -32,7 +32,7 @@ pub(crate) fn spawn(lab: &Lab, report: &mut Report) -> Result<()> {
     let figures = each(lab, |subject, rounds| {
         median(rounds, |_| Ok(seconds(|| subject.run("true"))? / lab.bare("true")?))
     })?;
-    report.compare("`true`, from call to result", Unit::Spawns, 2.0, figures);
+    report.compare("`true`, from call to result", Unit::Spawns, 1.5, figures);
     Ok(())
 }
 
@@ -54,7 +54,7 @@ pub(crate) fn line(lab: &Lab, report: &mut Report) -> Result<()> {
             Ok(delay / lab.bare("true")?)
         })
     })?;
-    report.compare("A printed line to the waiting client", Unit::Spawns, 0.5, figures);
+    report.compare("A printed line to the waiting client", Unit::Spawns, 0.25, figures);
     Ok(())
 }
 
@@ -107,7 +107,7 @@ pub(crate) fn start(lab: &Lab, report: &mut Report) -> Result<()> {
         })?);
         sizes.push(quantile(memory, 0.5));
     }
-    report.compare("Cold start", Unit::Spawns, 6.0, ratios);
+    report.compare("Cold start", Unit::Spawns, 4.0, ratios);
     report.compare("Idle private memory", Unit::MiB, 3.0, sizes);
     Ok(())
 }

@@ -84,6 +84,11 @@ async fn filled(lab: &Lab, folder: Option<&str>, owners: usize, each: usize) -> 
     Ok(Tasks::new(registry, owners.to_string()))
 }
 
+/// The same, in the folder that the binary uses.
+pub(crate) fn fill_state_folder(lab: &Lab, owners: usize, each: usize) -> Result<()> {
+    runtime()?.block_on(filled(lab, Some("state"), owners, each)).map(drop)
+}
+
 fn costs(runtime: &Runtime, tasks: &Tasks) -> Result<[f64; 3]> {
     let run = async || {
         Ok(tasks.start(Script::new().notify(Notify::Never)).await?.wait(TASK_TIMEOUT).await?)

@@ -1,16 +1,18 @@
-//! The binary under load: in and beside a flood, and with many tasks.
+//! The binary at work: in and beside a flood, and as a hook.
 
-use std::{thread::sleep, time::Duration};
+use std::{
+    fs::{self, File},
+    thread::sleep,
+    time::Duration,
+};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
-use tasks_os::inspect::{self, Process};
 
 use crate::{
     client::Client,
     comparison::PLAIN,
-    lab::{Lab, median, quantile, seconds, until},
-    process::tree,
+    lab::{Lab, finish, median, quantile, seconds},
     report::{Report, Unit},
 };
 
@@ -53,27 +55,19 @@ pub(crate) fn cause(lab: &Lab, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn idle(lab: &Lab, report: &mut Report) -> Result<()> {
-    const TASKS: usize = 1000;
-    let mut server = lab.command("bash");
-    server.args(["-c", r#"ulimit -Sn 1024; exec "$0" mcp --max-tasks 1000"#]).arg(&lab.binary);
-    let mut client = Client::start(&mut server)?;
-    for number in 0..TASKS {
-        client.background(&format!("exec sleep {}", 600 + number))?;
-    }
-    let is_sleeper = |it: &Process| it.name == "sleep";
-    until("the tasks", || tree(client.pid()).iter().filter(|it| is_sleeper(it)).count() == TASKS)?;
-    // Wait for idle threads to exit.
-    sleep(Duration::from_secs(12));
-
-    let ours: Vec<_> = tree(client.pid()).into_iter().filter(|it| !is_sleeper(it)).collect();
-    let cpu =
-        || ours.iter().filter_map(|it| inspect::cpu_time(it.pid)).sum::<Duration>().as_secs_f64();
-    let before = cpu();
-    sleep(Duration::from_secs(10));
-    report.goal("1,000 idle tasks: CPU", Unit::Percent, 0.5, (cpu() - before) * 10.0);
-    let memory = ours.iter().map(|it| inspect::proportional_bytes(it.pid)).sum::<Option<u64>>();
-    let memory = memory.context("cannot read the memory of a process")? as f64 / 1024.0;
-    report.goal("1,000 idle tasks: memory for each", Unit::KiB, 300.0, memory / TASKS as f64);
+pub(crate) fn hook(lab: &Lab, report: &mut Report) -> Result<()> {
+    let mut client = Client::tasks(lab, &["--host", "codex", "--owner", "mine"])?;
+    client.background("sleep 600")?;
+    let event = lab.dir().join("event");
+    fs::write(
+        &event,
+        json!({ "session_id": "mine", "hook_event_name": "PostToolUse" }).to_string(),
+    )?;
+    let ratio = median(400, |_| {
+        let mut hook = lab.command(&lab.binary);
+        hook.args(["hook", "codex"]).stdin(File::open(&event)?);
+        Ok(seconds(|| finish(&mut hook))? / lab.bare("true")?)
+    })?;
+    report.goal("A hook with nothing to say", Unit::Spawns, 1.5, ratio);
     client.shut_down()
 }

@@ -4,6 +4,7 @@
 mod chart;
 mod client;
 mod comparison;
+mod crowd;
 mod lab;
 mod library;
 mod load;
@@ -47,14 +48,19 @@ enum Verb {
 
 type Group = fn(&Lab, &mut Report) -> Result<()>;
 
-const GROUPS: [(&str, Group); 11] = [
+const GROUPS: [(&str, Group); 16] = [
     ("spawn", comparison::spawn),
     ("line", comparison::line),
+    ("hook", load::hook),
     ("flood", comparison::flood),
     ("cause", load::cause),
     ("start", comparison::start),
     ("busy", load::busy),
-    ("idle", load::idle),
+    ("waiters", crowd::waiters),
+    ("idle", crowd::idle),
+    ("servers", crowd::servers),
+    ("detached", crowd::detached),
+    ("listing", crowd::listing),
     ("host", library::large_host),
     ("kept", library::many_kept),
     ("tail", library::tail),

@@ -11,8 +11,10 @@ use crate::{
     Tasks, Worktree, context::Shared,
 };
 
-/// How many reports or requests may queue before their sender waits.
-const QUEUE: usize = 4;
+/// How many reports, and how many requests, may queue before their sender waits. The reports that
+/// have queued are dealt with together, so a flood is the cheaper for more of them.
+const MAX_REPORTS: usize = 16;
+const MAX_REQUESTS: usize = 4;
 
 type Work = BoxFuture<'static, Result<Outcome, BoxError>>;
 
@@ -65,8 +67,8 @@ pub struct Link {
 impl Link {
     /// A link for `task`. `children` is bound to its child owner, and `saved` is its checkpoint.
     pub fn new(task: Snapshot, children: Tasks, saved: Option<Value>) -> Self {
-        let (report, reports) = mpsc::channel(QUEUE);
-        let (request, requests) = mpsc::channel(QUEUE);
+        let (report, reports) = mpsc::channel(MAX_REPORTS);
+        let (request, requests) = mpsc::channel(MAX_REQUESTS);
         let (stopper, stop) = watch::channel(None);
         let controller = Controller { requests: request, reports: report.downgrade(), stopper };
         let requests = Mutex::new(requests);

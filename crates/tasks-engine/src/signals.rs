@@ -16,7 +16,10 @@ static EVERYONE: LazyLock<Owner> = LazyLock::new(|| Owner::new("\u{1}everyone"))
 
 /// Wakes this process's waiters. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub struct Signals(Arc<DashMap<Owner, BTreeMap<Topic, watch::Sender<()>>>>);
+pub struct Signals {
+    owners: Arc<DashMap<Owner, BTreeMap<Topic, watch::Sender<()>>>>,
+    activity: watch::Sender<()>,
+}
 
 /// What a waiter wants to hear of, among one owner's changes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,8 +69,9 @@ impl Signals {
 
     /// Wakes those whom a change concerns.
     pub fn wake(&self, changed: &Changed) {
+        self.note_activity();
         self.wake_all_on(Self::everyone());
-        let Some(topics) = self.0.get(&changed.owner) else { return };
+        let Some(topics) = self.owners.get(&changed.owner) else { return };
         let urgencies = Notify::ALL.iter().filter(|&&urgency| Some(urgency) <= changed.urgency);
         let notices = urgencies.copied().map(Topic::Notices);
         let tasks = changed.tasks.iter().cloned().map(Topic::Task);
@@ -83,33 +87,43 @@ impl Signals {
 
     /// Wakes all who wait on this owner's tasks, when it is not known which of those changed.
     pub fn changed(&self, owner: &Owner) {
+        self.note_activity();
         self.wake_all_on(Self::everyone());
         self.wake_all_on(owner);
     }
 
     fn wake_all_on(&self, owner: &Owner) {
-        if let Some(topics) = self.0.get(owner) {
+        if let Some(topics) = self.owners.get(owner) {
             topics.values().for_each(|sender| sender.send_replace(()));
         }
     }
 
     /// Wakes every waiter.
     pub fn all_changed(&self) {
-        self.0.iter().for_each(|topics| topics.values().for_each(|it| it.send_replace(())));
+        self.owners.iter().for_each(|topics| topics.values().for_each(|it| it.send_replace(())));
     }
 
     /// Whether anything in this process waits on this owner's tasks.
     pub fn is_awaited(&self, owner: &Owner) -> bool {
-        self.0.contains_key(owner)
+        self.owners.contains_key(owner)
+    }
+
+    /// Notes that this process is not idle: it has had a call, or has heard of a change.
+    pub(crate) fn note_activity(&self) {
+        self.activity.send_replace(());
+    }
+
+    pub(crate) fn activity(&self) -> watch::Receiver<()> {
+        self.activity.subscribe()
     }
 
     pub(crate) fn has_waiters(&self) -> bool {
-        !self.0.is_empty()
+        !self.owners.is_empty()
     }
 
     /// Subscribe before reading, or a change between the two is missed.
     pub(crate) fn subscribe(&self, owner: &Owner, topic: Topic) -> Subscription {
-        let mut topics = self.0.entry(owner.clone()).or_default();
+        let mut topics = self.owners.entry(owner.clone()).or_default();
         let receiver = topics.entry(topic.clone()).or_default().subscribe();
         let _clean_up = CleanUp { signals: self.clone(), owner: owner.clone(), topic };
         Subscription { receiver, _clean_up }
@@ -143,7 +157,9 @@ struct CleanUp {
 
 impl Drop for CleanUp {
     fn drop(&mut self) {
-        let Entry::Occupied(mut topics) = self.signals.0.entry(self.owner.clone()) else { return };
+        let Entry::Occupied(mut topics) = self.signals.owners.entry(self.owner.clone()) else {
+            return;
+        };
         if topics.get().get(&self.topic).is_some_and(|sender| sender.receiver_count() == 0) {
             topics.get_mut().remove(&self.topic);
         }

@@ -46,7 +46,7 @@ enum Stage {
     Decided {
         /// The ledger that the changes build on.
         seen: Ledger,
-        changes: Changes,
+        changes: Box<Changes>,
         /// The token of a commit whose answer was lost.
         in_doubt: Option<i64>,
     },
@@ -101,7 +101,9 @@ impl Write {
         self.stage = match std::mem::replace(&mut self.stage, Stage::Over(Ok(true))) {
             // An edit runs a producer's code, whose panic must not cost the other owners anything.
             Stage::New(edit) => match catch_unwind(AssertUnwindSafe(|| edit(state))) {
-                Ok(Some(changes)) => Stage::Decided { seen, changes, in_doubt: None },
+                Ok(Some(changes)) => {
+                    Stage::Decided { seen, changes: changes.into(), in_doubt: None }
+                }
                 Ok(None) => Stage::Over(Ok(true)),
                 Err(_) => Stage::Over(Err(Error::unavailable("a write was interrupted"))),
             },

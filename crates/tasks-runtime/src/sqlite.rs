@@ -83,15 +83,14 @@ impl Builder {
             let served = self.serve_in(folder.into()).await;
             process::exit(served.inspect_err(|error| eprintln!("{error}")).is_err().into());
         }
-        self.registry_in(folder).await
+        self.registry_in(folder)?.open().await
     }
 
     async fn serve_in(&mut self, folder: PathBuf) -> Result<()> {
-        self.sqlite.passive = true;
-        self.registry_in(folder).await?.serve_detached().await
+        self.registry_in(folder)?.as_worker().open().await?.serve_detached().await
     }
 
-    async fn registry_in(&mut self, folder: PathBuf) -> Result<SqliteRegistry> {
+    fn registry_in(&mut self, folder: PathBuf) -> Result<tasks_sqlite::Builder> {
         let mut sqlite = SqliteRegistry::builder(&folder, self.producers()?);
         if let Some(worker) = self.sqlite.worker.take() {
             let lost = |what, error| Error::unavailable(format!("cannot find {what}: {error}"));
@@ -112,6 +111,6 @@ impl Builder {
         }
         let sqlite = self.alert.take().into_iter().fold(sqlite, tasks_sqlite::Builder::alert);
         let sqlite = if self.sqlite.passive { sqlite.passive() } else { sqlite };
-        sqlite.limits(self.limits.clone()).open().await
+        Ok(sqlite.limits(self.limits.clone()))
     }
 }

@@ -70,8 +70,7 @@ fn the_example() {
     assert_eq!([&last["status"], &last["owner"]], ["completed", "conversation-1"]);
     assert!(history.contains("<task-notices>") && history.contains("  built\n"), "{history}");
     assert!(folder.path().join("tasks-state/tasks.db").exists());
-    let source = include_str!("../examples/host.rs");
-    assert!(source.lines().count() <= 50 && page("embedding.md").contains(source));
+    assert!(include_str!("../examples/host.rs").lines().count() <= 50);
 }
 
 fn the_detach_example() {

@@ -53,6 +53,7 @@ impl SqliteRegistry {
             worker: None,
             worker_input: WorkerInput::default(),
             passive: false,
+            tidies: true,
             alert: None,
         }
     }
@@ -82,6 +83,7 @@ pub struct Builder {
     worker: Option<Worker>,
     worker_input: WorkerInput,
     passive: bool,
+    tidies: bool,
     #[debug(skip)]
     alert: Option<Alert>,
 }
@@ -119,6 +121,13 @@ impl Builder {
         self
     }
 
+    /// For a detached task's worker. Its host has just checked and tidied the store, and doing that
+    /// again would cost each start more with every process that is there.
+    #[doc(hidden)]
+    pub fn as_worker(self) -> Self {
+        Self { passive: true, tidies: false, ..self }
+    }
+
     /// Sets what is called when a task asks for input, fails or is lost. See [`Alert`].
     pub fn alert(mut self, alert: Alert) -> Self {
         self.alert = Some(alert);
@@ -127,14 +136,14 @@ impl Builder {
 
     /// Opens the registry. See [`SqliteRegistry::open`].
     pub async fn open(self) -> Result<SqliteRegistry> {
-        let Self { folder, producers, limits, worker, worker_input, passive, alert } = self;
+        let Self { folder, producers, limits, worker, worker_input, passive, tidies, alert } = self;
         let worker = worker.map(|worker| Worker { input: worker_input, ..worker });
         let folder = std::path::absolute(&folder).map_err(|error| unwritable(&folder, &error))?;
         let path = folder.clone();
         let enter = move || {
             create_private_folder(&path).map_err(|error| unwritable(&path, &error))?;
             let file = path.join("tasks.db");
-            let first = open(&file, true)?;
+            let first = open(&file, tidies)?;
             let presence =
                 Presence::enter(path.join("run")).map_err(|error| unwritable(&path, &error))?;
             let presence = Arc::new(presence);
@@ -170,7 +179,7 @@ impl Builder {
         let server = tokio::spawn(socket::serve(listener, engine.downgrade(), signals));
         let _ = peers.server.set(server.abort_handle());
         // On a full disk the store must still open, to be read and to be collected.
-        if let Err(error) = engine.tidy().await {
+        if tidies && let Err(error) = engine.tidy().await {
             tracing::warn!(%error, "could not tidy the store");
         }
         Ok(SqliteRegistry { engine, peers })

@@ -99,6 +99,7 @@ macro_rules! conformance {
             bounds {
                 an_owner_keeps_only_its_latest_tasks
                 absent_owners_tasks_are_collected
+                a_long_overview_has_each_task_once_while_tasks_end
                 events_input_and_patterns_are_bounded
                 a_stop_overtakes_a_flood
             }

@@ -85,12 +85,3 @@ fn the_python_script_does_so_too() {
         assert_has_each_review(&review_with_a_crash(&format!("python3 {EXAMPLES}/review.py")))
     });
 }
-
-#[test]
-fn the_manual_shows_these_very_files() {
-    let page = fs::read_to_string(format!("{EXAMPLES}/../../../docs/workflows.md")).unwrap();
-    for name in ["review.sh", "review.py", "review.schema.json"] {
-        let text = fs::read_to_string(format!("{EXAMPLES}/{name}")).unwrap();
-        assert!(page.contains(&text), "docs/workflows.md differs from examples/{name}");
-    }
-}

@@ -4,6 +4,7 @@
 #[path = "../../../tasks-postgres/tests/postgres/cluster.rs"]
 mod cluster;
 mod faults;
+mod front_ends;
 mod remote;
 #[path = "../people/screen.rs"]
 #[allow(dead_code, reason = "shared with the tests of the commands for people")]

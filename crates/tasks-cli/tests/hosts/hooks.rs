@@ -32,6 +32,23 @@ fn a_notice_that_rode_on_a_result_does_not_come_by_hook() {
 }
 
 #[test]
+fn a_hook_with_nothing_to_say_opens_no_registry_and_still_finds_a_dead_runner() {
+    let lab = Lab::new();
+    let mut server = in_thread(lab.server(&[]), "mine");
+    let id = begin(&mut server, json!({}));
+    let entries = || fs::read_dir(lab.state.join("run")).unwrap().count();
+    let before = entries();
+    for session in ["mine", "other"] {
+        assert_eq!(hook(&lab, "codex", event(session, "PostToolUse")), Value::Null);
+    }
+    assert_eq!(entries(), before);
+
+    server.kill();
+    let answer = hook(&lab, "codex", event("mine", "PostToolUse"));
+    assert!(shown(&answer).contains(&format!("{id} lost")), "{answer}");
+}
+
+#[test]
 fn of_hooks_that_run_at_once_only_one_delivers() {
     let lab = Lab::new();
     let mut server = in_thread(lab.server(&[]), "mine");

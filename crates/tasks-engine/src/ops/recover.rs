@@ -22,6 +22,7 @@ impl Engine {
     /// Notes that this process serves an owner. The first time, the owner's parked tasks resume.
     pub(crate) async fn note_owner(&self, owner: &Owner) -> &Self {
         self.start_sweeper();
+        self.parts().signals.note_activity();
         if self.peers().is_some() && self.0.present.insert(owner.clone(), Instant::now()).is_none()
         {
             let (engine, owner) = (self.clone(), owner.clone());
@@ -35,8 +36,10 @@ impl Engine {
 
     /// Resumes an owner's parked tasks, and gives back the notices that dead processes leased.
     async fn recover_owner(&self, owner: &Owner) -> Result<()> {
-        for record in self.read(owner, Select::live()).await?.records {
-            self.resume(&record).await?;
+        if self.parts().resumes {
+            for record in self.read(owner, Select::live()).await?.records {
+                self.resume(&record).await?;
+            }
         }
         let noticed = || Select::Noticed(Vec::new());
         let records = self.parts().store.read(owner, noticed()).await?.records;

@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tasks_core::{Owner, Result};
 use tokio::{
+    sync::watch,
     task::{AbortHandle, JoinSet},
     time::{Instant, sleep, timeout},
 };
@@ -14,10 +15,12 @@ use crate::{
     run::STORE_TIMEOUT,
 };
 
-/// The pause before the first sweep, and between sweeps that have to look for dead runners.
+/// The pause between sweeps where there are other processes.
 const QUICK_SWEEP: Duration = Duration::from_secs(2);
-/// The pause where a runner's death starts a sweep. Every process on a store pays for it when idle.
-const IDLE_SWEEP: Duration = Duration::from_secs(5);
+/// A process that sees other processes die, and has been idle for this many sweeps, rests longer.
+/// All that it can then be late to find is a state folder that was deleted.
+const SWEEPS_UNTIL_IDLE: u32 = 5;
+const IDLE_SWEEP: Duration = Duration::from_secs(20);
 const COLLECT_EVERY: Duration = Duration::from_secs(60);
 
 /// The other runners whose death starts a sweep at once.
@@ -36,18 +39,33 @@ impl FollowedRunners {
     }
 }
 
-/// A part of the sweep that is not needed every time.
-struct Chore {
-    every: Duration,
-    due: Instant,
+/// When to sweep, and when to do the parts that are not needed every time.
+struct Schedule {
+    pause: Duration,
+    may_rest: bool,
+    idle_sweeps: u32,
+    activity: watch::Receiver<()>,
+    next_collection: Instant,
+    has_failed: bool,
 }
 
-impl Chore {
-    /// Whether to do it now.
-    fn take(&mut self, is_urgent: bool) -> bool {
-        let is_due = is_urgent || Instant::now() >= self.due;
+impl Schedule {
+    async fn until_due(&mut self) {
+        let was_idle = !self.activity.borrow_and_update().has_changed();
+        self.idle_sweeps = if was_idle { self.idle_sweeps.saturating_add(1) } else { 0 };
+        if self.may_rest && self.idle_sweeps >= SWEEPS_UNTIL_IDLE && !self.has_failed {
+            if timeout(IDLE_SWEEP, self.activity.changed()).await.is_err() {
+                return;
+            }
+            self.idle_sweeps = 0;
+        }
+        sleep(self.pause).await;
+    }
+
+    fn collects(&mut self, has_grown: bool) -> bool {
+        let is_due = has_grown || Instant::now() >= self.next_collection;
         if is_due {
-            self.due = Instant::now() + self.every;
+            self.next_collection = Instant::now() + COLLECT_EVERY;
         }
         is_due
     }
@@ -68,29 +86,35 @@ impl Engine {
     /// Starts the sweep, unless it runs. It ends with the engine.
     pub fn start_sweeper(&self) {
         self.0.sweeper.call_once(|| {
-            let (shared, grown) = (self.downgrade(), Arc::clone(&self.0.store_grew));
-            let died = Arc::clone(&self.0.runner_died);
-            let (mut pause, period, recover_every) = match self.peers().map(Peers::sees_deaths) {
-                Some(true) => (QUICK_SWEEP, IDLE_SWEEP, COLLECT_EVERY),
-                Some(false) => (QUICK_SWEEP, QUICK_SWEEP, QUICK_SWEEP),
-                None => (COLLECT_EVERY, COLLECT_EVERY, COLLECT_EVERY),
+            let (shared, sees_deaths) =
+                (self.downgrade(), self.peers().is_some_and(Peers::sees_deaths));
+            let [grown, died] = [&self.0.store_grew, &self.0.runner_died].map(Arc::clone);
+            let mut schedule = Schedule {
+                pause: if self.peers().is_some() { QUICK_SWEEP } else { COLLECT_EVERY },
+                may_rest: sees_deaths,
+                idle_sweeps: 0,
+                activity: self.parts().signals.activity(),
+                next_collection: Instant::now(),
+                has_failed: false,
             };
-            let [mut recovery, mut collection] =
-                [recover_every, COLLECT_EVERY].map(|every| Chore { every, due: Instant::now() });
             tokio::spawn(async move {
                 loop {
                     let (has_grown, has_died) = tokio::select! {
-                        () = sleep(pause) => (false, false),
+                        () = schedule.until_due() => (false, false),
                         () = grown.notified() => (true, false),
                         () = died.notified() => (false, true),
                     };
                     let Some(engine) = shared.upgrade() else { return };
-                    let sweep = engine.sweep(recovery.take(has_died), collection.take(has_grown));
-                    if let Err(error) = sweep.await {
-                        tracing::debug!(%error, "the sweep failed");
-                        recovery.due = Instant::now();
-                    }
-                    pause = period;
+                    let collect = schedule.collects(has_grown);
+                    // The runners that nobody follows are left to processes that stay.
+                    let recover = !sees_deaths
+                        || has_died
+                        || schedule.has_failed
+                        || collect && engine.parts().resumes;
+                    let swept = engine.sweep(recover, collect).await;
+                    schedule.has_failed = swept
+                        .inspect_err(|error| tracing::debug!(%error, "the sweep failed"))
+                        .is_err();
                 }
             });
         });

@@ -18,7 +18,7 @@ use super::{
 use crate::state::Change;
 
 /// The most reports that are taken at once. Consecutive output among them is searched together.
-const MAX_BURST: usize = 8;
+const MAX_BURST: usize = 16;
 
 pub(super) struct Reports<'a> {
     task: &'a LocalTask,

@@ -9,6 +9,7 @@ mod connecting;
 mod example;
 mod faults;
 mod format;
+mod load;
 mod operator;
 mod pgbouncer;
 mod relay;

@@ -1,7 +1,8 @@
 //! Everything is bounded, and nothing blocks the runtime.
 
+use futures_util::{TryStreamExt, future::try_join_all};
 use tasks_core::{
-    Collect, ErrorKind, EventType, Input, ListQuery, Notify, Operator, Start, Status,
+    Collect, ErrorKind, EventType, Input, ListQuery, Notify, Operator, Result, Start, Status,
 };
 
 use super::*;
@@ -52,6 +53,33 @@ pub async fn absent_owners_tasks_are_collected<B: Backend>(backend: &B) -> Check
     let collected = registry.collect(Collect::older_than(Duration::ZERO)).await?;
     assert_eq!((collected.tasks, collected.log_bytes), (2, 1000));
     assert!(kept(&["me"]).await?);
+    Ok(())
+}
+
+pub async fn a_long_overview_has_each_task_once_while_tasks_end<B: Backend>(
+    backend: &B,
+) -> Checked {
+    let Rig { registry, tasks, .. } = limited(backend, |_| {}).await;
+    let finish = async |owner: usize| {
+        let (tasks, mut ids) = (Tasks::new(registry.clone(), owner.to_string()), Vec::new());
+        for _ in 0..10 {
+            ids.push(tasks.start(Script::new().notify(Notify::Never)).await?.wait(LONG).await?.id);
+        }
+        Result::<_>::Ok(ids)
+    };
+    let mut expected = try_join_all((0..30).map(finish)).await?.concat();
+    let live = tasks.start(Script::new().idle()).await?;
+    expected.push(live.id().clone());
+
+    let mut parts = registry.overview_in_parts(ListQuery::default()).await?;
+    let mut listed = Vec::new();
+    while let Some(part) = parts.try_next().await? {
+        listed.extend(part.into_iter().map(|task| task.id));
+        live.cancel().await?;
+    }
+    expected.sort();
+    listed.sort();
+    assert_eq!(listed, expected);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use serde_json::json;
@@ -204,15 +204,7 @@ fn scenario(dialect: Dialect, tools: &str, path: &str, how: &str) {
     harness.a_crash_before_the_commit_loses_nothing(path, how);
 }
 
-/// Checks that a page shows this example, as it is.
-fn assert_shown(page: &str, path: &str) {
-    let read = |path: &Path| fs::read_to_string(repository().join(path)).unwrap();
-    let example = read(&Path::new("packages").join(path));
-    assert!(read(&Path::new("docs").join(page)).contains(&example), "{page} differs from {path}");
-}
-
-fn example(dialect: Dialect, page: &str, path: &str) {
-    assert_shown(page, path);
+fn example(dialect: Dialect, path: &str) {
     let harness = set_up(dialect, "frameworks");
     let (program, name) = script(&harness, path);
     harness.launch(&program, &name);
@@ -261,14 +253,13 @@ tests! {
     ai_sdk_6_passes_the_scenario: scenario(CHAT, "frameworks-ai6", NODE_HOST, "generateText");
 
     the_pydantic_ai_example_runs:
-        example(RESPONSES, "frameworks/pydantic-ai.md", "python/examples/with_pydantic_ai.py");
+        example(RESPONSES, "python/examples/with_pydantic_ai.py");
     the_openai_agents_example_runs:
-        example(RESPONSES, "frameworks/openai-agents.md", "python/examples/with_openai_agents.py");
+        example(RESPONSES, "python/examples/with_openai_agents.py");
     the_langchain_example_runs:
-        example(CHAT, "frameworks/langchain.md", "python/examples/with_langchain.py");
-    the_ai_sdk_example_runs: example(RESPONSES, "frameworks/ai-sdk.md", "npm/examples/with-ai.ts");
+        example(CHAT, "python/examples/with_langchain.py");
+    the_ai_sdk_example_runs: example(RESPONSES, "npm/examples/with-ai.ts");
     the_plain_examples_run: for path in ["python/examples/plain.py", "npm/examples/plain.ts"] {
-        assert_shown("frameworks/index.md", path);
         assert!(run(&[], path).contains("completed; exit code 0"));
     };
 

@@ -23,7 +23,7 @@ const MAX_READ: usize = 64 << 10;
 const FLOOD_READ: usize = 32 << 10;
 const FLOOD_PIPE_BYTES: usize = 1 << 20;
 /// How long a flooding pipe is left to fill. The runtime's timers are too coarse for it.
-const FILL_TIME: Duration = Duration::from_micros(100);
+const FILL_TIME: Duration = Duration::from_micros(400);
 /// More than any terminal holds.
 const TERMINAL_BYTES: usize = 128 << 10;
 
