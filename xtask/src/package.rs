@@ -75,20 +75,23 @@ pub(crate) fn do_main_job(mut tasks: Command, root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Builds and runs the embedding example as a project of its own.
+/// Runs the example of the four small crates, and builds that of `tasks-runtime`, each as a project
+/// of its own.
 fn embed(outside: &Path, url: &str) -> Result<()> {
-    process::run(cargo_in(outside).args(["new", "--vcs=none", "host"]))?;
-    let host = outside.join("host");
-    process::run(cargo_in(&host).args(["add", "--git", url]).args(EMBEDDING))?;
-    process::run(cargo_in(&host).args([
-        "add",
-        "serde_json",
-        "tokio",
-        "--features=tokio/macros,tokio/rt",
-    ]))?;
-    let example = process::root().join("crates/tool-tasks/examples/embed.rs");
-    fs::copy(example, host.join("src/main.rs")).context("cannot copy the example")?;
-    let printed = process::output(cargo_in(&host).arg("run"))?;
+    let project = |name: &str, crates: &[&str], example: &str| {
+        process::run(cargo_in(outside).args(["new", "--vcs=none", name]))?;
+        let folder = outside.join(name);
+        process::run(cargo_in(&folder).args(["add", "--git", url]).args(crates))?;
+        let others = ["futures-util", "serde_json", "tokio", "--features=tokio/macros,tokio/rt"];
+        process::run(cargo_in(&folder).arg("add").args(others))?;
+        let example = process::root().join("crates").join(example);
+        fs::copy(example, folder.join("src/main.rs")).context("cannot copy the example")?;
+        anyhow::Ok(cargo_in(&folder))
+    };
+    let mut small = project("small", &EMBEDDING, "tool-tasks/examples/embed.rs")?;
+    let printed = process::output(small.arg("run"))?;
     ensure!(printed.contains(" completed"), "the example said: {printed}");
-    Ok(())
+    process::run(
+        project("host", &["tasks-runtime"], "tasks-runtime/examples/host.rs")?.arg("build"),
+    )
 }

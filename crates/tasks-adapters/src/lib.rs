@@ -27,7 +27,6 @@
 //! | To | Use |
 //! |---|---|
 //! | put the server and the hooks in a host's files | [`Setup`] |
-//! | see what is installed, and which routes are live | [`Survey`] |
 //! | serve the host that started this process | [`Attachment`] |
 //! | serve clients over HTTP | [`KnownClients`] |
 //! | answer a hook | [`Hook`] |
@@ -49,7 +48,10 @@ pub use hosts::Host;
 pub use options::Options;
 pub use places::find_program;
 pub use server::{Attachment, KnownClients};
-pub use setup::{Action, FileChange, InstalledPart, Setup, Standing, Survey};
+pub use setup::{Action, FileChange, Setup};
+// For `tasks doctor` alone, and no part of the API.
+#[doc(hidden)]
+pub use setup::{InstalledPart, Standing, Survey};
 
 /// An error of this crate's own work, with all of its causes, as its callers get it.
 fn unavailable(error: anyhow::Error) -> tasks_core::Error {

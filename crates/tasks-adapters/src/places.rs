@@ -32,6 +32,7 @@ impl Places {
 }
 
 /// The file that a host would run for the command `name`.
+#[doc(hidden)]
 pub fn find_program(name: &str) -> Option<PathBuf> {
     if name.contains(path::is_separator) {
         return program_in(Path::new(""), name.as_ref());

@@ -158,6 +158,7 @@ impl BashProducer {
     }
 
     /// The real folder that a task's `cwd` names, unless that is on [another machine](Self::remote).
+    #[doc(hidden)]
     pub fn folder(&self, cwd: &Path) -> Result<PathBuf> {
         if self.remote { Ok(cwd.into()) } else { self.launcher.resolve(cwd) }
     }

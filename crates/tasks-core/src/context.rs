@@ -152,6 +152,7 @@ impl TaskContext {
 
     /// The [children](Self::children) of each task that this one is a restart of, directly or not.
     /// The latest comes first, and there are at most 100.
+    #[doc(hidden)]
     pub async fn earlier_children(&self) -> Vec<Tasks> {
         const MAX_RUNS: usize = 100;
         let (registry, owner) = (&self.children.registry, &self.task().owner);

@@ -35,6 +35,7 @@ fn first_escape(raw: &[u8]) -> Option<usize> {
 /// The length of the escape sequence that `raw` begins with, or `None` if `raw` ends before it does.
 ///
 /// A broken sequence ends before the first byte that does not belong in it.
+#[doc(hidden)]
 pub fn escape_len(raw: &[u8]) -> Option<usize> {
     let end_of =
         |from: usize, is_end: fn(&u8) -> bool| Some(from + raw[from..].iter().position(is_end)?);

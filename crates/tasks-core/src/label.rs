@@ -13,6 +13,7 @@ const MAX_LISTED: usize = 16;
 ///
 /// # Errors
 /// If several live tasks have the label. The error lists them.
+#[doc(hidden)]
 pub async fn find_by_label<F: Future<Output = Result<Page>>>(
     label: &str,
     list: impl Fn(ListQuery) -> F,

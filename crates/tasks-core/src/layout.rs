@@ -26,6 +26,7 @@ impl Layout {
     pub const SIDES: RangeInclusive<u16> = 2..=1000;
 
     /// A new size is recorded at once. Any other change is recorded within about this many bytes.
+    #[doc(hidden)]
     pub const INTERVAL: u64 = 32 << 10;
 
     /// A plain screen of this size, from the start of the log.
@@ -35,6 +36,7 @@ impl Layout {
 
     /// The same after a resize, which lets every row scroll. A zero keeps that dimension.
     #[must_use]
+    #[doc(hidden)]
     pub fn resized(self, rows: u16, cols: u16) -> Self {
         let side = |new, old| if new == 0 { old } else { new };
         Self {

@@ -45,6 +45,7 @@ impl Pattern {
 
     /// Whether the text has no character that is special in a regex. Such a pattern is quick to
     /// compile and to search. Any other may take seconds, so use it off the runtime.
+    #[doc(hidden)]
     pub fn is_plain(&self) -> bool {
         regex::escape(self.as_str()) == self.as_str()
     }
@@ -61,6 +62,7 @@ impl Pattern {
     /// assert_eq!(Pattern::new("error(?!s: 0)").missing_feature(), Some("look-ahead"));
     /// assert_eq!(Pattern::new(r"C:\1 (copy").missing_feature(), None);
     /// ```
+    #[doc(hidden)]
     pub fn missing_feature(&self) -> Option<&'static str> {
         let text = self.as_str();
         let error = regex_syntax::ast::parse::Parser::new().parse(text).err()?;

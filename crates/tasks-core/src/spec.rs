@@ -86,6 +86,7 @@ impl TaskSpec {
     }
 
     /// Adds a watch, in place of any others of its sort: pattern, port, any port or repeating.
+    #[doc(hidden)]
     pub fn set_watch(&mut self, watch: Watch) {
         self.watches.retain(|other| !other.is_like(&watch));
         self.watches.push(watch);

@@ -58,6 +58,7 @@ pub struct StepCounts {
 
 impl StepCounts {
     /// The count that has the steps of this status.
+    #[doc(hidden)]
     pub fn of(&mut self, status: Status) -> &mut u32 {
         match status {
             Status::Completed => &mut self.completed,

@@ -61,7 +61,10 @@ impl Tasks {
         Self::new(Arc::clone(&self.registry), parent.child(&script.id))
     }
 
-    /// The running task that has this label, or else the latest. See [`find_by_label`].
+    /// The running task that has this label, in any letter case, or else the latest.
+    ///
+    /// # Errors
+    /// If several running tasks have the label. The error lists them.
     pub async fn labelled(&self, label: &str) -> Result<Option<TaskHandle>> {
         let found = find_by_label(label, |query| self.list(query)).await?;
         Ok(found.map(|task| self.handle(task.id)))

@@ -59,6 +59,7 @@ impl Matches {
     }
 
     /// Adds a line that has matched this many times, last of all before the cursor `end`.
+    #[doc(hidden)]
     pub fn add(&mut self, line: String, times: u64, end: u64) {
         let same = self.lines.iter().position(|(earlier, _)| *earlier == line);
         let before = same.map_or(0, |index| self.lines.remove(index).1);
@@ -68,6 +69,7 @@ impl Matches {
     }
 
     /// Adds the matches that came after these.
+    #[doc(hidden)]
     pub fn append(&mut self, later: Self) {
         let count = self.count + later.count;
         later.lines.into_iter().for_each(|(line, times)| self.add(line, times, later.end));

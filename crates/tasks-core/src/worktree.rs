@@ -26,6 +26,7 @@ pub struct Worktree {
 
 impl Worktree {
     /// What its line does not tell, and a reader would otherwise get wrong.
+    #[doc(hidden)]
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if self.left_behind > 0 {

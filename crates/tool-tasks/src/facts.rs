@@ -21,6 +21,7 @@ type Fact = (&'static str, String);
 /// All that is known of a task's work, as names and values: `command`, `until`, `cwd`,
 /// `activity`, `processes`, `listening`, `port`, `steps`, `replayed`, `worktrees kept`,
 /// `worktree`, `note` and `changed since start`. Each value is one line.
+#[doc(hidden)]
 pub fn facts(task: &Snapshot, inspection: Option<&Inspection>) -> Vec<(&'static str, String)> {
     [work(task, inspection), findings(task)].concat()
 }
