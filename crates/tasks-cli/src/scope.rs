@@ -19,6 +19,8 @@ use crate::{
 /// An id may be given without its kind, if it is one of these.
 const KINDS: [Kind; 5] = [Kind::BASH, Kind::TIMER, Kind::AGENT, Kind::MCP_TOOL, Kind::MCP_RESOURCE];
 const CANDIDATES_SHOWN: usize = 8;
+/// A list of up to this many tasks is read at once.
+const LONGEST_PAGE: usize = 1000;
 
 #[derive(Clone)]
 pub(crate) struct Scope {
@@ -65,8 +67,9 @@ impl Scope {
         query: ListQuery,
     ) -> Result<BoxStream<'static, tasks_core::Result<Snapshot>>> {
         let each = |tasks: Vec<Snapshot>| stream::iter(tasks).map(Ok);
-        if let Some(owner) = self.owner(owner)? {
-            return Ok(each(self.page(Some(&owner), query).await?.tasks).boxed());
+        let owner = self.owner(owner)?;
+        if owner.is_some() || query.limit <= LONGEST_PAGE {
+            return Ok(each(self.page(owner.as_ref(), query).await?.tasks).boxed());
         }
         let parts = self.runtime.operator().overview_in_parts(query.clone()).await?;
         Ok(parts.map_ok(each).try_flatten().take(query.limit).boxed())

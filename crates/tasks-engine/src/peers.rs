@@ -43,6 +43,7 @@ pub trait Peers: Send + Sync + 'static {
 
     /// Whether it has [`until_dead`](Self::until_dead) and [`runners`](Self::runners). Without them,
     /// each sweep asks for the [`dead`](Self::dead).
+    #[doc(hidden)]
     fn sees_deaths(&self) -> bool {
         false
     }
@@ -54,6 +55,7 @@ pub trait Peers: Send + Sync + 'static {
 
     /// The other processes that have live tasks, once for each owner of those. `None` stands for
     /// the tasks that are parked.
+    #[doc(hidden)]
     async fn runners(&self) -> Result<Vec<(Owner, Option<String>)>> {
         Ok(Vec::new())
     }

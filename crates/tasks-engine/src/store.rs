@@ -31,9 +31,16 @@ pub trait Store: Send + Sync + 'static {
     }
 
     /// Up to `count` records that are not live, by falling rank and id, from below this rank and id.
-    async fn finished_below(&self, below: (u64, String), count: usize) -> Result<Vec<Record>> {
+    #[doc(hidden)]
+    async fn finished_below(
+        &self,
+        below: (u64, String),
+        status: Option<Status>,
+        count: usize,
+    ) -> Result<Vec<Record>> {
         let mut all = self.scan(Scan::Oldest(i32::MAX as usize)).await?;
         all.retain(|it| (it.rank, it.id.as_str()) < (below.0, &below.1));
+        all.retain(|it| status.is_none_or(|status| status == it.status()));
         all.sort_by(|a, b| (b.rank, &b.id).cmp(&(a.rank, &a.id)));
         all.truncate(count);
         Ok(all)

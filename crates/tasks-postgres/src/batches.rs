@@ -3,19 +3,19 @@
 //! A call that finds the database idle goes at once. Under load, many owners share each round trip
 //! and each commit.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use tasks_core::{Error, Owner, Result};
 use tasks_engine::{Edit, OwnerState, Select};
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{Semaphore, mpsc, oneshot},
     task::{JoinSet, yield_now},
-    time::Instant,
+    time::{Instant, timeout},
 };
 
 use crate::{
     connect::Client,
-    database::{Attempt, Database},
+    database::{ATTEMPT_TIMEOUT, Attempt, Database},
     fault::Fault,
     select::{self, Found},
     statement::pipeline,
@@ -24,6 +24,9 @@ use crate::{
 
 /// The most calls in one batch. By default, PostgreSQL has room for this many locks a connection.
 const MAX_BATCH: usize = 64;
+/// How long a batch waits for an owner's lock, and how long each of its writes then does at first.
+const BATCH_PATIENCE: Duration = Duration::from_millis(250);
+const BRIEF_PATIENCE: Duration = Duration::from_millis(20);
 
 /// The ends of two queues. Their work stops once this is dropped and they are empty.
 pub(crate) struct Batches {
@@ -76,17 +79,25 @@ impl Attempt for Reads {
     }
 }
 
+/// Tries each batch once. If that fails, each of its reads goes on alone, so that no owner's read
+/// fails another's.
 async fn read_all(database: Arc<Database>, mut queue: mpsc::Receiver<Read>) {
     let mut reads = Reads(Vec::new());
     while queue.recv_many(&mut reads.0, MAX_BATCH).await > 0 {
-        let results = match database.retry(&mut reads).await {
-            Ok(found) => found.into_iter().map(|it| Ok(it.state)).collect(),
-            Err(error) => vec![Err(error); reads.0.len()],
-        };
-        for (read, result) in reads.0.drain(..).zip(results) {
-            let _ = read.caller.send(result);
+        let mut all = database.try_once(&mut reads).await.unwrap_or_default().into_iter();
+        for read in reads.0.drain(..) {
+            match all.next() {
+                Some(found) => drop(read.caller.send(Ok(found.state))),
+                None => drop(tokio::spawn(read_alone(Arc::clone(&database), read))),
+            }
         }
     }
+}
+
+async fn read_alone(database: Arc<Database>, read: Read) {
+    let mut alone = Reads(vec![read]);
+    let found = database.retry(&mut alone).await;
+    let _ = alone.0.remove(0).caller.send(found.map(|mut found| found.remove(0).state));
 }
 
 /// Tries each batch once. If that fails, as when a frozen process holds one owner's lock, each of
@@ -94,6 +105,7 @@ async fn read_all(database: Arc<Database>, mut queue: mpsc::Receiver<Read>) {
 async fn write_all(database: Arc<Database>, mut queue: mpsc::Receiver<Write>) {
     let mut waiting = Vec::new();
     let (mut alone, mut owners_alone) = (JoinSet::new(), HashSet::new());
+    let may_wait = Arc::new(Semaphore::new(database.connections().div_ceil(2)));
     loop {
         // Those whom the last batch has answered may be about to write again.
         yield_now().await;
@@ -106,23 +118,23 @@ async fn write_all(database: Arc<Database>, mut queue: mpsc::Receiver<Write>) {
         let mut writes = next_batch(&database, &mut waiting, owners_alone.clone());
         if writes.is_empty() {
             tokio::select! {
-                           Some(write) = queue.recv() => waiting.push((Instant::now(), write)),
-                           Some(Ok(owner)) = alone.join_next() => {
-            owners_alone.remove(&owner);
+                Some(write) = queue.recv() => waiting.push((Instant::now(), write)),
+                Some(Ok(owner)) = alone.join_next() => {
+                    owners_alone.remove(&owner);
+                }
+                else => return,
             }
-                           else => return,
-                       }
             continue;
         }
         let mut batch =
-            Transaction { database: &database, writes: &mut writes, is_impatient: true };
+            Transaction { database: &database, writes: &mut writes, patience: BATCH_PATIENCE };
         let is_done = database.try_once(&mut batch).await.is_ok();
         for write in writes {
             if is_done {
                 write.finish(&database, Ok(()));
             } else {
                 owners_alone.insert(write.owner.clone());
-                alone.spawn(write_alone(Arc::clone(&database), write));
+                alone.spawn(write_alone(Arc::clone(&database), Arc::clone(&may_wait), write));
             }
         }
     }
@@ -139,17 +151,31 @@ fn next_batch(
         !write.has_caller() || since.elapsed() > database.lease.give_up_after()
     };
     for (_, write) in waiting.extract_if(.., is_over) {
-        write.finish(database, Err(database.unreachable(&Fault::timeout().to_string())));
+        write.finish(database, Err(too_slow(database)));
     }
     let first_of_each = waiting.extract_if(.., |(_, write)| busy.insert(write.owner.clone()));
     first_of_each.take(MAX_BATCH).map(|(_, write)| write).collect()
 }
 
-async fn write_alone(database: Arc<Database>, write: Write) -> Owner {
+/// A write whose owner is free goes at once. One that has to wait for its lock needs a permit of
+/// `may_wait`, so that locked owners cannot take every connection.
+async fn write_alone(database: Arc<Database>, may_wait: Arc<Semaphore>, write: Write) -> Owner {
     let (owner, mut writes) = (write.owner.clone(), [write]);
-    let mut alone = Transaction { database: &database, writes: &mut writes, is_impatient: false };
-    let tried = database.retry(&mut alone).await;
+    let mut alone =
+        Transaction { database: &database, writes: &mut writes, patience: BRIEF_PATIENCE };
+    let mut tried = Ok(());
+    if database.try_once(&mut alone).await.is_err() {
+        alone.patience = ATTEMPT_TIMEOUT;
+        tried = match timeout(database.lease.give_up_after(), may_wait.acquire()).await {
+            Ok(_permit) => database.retry(&mut alone).await,
+            Err(_) => Err(too_slow(&database)),
+        };
+    }
     let [write] = writes;
     write.finish(&database, tried);
     owner
+}
+
+fn too_slow(database: &Database) -> Error {
+    database.unreachable(&Fault::timeout().to_string())
 }

@@ -80,6 +80,11 @@ impl Database {
         }))
     }
 
+    /// The most connections for queries.
+    pub(crate) fn connections(&self) -> usize {
+        self.pool.status().max_size
+    }
+
     /// The rows of a statement that is safe to repeat.
     pub(crate) async fn query(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Row>> {
         self.retry(&mut Query { sql, params, hints: None }).await

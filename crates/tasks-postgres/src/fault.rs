@@ -27,9 +27,11 @@ impl From<tokio_postgres::Error> for Fault {
         };
         // Only the message: a refusal's detail may quote a whole row.
         let (code, message) = (refusal.code().code(), refusal.message());
-        // Connection trouble, deadlock, shutdown or timeout, too many clients, and a read-only or
-        // idle transaction.
-        if ["08", "40", "57", "53300", "25006", "25P03"].iter().any(|class| code.starts_with(class))
+        // Connection trouble, deadlock, shutdown or timeout, too many clients, a lock that was not
+        // granted in time, and a read-only or idle transaction.
+        if ["08", "40", "57", "53300", "55P03", "25006", "25P03"]
+            .iter()
+            .any(|class| code.starts_with(class))
         {
             Self::Temporary(message.to_owned())
         } else {

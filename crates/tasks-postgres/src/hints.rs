@@ -16,12 +16,13 @@ use crate::{connect::Client, fault::Fault};
 /// The one channel of release 1, on which the payload names the topic.
 pub(crate) const SHARED_CHANNEL: &str = "tasks";
 /// Ends the name of each runner that sends and listens on a channel for each topic.
-pub(crate) const RUNNER_MARK: char = '+';
+pub(crate) const RUNNER_MARK: &str = "+";
+pub(crate) const OWNER_PREFIX: &str = "owner ";
 
 /// The shared channel wakes every process, so it is used only while a runner of release 1 lives.
 const NOTIFY: &str = "
     SELECT pg_notify(channel, payload) FROM unnest($1::text[], $2::text[]) hints (channel, payload)
-    WHERE channel <> 'tasks' OR EXISTS (SELECT FROM tasks.runners WHERE name NOT LIKE '%+')";
+    WHERE channel <> $3 OR EXISTS (SELECT FROM tasks.runners WHERE right(name, 1) <> $4)";
 /// PostgreSQL refuses a payload of this size.
 const MAX_PAYLOAD: usize = 8000;
 
@@ -47,7 +48,7 @@ impl Topic<'_> {
 
     fn name(self) -> String {
         match self {
-            Self::Owner(owner) => format!("owner {owner}"),
+            Self::Owner(owner) => format!("{OWNER_PREFIX}{owner}"),
             Self::Output(task) => format!("output {task}"),
             Self::Pool(pool) => format!("pool {pool}"),
             Self::AnyPool => "queue".to_owned(),
@@ -96,7 +97,9 @@ impl Hints {
 
     /// A lost hint is no failure.
     pub(crate) async fn send(&self, client: &Client, notify: &Statement) {
-        let _ = client.execute(notify, &[&self.channels, &self.payloads]).await;
+        let _ = client
+            .execute(notify, &[&self.channels, &self.payloads, &SHARED_CHANNEL, &RUNNER_MARK])
+            .await;
     }
 }
 

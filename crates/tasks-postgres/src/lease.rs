@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    future::poll_fn,
+    future::{pending, poll_fn},
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -155,9 +155,19 @@ impl LeaseConnection {
 
     /// Listens for the waiters, and returns if the connection breaks.
     async fn listen(&mut self, waiters: &Waiters) {
+        let listen = async {
+            let error = waiters.listen(&self.client, &mut self.channels).await;
+            if let Some(refusal) = error.as_db_error() {
+                tracing::warn!(
+                    cause = refusal.message(),
+                    "cannot listen, so changes are seen late"
+                );
+            }
+            pending().await
+        };
         tokio::select! {
             _ = self.reader.join_next() => {}
-            () = waiters.listen(&self.client, &mut self.channels) => {}
+            () = listen => {}
         }
     }
 

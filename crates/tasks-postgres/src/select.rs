@@ -1,6 +1,6 @@
 //! The queries that read records.
 
-use tasks_core::{Owner, Result, TaskId};
+use tasks_core::{Owner, Result, Status, TaskId};
 use tasks_engine::{Columns, OwnerState, Record, Scan, Select, Window};
 use tokio_postgres::Row;
 
@@ -8,12 +8,16 @@ use crate::{database::column, format::decode, queue, statement::Statement};
 
 /// What [`record`] reads.
 const COLUMNS: &str = "record, id, owner, live, rank, status, runner";
-const CLOCK: &str = "(SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)";
+/// The columns that follow those, in the answer to [`of_owners`].
+const CLOCK: usize = 7;
+const LEDGER: usize = 8;
+const PLACE: usize = 9;
+const NOW: &str = "(SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)";
 
 /// Any number of look-ups by id, key and notices. Of another owner's task it gives the id alone.
 fn named_sql() -> String {
     format!(
-        "SELECT found.*, {CLOCK}, (SELECT ledger FROM tasks.owners WHERE owner = asked.owner), place
+        "SELECT found.*, {NOW}, (SELECT ledger FROM tasks.owners WHERE owner = asked.owner), place
          FROM unnest($1::integer[], $2::text[], $3::text[], $4::text[], $5::boolean[])
              asked (place, owner, ids, key, noticed)
          LEFT JOIN LATERAL (
@@ -75,7 +79,7 @@ fn of_owner(
     let owned = format!("owner = {}", statement.bind(owner.to_string()));
     let (clauses, place) = (clauses(&mut statement, &owned), statement.bind(place));
     statement.sql = format!(
-        "SELECT found.*, {CLOCK}, (SELECT ledger FROM tasks.owners WHERE {owned}), {place}::integer
+        "SELECT found.*, {NOW}, (SELECT ledger FROM tasks.owners WHERE {owned}), {place}::integer
          FROM (SELECT) once
          LEFT JOIN (SELECT {COLUMNS} FROM tasks.records WHERE {clauses}) found ON true"
     );
@@ -86,10 +90,11 @@ fn of_owner(
 pub(crate) fn found(rows: &[Vec<Row>], count: usize) -> Result<Vec<Found>> {
     let mut all: Vec<_> = (0..count).map(|_| Found::default()).collect();
     for row in rows.iter().flatten() {
-        let Found { state, taken } = &mut all[column::<i32>(row, 9)? as usize];
-        if state.clock == 0 {
-            state.clock = column::<i64>(row, 7)? as u64;
-            let ledger = column::<Option<&str>>(row, 8)?.and_then(|json| decode(json).ok());
+        let Found { state, taken } = &mut all[column::<i32>(row, PLACE)? as usize];
+        // Each of a look-up's rows repeats these two.
+        if taken.is_empty() {
+            state.clock = column::<i64>(row, CLOCK)? as u64;
+            let ledger = column::<Option<&str>>(row, LEDGER)?.and_then(|json| decode(json).ok());
             state.ledger = ledger.unwrap_or_default();
         }
         taken.extend(column::<Option<String>>(row, 1)?);
@@ -132,12 +137,21 @@ pub(crate) fn of_oldest(skip: usize, count: usize) -> Statement {
 }
 
 /// See [`Store::finished_below`](tasks_engine::Store::finished_below).
-pub(crate) fn of_finished_below((rank, id): (u64, String), count: usize) -> Statement {
+pub(crate) fn of_finished_below(
+    (rank, id): (u64, String),
+    status: Option<Status>,
+    count: usize,
+) -> Statement {
     let sql = format!(
-        "SELECT {COLUMNS} FROM tasks.records WHERE NOT live AND rank <= $1 AND (rank < $1 OR id < $2)
-         ORDER BY live DESC, rank DESC, id DESC LIMIT $3"
+        "SELECT {COLUMNS} FROM tasks.records
+         WHERE NOT live AND rank <= $1 AND (rank < $1 OR id < $2) AND status = coalesce($3, status)
+         ORDER BY live DESC, rank DESC, id DESC LIMIT $4"
     );
-    Statement::new(&sql).with(rank as i64).with(id).with(count as i64)
+    Statement::new(&sql)
+        .with(rank as i64)
+        .with(id)
+        .with(status.map(Status::as_str))
+        .with(count as i64)
 }
 
 fn page(statement: &mut Statement, owned: &str, window: &Window) -> String {

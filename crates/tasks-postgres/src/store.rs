@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tasks_core::{Owner, Result, TaskId};
+use tasks_core::{Owner, Result, Status, TaskId};
 use tasks_engine::{Edit, OwnerState, Record, Scan, Select, Store, StoredEvent, Totals};
 
 use crate::{
@@ -55,8 +55,13 @@ impl Store for PostgresStore {
         self.records(select::of_oldest(skip, count)).await
     }
 
-    async fn finished_below(&self, below: (u64, String), count: usize) -> Result<Vec<Record>> {
-        self.records(select::of_finished_below(below, count)).await
+    async fn finished_below(
+        &self,
+        below: (u64, String),
+        status: Option<Status>,
+        count: usize,
+    ) -> Result<Vec<Record>> {
+        self.records(select::of_finished_below(below, status, count)).await
     }
 
     async fn totals(&self) -> Result<Totals> {

@@ -2,61 +2,59 @@
 
 use std::collections::HashSet;
 
-use dashmap::{DashMap, mapref::one::RefMut};
+use dashmap::DashMap;
 use tasks_core::Owner;
 use tasks_engine::Signals;
 use tokio::sync::{Notify, watch};
 use tokio_postgres::{Client, Notification};
 
-use crate::hints::{SHARED_CHANNEL, Topic, channel_of, read_changed};
+use crate::hints::{OWNER_PREFIX, SHARED_CHANNEL, Topic, channel_of, read_changed};
 
 #[derive(Default)]
 pub(crate) struct Waiters {
     pub(crate) signals: Signals,
-    channels: DashMap<String, Channel>,
+    /// By channel: the owners that the engine waits on, and the waiters on any other topic.
+    owners: DashMap<String, Owner>,
+    others: DashMap<String, watch::Sender<()>>,
     channels_changed: Notify,
-}
-
-/// Whom the hints on one channel wake.
-enum Channel {
-    /// The engine's waiters on this owner.
-    Owner(Owner),
-    Other(watch::Sender<()>),
 }
 
 impl Waiters {
     /// Has [`signals`](Self::signals) hear of other processes' changes to this owner's tasks.
     pub(crate) fn follow(&self, owner: &Owner) {
-        self.channel(Topic::Owner(owner), || Channel::Owner(owner.clone()));
+        if self.owners.insert(Topic::Owner(owner).channel(), owner.clone()).is_none() {
+            self.channels_changed.notify_one();
+        }
     }
 
     /// Subscribe before reading, or a hint between the two is missed.
     pub(crate) fn subscribe(&self, topic: Topic<'_>) -> watch::Receiver<()> {
-        match &*self.channel(topic, || Channel::Other(Default::default())) {
-            Channel::Other(sender) => sender.subscribe(),
-            Channel::Owner(_) => watch::channel(()).1,
-        }
-    }
-
-    fn channel(&self, topic: Topic<'_>, new: impl Fn() -> Channel) -> RefMut<'_, String, Channel> {
-        self.channels.entry(topic.channel()).or_insert_with(|| {
+        let new = || {
             self.channels_changed.notify_one();
-            new()
-        })
+            Default::default()
+        };
+        self.others.entry(topic.channel()).or_insert_with(new).subscribe()
     }
 
     /// Keeps a connection, which has the `current` channels, listening on those that have waiters.
     /// It returns if the connection fails, and may be dropped and called again.
-    pub(crate) async fn listen(&self, client: &Client, current: &mut HashSet<String>) {
+    pub(crate) async fn listen(
+        &self,
+        client: &Client,
+        current: &mut HashSet<String>,
+    ) -> tokio_postgres::Error {
         loop {
-            let channels = self.channels.iter().map(|channel| channel.key().clone());
-            let wanted: HashSet<_> = channels.chain([SHARED_CHANNEL.to_owned()]).collect();
+            let mut wanted = HashSet::from([SHARED_CHANNEL.to_owned()]);
+            wanted.extend(self.owners.iter().map(|it| it.key().clone()));
+            wanted.extend(self.others.iter().map(|it| it.key().clone()));
             let added = wanted.difference(current).map(|name| format!("LISTEN {name};"));
             let removed = current.difference(&wanted).map(|name| format!("UNLISTEN {name};"));
             let statements: String = added.chain(removed).collect();
             current.retain(|name| wanted.contains(name));
-            if !statements.is_empty() && client.batch_execute(&statements).await.is_err() {
-                return;
+            if !statements.is_empty()
+                && let Err(error) = client.batch_execute(&statements).await
+            {
+                return error;
             }
             // For the hints that came while nothing listened.
             wanted.difference(current).for_each(|name| self.wake(name));
@@ -68,7 +66,10 @@ impl Waiters {
     /// Takes one hint. The runner `own` has woken its waiters for its own writes already.
     pub(crate) fn hear(&self, hint: &Notification, own: &str) {
         if hint.channel() == SHARED_CHANNEL {
-            return self.wake(&channel_of(hint.payload()));
+            return match hint.payload().strip_prefix(OWNER_PREFIX) {
+                Some(owner) => self.signals.changed(&owner.into()),
+                None => self.wake(&channel_of(hint.payload())),
+            };
         }
         match read_changed(hint.payload()) {
             Some((sender, _)) if sender == own => {}
@@ -78,25 +79,15 @@ impl Waiters {
     }
 
     fn wake(&self, channel: &str) {
-        match self.channels.get(channel).as_deref() {
-            Some(Channel::Owner(owner)) => self.signals.changed(owner),
-            Some(Channel::Other(sender)) => sender.send_replace(()),
-            None => {}
-        }
+        self.owners.get(channel).inspect(|owner| self.signals.changed(owner));
+        self.others.get(channel).inspect(|sender| sender.send_replace(()));
     }
 
     /// Also gives up the channels that have no waiter any more.
     pub(crate) fn wake_all(&self) {
         self.signals.all_changed();
-        self.channels.retain(|_, channel| {
-            let is_awaited = match channel {
-                Channel::Owner(owner) => self.signals.is_awaited(owner),
-                Channel::Other(sender) => sender.send(()).is_ok(),
-            };
-            if !is_awaited {
-                self.channels_changed.notify_one();
-            }
-            is_awaited
-        });
+        self.owners.retain(|_, owner| self.signals.is_awaited(owner));
+        self.others.retain(|_, sender| sender.send(()).is_ok());
+        self.channels_changed.notify_one();
     }
 }

@@ -24,6 +24,7 @@ const BATCH: i64 = 32;
 /// A hint wakes all of a pool's workers, and one gets the task. Each of the others then rests this
 /// long for every process on the database, so that their looks together stay few in any fleet.
 const REST_PER_PROCESS: Duration = Duration::from_millis(2);
+const MAX_REST: Duration = Duration::from_millis(250);
 
 /// Runs the tasks of a registry's pool, of the kinds for which that registry has producers.
 ///
@@ -123,7 +124,8 @@ async fn take_in_session(session: &Session, pool: &str, kinds: &[String], slots:
         tasks.into_iter().for_each(|task| slots.fill(engine.clone(), task));
         let hint = async {
             if rest {
-                sleep(REST_PER_PROCESS * database.processes.load(Ordering::Relaxed)).await;
+                sleep(MAX_REST.min(REST_PER_PROCESS * database.processes.load(Ordering::Relaxed)))
+                    .await;
             }
             select(pin!(own.changed()), pin!(any.changed())).await;
         };

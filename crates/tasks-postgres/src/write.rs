@@ -5,7 +5,10 @@
 //! that guessed would run a task twice or never. So each transaction also stores a random token.
 //! The next try takes the owner's lock, by when the first has ended one way or the other, and looks.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::Duration,
+};
 
 use futures_util::future::{join3, try_join};
 use tasks_core::{Error, Owner, Result};
@@ -140,8 +143,8 @@ fn interrupted() -> Error {
 pub(crate) struct Transaction<'a> {
     pub(crate) database: &'a Database,
     pub(crate) writes: &'a mut [Write],
-    /// Whether it fails soon if an owner stays locked, instead of waiting for it.
-    pub(crate) is_impatient: bool,
+    /// How long it waits for an owner that another process has locked.
+    pub(crate) patience: Duration,
 }
 
 impl Attempt for Transaction<'_> {
@@ -166,10 +169,10 @@ impl Transaction<'_> {
             Statement::new(FENCE).with(self.database.runner.clone()),
         ];
         statements.extend(select::of_owners(self.writes.iter().map(|it| (&it.owner, &it.select))));
-        let begin = if self.is_impatient { "BEGIN; SET LOCAL lock_timeout = 250" } else { "BEGIN" };
+        let begin = format!("BEGIN; SET LOCAL lock_timeout = {}", self.patience.as_millis());
         let read = pipeline(client, &statements).await?;
         // Joined statements are sent together, and run in this order.
-        let ((), rows) = try_join(client.batch_execute(begin), read).await?;
+        let ((), rows) = try_join(client.batch_execute(&begin), read).await?;
         match &rows[..] {
             [_, lease, found @ ..] if !lease.is_empty() => {
                 Ok(select::found(found, self.writes.len())?)

@@ -86,6 +86,7 @@ pub(crate) async fn serve(engine: &Engine) -> Result<()> {
     })?;
 
     let started = engine.start(&owner, spec).await.map(|task| task.id);
+    engine.forget_owner(&owner);
     // The host may be gone already. The task is listed, so it runs all the same.
     if let Err(error) = answer(&started) {
         tracing::debug!(%error, "the host did not get the task's id");

@@ -1,6 +1,9 @@
 //! A look at the store that takes a fraction of the time of opening a registry.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+};
 
 use rusqlite::{Connection, Result};
 
@@ -8,10 +11,10 @@ use crate::{open::open_to_glance, presence::is_dead};
 
 /// Answers two questions for a process that usually has nothing else to do. It blocks briefly.
 ///
-/// After any failure the answer is yes. The caller then opens a registry, which names the cause.
+/// After any failure, each answer is yes. The caller then opens a registry, which names the cause.
 #[derive(Debug)]
 pub struct Glance {
-    connection: Option<Connection>,
+    connection: RefCell<Option<Connection>>,
     run_folder: PathBuf,
 }
 
@@ -19,7 +22,7 @@ impl Glance {
     /// A glance at the registry in this folder. It creates no database.
     pub fn at(folder: &Path) -> Self {
         Self {
-            connection: open_to_glance(&folder.join("tasks.db")),
+            connection: open_to_glance(&folder.join("tasks.db")).into(),
             run_folder: folder.join("run"),
         }
     }
@@ -41,6 +44,9 @@ impl Glance {
     }
 
     fn ask(&self, question: impl FnOnce(&Connection) -> Result<bool>) -> bool {
-        self.connection.as_ref().is_none_or(|sql| question(sql).unwrap_or(true))
+        let Some(connection) = self.connection.take() else { return true };
+        let Ok(answer) = question(&connection) else { return true };
+        self.connection.replace(Some(connection));
+        answer
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use async_trait::async_trait;
 use rusqlite::{Connection, Params, Row, params};
 use serde::{Serialize, de::DeserializeOwned};
-use tasks_core::{Owner, Result, TaskId};
+use tasks_core::{Owner, Result, Status, TaskId};
 use tasks_engine::{
     Changed, Changes, Columns, Edit, OwnerState, Record, Scan, Select, Signals, Store, StoredEvent,
     Totals, Window, clock,
@@ -78,10 +78,15 @@ impl Store for SqliteStore {
         self.database.read(move |sql| oldest(sql, skip, count)).await
     }
 
-    async fn finished_below(&self, below: (u64, String), count: usize) -> Result<Vec<Record>> {
+    async fn finished_below(
+        &self,
+        below: (u64, String),
+        status: Option<Status>,
+        count: usize,
+    ) -> Result<Vec<Record>> {
         let query = "WHERE live = 0 AND rank <= ?1 AND (rank < ?1 OR id < ?2)
-                     ORDER BY rank DESC, id DESC LIMIT ?3";
-        let params = (below.0 as i64, below.1, count as i64);
+                     AND status = coalesce(?3, status) ORDER BY rank DESC, id DESC LIMIT ?4";
+        let params = (below.0 as i64, below.1, status.map(Status::as_str), count as i64);
         self.database.read(move |sql| records(sql, query, params)).await
     }
 

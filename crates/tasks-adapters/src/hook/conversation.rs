@@ -31,7 +31,7 @@ pub(super) struct Search<'a, S> {
     pub(super) options: &'a Options,
 }
 
-impl<S: Store> Search<'_, S> {
+impl<S: Questions> Search<'_, S> {
     pub(super) async fn find(&self, event: &Event) -> Result<Option<Conversation>> {
         let records = Records::load(&self.options.state_folder);
         let nearest = records.nearest_host(self.ancestors());
@@ -132,7 +132,7 @@ impl<S: Store> Search<'_, S> {
 }
 
 /// What a search asks about an owner.
-pub(super) trait Store {
+pub(super) trait Questions {
     async fn has_tasks(&self, owner: &Owner) -> Result<bool>;
 
     /// Whether it may have a live task or a pending notice.
@@ -141,7 +141,7 @@ pub(super) trait Store {
     }
 }
 
-impl Store for &Arc<dyn Registry> {
+impl Questions for &Arc<dyn Registry> {
     async fn has_tasks(&self, owner: &Owner) -> Result<bool> {
         let mut query = ListQuery::default();
         query.limit = 1;
@@ -158,7 +158,7 @@ impl Store for &Arc<dyn Registry> {
 }
 
 /// A function that tells whether an owner has tasks.
-impl Store for &dyn Fn(&Owner) -> bool {
+impl Questions for &dyn Fn(&Owner) -> bool {
     async fn has_tasks(&self, owner: &Owner) -> Result<bool> {
         Ok(self(owner))
     }

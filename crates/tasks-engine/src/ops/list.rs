@@ -53,7 +53,8 @@ impl Engine {
         }
         let start = (self.clone(), query, listed, (i64::MAX as u64, String::new()));
         let rest = stream::try_unfold(start, |(engine, query, listed, below)| async move {
-            let mut records = engine.parts().store.finished_below(below.clone(), PART).await?;
+            let mut records =
+                engine.parts().store.finished_below(below.clone(), query.status, PART).await?;
             let last = records.last().map(|record| (record.rank, record.id.to_string()));
             let Some(last) = last.filter(|last| *last < below) else { return Ok(None) };
             records.retain(|record| !listed.contains(&record.id));

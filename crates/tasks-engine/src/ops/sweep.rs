@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tasks_core::{Owner, Result};
 use tokio::{
-    sync::watch,
+    sync::{Notify, watch},
     task::{AbortHandle, JoinSet},
     time::{Instant, sleep, timeout},
 };
@@ -39,31 +39,61 @@ impl FollowedRunners {
     }
 }
 
-/// When to sweep, and when to do the parts that are not needed every time.
+/// Why a sweep begins.
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    Time,
+    StoreGrew,
+    RunnerDied,
+    /// The last one failed, and may have left a dead runner's tasks.
+    Retry,
+}
+
+/// When to sweep, and when to collect.
 struct Schedule {
     pause: Duration,
     may_rest: bool,
     idle_sweeps: u32,
     activity: watch::Receiver<()>,
+    store_grew: Arc<Notify>,
+    runner_died: Arc<Notify>,
     next_collection: Instant,
-    has_failed: bool,
 }
 
 impl Schedule {
-    async fn until_due(&mut self) {
-        let was_idle = !self.activity.borrow_and_update().has_changed();
-        self.idle_sweeps = if was_idle { self.idle_sweeps.saturating_add(1) } else { 0 };
-        if self.may_rest && self.idle_sweeps >= SWEEPS_UNTIL_IDLE && !self.has_failed {
-            if timeout(IDLE_SWEEP, self.activity.changed()).await.is_err() {
-                return;
-            }
-            self.idle_sweeps = 0;
+    fn of(engine: &Engine) -> Self {
+        Self {
+            pause: if engine.peers().is_some() { QUICK_SWEEP } else { COLLECT_EVERY },
+            may_rest: engine.sees_deaths(),
+            idle_sweeps: 0,
+            activity: engine.parts().signals.activity(),
+            store_grew: Arc::clone(&engine.0.store_grew),
+            runner_died: Arc::clone(&engine.0.runner_died),
+            next_collection: Instant::now(),
         }
-        sleep(self.pause).await;
     }
 
-    fn collects(&mut self, has_grown: bool) -> bool {
-        let is_due = has_grown || Instant::now() >= self.next_collection;
+    async fn next(&mut self, has_failed: bool) -> Cause {
+        let was_idle = !has_failed && !self.activity.borrow_and_update().has_changed();
+        self.idle_sweeps = if was_idle { self.idle_sweeps.saturating_add(1) } else { 0 };
+        let time = async {
+            if self.may_rest && self.idle_sweeps >= SWEEPS_UNTIL_IDLE {
+                if timeout(IDLE_SWEEP, self.activity.changed()).await.is_err() {
+                    return;
+                }
+                self.idle_sweeps = 0;
+            }
+            sleep(self.pause).await;
+        };
+        tokio::select! {
+            () = time => if has_failed { Cause::Retry } else { Cause::Time },
+            () = self.store_grew.notified() => Cause::StoreGrew,
+            () = self.runner_died.notified() => Cause::RunnerDied,
+        }
+    }
+
+    fn collects(&mut self, cause: Cause) -> bool {
+        let is_due = cause == Cause::StoreGrew || Instant::now() >= self.next_collection;
         if is_due {
             self.next_collection = Instant::now() + COLLECT_EVERY;
         }
@@ -86,50 +116,38 @@ impl Engine {
     /// Starts the sweep, unless it runs. It ends with the engine.
     pub fn start_sweeper(&self) {
         self.0.sweeper.call_once(|| {
-            let (shared, sees_deaths) =
-                (self.downgrade(), self.peers().is_some_and(Peers::sees_deaths));
-            let [grown, died] = [&self.0.store_grew, &self.0.runner_died].map(Arc::clone);
-            let mut schedule = Schedule {
-                pause: if self.peers().is_some() { QUICK_SWEEP } else { COLLECT_EVERY },
-                may_rest: sees_deaths,
-                idle_sweeps: 0,
-                activity: self.parts().signals.activity(),
-                next_collection: Instant::now(),
-                has_failed: false,
-            };
+            let (shared, mut schedule) = (self.downgrade(), Schedule::of(self));
             tokio::spawn(async move {
+                let mut has_failed = false;
                 loop {
-                    let (has_grown, has_died) = tokio::select! {
-                        () = schedule.until_due() => (false, false),
-                        () = grown.notified() => (true, false),
-                        () = died.notified() => (false, true),
-                    };
+                    let cause = schedule.next(has_failed).await;
                     let Some(engine) = shared.upgrade() else { return };
-                    let collect = schedule.collects(has_grown);
-                    // The runners that nobody follows are left to processes that stay.
-                    let recover = !sees_deaths
-                        || has_died
-                        || schedule.has_failed
-                        || collect && engine.parts().resumes;
-                    let swept = engine.sweep(recover, collect).await;
-                    schedule.has_failed = swept
-                        .inspect_err(|error| tracing::debug!(%error, "the sweep failed"))
-                        .is_err();
+                    let swept = engine.sweep(cause, schedule.collects(cause)).await;
+                    has_failed = swept.is_err();
+                    if let Err(error) = swept {
+                        tracing::debug!(%error, "the sweep failed");
+                    }
                 }
             });
         });
     }
 
-    async fn sweep(&self, recover: bool, collect: bool) -> Result<()> {
+    async fn sweep(&self, cause: Cause, collect: bool) -> Result<()> {
         let repaired = match self.peers() {
             Some(peers) => peers.repair().await,
             None => Ok(()),
         };
         let checked = self.check_stored(None).await;
         let has_parked = self.follow_runners().await;
+        // The runners that nobody follows are left to the processes that stay.
+        let recover = !self.sees_deaths()
+            || matches!(cause, Cause::RunnerDied | Cause::Retry)
+            || collect && self.parts().resumes;
         let recovered = if recover { self.recover().await } else { Ok(()) };
-        let resumed =
-            if recover || has_parked == Ok(true) { self.resume_parked().await } else { Ok(()) };
+        let resumed = match has_parked {
+            Ok(false) if !recover => Ok(()),
+            looked => looked.and(self.resume_parked().await),
+        };
         if collect {
             self.forget_absent();
             lock(&self.0.followed).forget_dead();
@@ -139,25 +157,36 @@ impl Engine {
             self.collect_old(None).await?;
             passed_on?;
         }
-        repaired.and(checked).and(has_parked).and(recovered).and(resumed)
+        repaired.and(checked).and(recovered).and(resumed)
     }
 
     /// Follows the runners of the owners that this process serves or waits on. Returns whether one
     /// of those owners has a parked task.
     async fn follow_runners(&self) -> Result<bool> {
-        let signals = &self.parts().signals;
-        let Some(peers) = self.peers().filter(|_| self.parts().resumes || signals.has_waiters())
+        let (signals, present) = (&self.parts().signals, &self.0.present);
+        let Some(peers) = self.peers().filter(|_| !present.is_empty() || signals.has_waiters())
         else {
             return Ok(false);
         };
         let (mut has_parked, awaits_all) = (false, signals.is_awaited(Signals::everyone()));
         for (owner, runner) in peers.runners().await? {
-            if awaits_all || self.serves(&owner) || signals.is_awaited(&owner) {
+            if awaits_all || present.contains_key(&owner) || signals.is_awaited(&owner) {
                 has_parked |= runner.is_none();
                 runner.inspect(|runner| self.follow(runner));
             }
         }
         Ok(has_parked)
+    }
+
+    fn sees_deaths(&self) -> bool {
+        self.peers().is_some_and(Peers::sees_deaths)
+    }
+
+    /// Says that this process gets no more calls for this owner, so that it does not follow the
+    /// runners of the owner's other tasks.
+    #[doc(hidden)]
+    pub fn forget_owner(&self, owner: &Owner) {
+        self.0.present.remove(owner);
     }
 
     /// Whether this process has had a call for this owner, and stays for more.

@@ -49,6 +49,7 @@ fn a_wrong_url_is_explained_and_never_quoted() {
         ("postgres://%40abstract/x", "abstract"),
         ("postgres://db/x?sslnegotiation=direct", "sslmode"),
         ("postgres://db/x?ssl_max_protocol_version=TLSv1.1", "at least TLSv1.2"),
+        ("postgres://db/x?sslmode=prefer&sslrootcert=system", "verify-full"),
         ("postgres://db/x?sslmode=require&sslrootcert=missing.pem", "missing.pem"),
     ] {
         let message = refusal(url, "");
@@ -111,7 +112,8 @@ fn the_ssl_options_decide_what_is_checked() {
         ("", "PGSSLROOTCERT=system", Mode::VerifyFull, Trust::System),
         ("sslrootcert=/a%20b", "", Mode::VerifyFull, file(true)),
         ("sslrootcert=/a%20b&sslmode=require", "", Mode::Require, file(false)),
-        ("sslrootcert=/a%20b", "PGSSLMODE=verify-ca", Mode::VerifyCa, file(false)),
+        ("sslrootcert=/a%20b", "PGSSLMODE=disable", Mode::VerifyFull, file(true)),
+        ("sslrootcert=/a%20b&sslmode=verify-ca", "", Mode::VerifyCa, file(false)),
     ] {
         let (url, environment) = (format!("postgres://db?{query}"), environment(variables));
         let parameters = Parameters::gather(&url, &environment).unwrap();

@@ -48,22 +48,32 @@ async fn starts_that_come_together_share_commits_and_keep_their_owners_apart() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn an_owner_that_stays_locked_holds_up_no_other() {
+async fn owners_that_stay_locked_hold_up_no_other() {
     let (url, scripts) = (SHARED.database(), ScriptProducer::new());
-    let owners = owners(builder(&url, &scripts).lease(NO_POLL), 2).await;
+    let owners = owners(builder(&url, &scripts).lease(NO_POLL).connections(2), 5).await;
     let (holder, _) = connect(&url).await;
-    let lock = "BEGIN; SELECT pg_advisory_xact_lock(x'7461736b'::integer, hashtext('owner 0'))";
+    let lock = "BEGIN; SELECT pg_advisory_xact_lock(x'7461736b'::integer, hashtext('owner ' || n))
+                FROM generate_series(1, 4) n";
     holder.batch_execute(lock).await.unwrap();
-    let others = async {
+    let free = async {
         for _ in 0..3 {
-            owners[1].start(Script::new()).await.unwrap();
+            owners[0].start(Script::new()).await.unwrap();
         }
-        assert_eq!(sql(&url, "SELECT DISTINCT owner FROM tasks.records"), "owner 1");
+        assert_eq!(sql(&url, "SELECT DISTINCT owner FROM tasks.records"), "owner 0");
         holder.batch_execute("ROLLBACK").await.unwrap();
     };
-    let (first, second, ()) =
-        tokio::join!(owners[0].start(Script::new()), owners[0].start(Script::new()), others);
-    assert_ne!(first.unwrap().id(), second.unwrap().id());
+    let locked = owners[1..].iter().cycle().take(8).map(|tasks| tasks.start(Script::new()));
+    assert!(tokio::join!(join_all(locked), free).0.iter().all(Result::is_ok));
+    assert_eq!(sql(&url, "SELECT count(*) FROM tasks.records"), "11");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_read_that_the_database_refuses_fails_no_other() {
+    let registry = Arc::new(isolated(&SHARED.database(), Producers::new()).open().await.unwrap());
+    let owners = ["a\0", "b"].map(|owner| Tasks::new(registry.clone(), owner));
+    let pages = join_all(owners.iter().map(|tasks| tasks.list(ListQuery::default()))).await;
+    assert!(pages[0].is_err() && pages[1].is_ok());
 }
 
 #[tokio::test]

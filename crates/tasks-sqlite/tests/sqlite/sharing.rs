@@ -4,6 +4,7 @@ use std::fs;
 
 use tasks_core::{Claim, Input, ListQuery, Owner, Registry, Start, Status};
 use tasks_testkit::Script;
+use tokio::sync::oneshot;
 
 use super::*;
 
@@ -37,6 +38,35 @@ async fn a_waiter_in_another_process_is_woken_and_chains_cross_processes() {
         assert_eq!(claimed.notices()[0].task.id, *second.id());
         claimed.commit().await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_short_lived_process_that_only_polls_hears_of_a_dead_runner() {
+    let (folder, scripts) = (TempDir::new().unwrap(), ScriptProducer::new());
+    let passive = SqliteRegistry::builder(folder.path(), Producers::new()).passive();
+    let passive = Tasks::new(Arc::new(passive.open().await.unwrap()), "me");
+    let (path, (started, has_started)) = (folder.path().to_owned(), oneshot::channel());
+    // Its runtime goes with all of its tasks, as a process that is killed.
+    std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let _registry = runtime.block_on(async {
+            let tasks = tasks(&path, &scripts).await;
+            tasks.start(Script::new().idle()).await.unwrap();
+            tasks
+        });
+        drop(runtime);
+        started.send(()).unwrap();
+    });
+    has_started.await.unwrap();
+    let poll = async {
+        loop {
+            if let Some(notice) = passive.claim(Claim::default()).await.unwrap().notices().first() {
+                return notice.status;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    assert_eq!(tokio::time::timeout(LONG, poll).await, Ok(Status::Lost));
 }
 
 #[test]

@@ -49,13 +49,22 @@ impl Mode {
             ("verify-ca", Self::VerifyCa),
             ("verify-full", Self::VerifyFull),
         ];
-        let default = match parameters.text("sslrootcert") {
-            Some("system") => Self::VerifyFull,
-            // libpq would only prefer TLS, but such a URL has been checked in full since release 1.
-            Some(_) if parameters.origin("sslrootcert") == Some(Origin::Url) => Self::VerifyFull,
-            _ => Self::Prefer,
-        };
-        Ok(parameters.choice("sslmode", &words)?.unwrap_or(default))
+        let (given, root) = (parameters.choice("sslmode", &words)?, parameters.text("sslrootcert"));
+        let in_url = |keyword| parameters.origin(keyword) == Some(Origin::Url);
+        if root.is_some() && in_url("sslrootcert") && !in_url("sslmode") {
+            // libpq would only prefer TLS, but release 1 checked such a URL in full. No variable
+            // may weaken that.
+            return Ok(Self::VerifyFull);
+        }
+        match (given, root) {
+            // These would go on without TLS after a certificate that they had refused.
+            (Some(Self::Allow | Self::Prefer), Some("system")) => {
+                Err(parameters.wrong("sslmode", "verify-full, since sslrootcert is system"))
+            }
+            (Some(mode), _) => Ok(mode),
+            (None, Some("system")) => Ok(Self::VerifyFull),
+            (None, _) => Ok(Self::Prefer),
+        }
     }
 
     /// The driver's mode for the first try, and for a second one if there is any.

@@ -52,7 +52,9 @@ impl Verifier {
             }
             Trust::File { path, checks_name } => {
                 let found = read_certificates(path, "sslrootcert")?;
-                this.own_roots = found.iter().filter_map(|root| parse(root).ok()).collect();
+                // A root that only rustls can read may have rules that libpq's way would miss.
+                this.own_roots =
+                    found.iter().map(parse).collect::<Result<_, _>>().unwrap_or_default();
                 this.roots = store(found, &path.to_string_lossy())?;
                 this.checks_name = *checks_name;
             }
