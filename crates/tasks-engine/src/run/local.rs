@@ -230,11 +230,16 @@ impl LocalTask {
     /// Writes the log up to this cursor. Returns false if that fails.
     pub(super) async fn flush_log(&self, cursor: u64) -> bool {
         let is_written = self.log.flush(cursor).await;
+        self.note_log_error();
+        is_written
+    }
+
+    /// Has the record say why output is missing from the log, or that none is.
+    pub(super) fn note_log_error(&self) {
         let error = self.log.error();
         if self.state.borrow().own.log_error != error {
             self.modify(|state| (state.own.log_error, state.version) = (error, state.version + 1));
         }
-        is_written
     }
 
     /// Waits for something to store. `None` means that this process is done with the task.

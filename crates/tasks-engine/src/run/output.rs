@@ -179,6 +179,7 @@ impl<'a> Output<'a> {
         let Some(Gap { cause, len, tail }) = self.gap.take() else { return };
         if len > tail.len() as u64 {
             self.task.log.push_gap(len - tail.len() as u64, &cause);
+            self.task.note_log_error();
         }
         self.task.log.push(&Arc::from([Vec::from(tail)]));
         self.next_report = Instant::now();
