@@ -3,9 +3,9 @@
 //! A page shows such code in full, so that it reads well in the repository too. The line
 //! `<!-- from PATH -->` before the block names the file.
 
-use std::{fs, process::Command};
+use std::fs;
 
-use crate::process;
+use crate::{links, process};
 
 /// Whether these are consecutive lines of `source`, but for the indentation that they share.
 fn is_excerpt(lines: &[&str], source: &str) -> bool {
@@ -28,9 +28,8 @@ fn an_excerpt_may_differ_in_its_indentation_alone() {
 #[test]
 fn code_in_the_docs_is_the_code_that_is_tested() -> anyhow::Result<()> {
     let (root, mut checked) = (process::root(), 0);
-    let pages = Command::new("find").arg(root.join("docs")).args(["-name", "*.md"]).output()?;
-    for page in String::from_utf8(pages.stdout)?.lines() {
-        let text = fs::read_to_string(page)?;
+    for page in links::files(&root.join("docs"), "md", &[]) {
+        let (text, page) = (fs::read_to_string(&page)?, page.display());
         assert!(!text.contains("{{#"), "{page} has a directive that only the site resolves");
         let mut lines = text.lines();
         while let Some(path) =

@@ -48,7 +48,7 @@ fn slug(heading: &str) -> String {
     words.chars().filter(|&c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
 }
 
-fn files(folder: &Path, extension: &str, skipped: &[&str]) -> Vec<PathBuf> {
+pub(crate) fn files(folder: &Path, extension: &str, skipped: &[&str]) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let paths =
         entries.filter(|it| skipped.iter().all(|name| it.file_name() != *name)).map(|it| it.path());

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{layers::EMBEDDING, process};
 
+const BUILT: &str = "packaged";
 const UNPUBLISHED: [&str; 3] = ["tasks-bench", "tasks-chat", "xtask"];
 
 /// Leaves a daemon behind, and prints its pid. Only a supervisor can still end it.
@@ -17,7 +18,8 @@ pub(crate) fn run() -> Result<()> {
     let (outside, url) = (scratch.path(), format!("file://{}", process::root().display()));
 
     let mut package = process::cargo();
-    package.args(["package", "--workspace", "--locked"]);
+    // A new folder, since cargo would take an earlier run's crate of the same version for this one.
+    package.args(["package", "--workspace", "--locked", "--target-dir"]).arg(outside.join(BUILT));
     process::run(package.args(UNPUBLISHED.map(|name| format!("--exclude={name}"))))?;
 
     install(
@@ -42,7 +44,7 @@ fn cargo_in(folder: &Path) -> Command {
 /// Unpacks the packages, and gives the arguments with which they stand in for a registry's.
 fn unpack(outside: &Path) -> Result<Vec<String>> {
     let (suffix, mut args) = (format!("-{}.crate", env!("CARGO_PKG_VERSION")), Vec::new());
-    for entry in fs::read_dir(process::target().join("package"))? {
+    for entry in fs::read_dir(outside.join(BUILT).join("package"))? {
         let archive = entry?.path();
         let file = archive.file_name().unwrap_or_default().to_string_lossy();
         let Some(name) = file.strip_suffix(&suffix) else { continue };
