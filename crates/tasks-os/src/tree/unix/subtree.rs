@@ -117,7 +117,7 @@ fn members(own: &Process, known: &[Process]) -> Vec<Process> {
     };
     let is_known = |it: &Process| known.iter().any(|known| known.is_same(it));
     let mut found =
-        Process::with_descendants(|it| it.is_same(own) || is_known(it) || is_marked(it));
+        Process::with_descendants(|it| it.pid == own.pid || is_known(it) || is_marked(it));
     found.retain(|it| it.pid != own.pid && it.state != State::Ended);
     found
 }
