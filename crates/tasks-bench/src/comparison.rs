@@ -59,24 +59,29 @@ pub(crate) fn line(lab: &Lab, report: &mut Report) -> Result<()> {
 }
 
 pub(crate) fn flood(lab: &Lab, report: &mut Report) -> Result<()> {
-    let (mut ratios, mut peaks) = (Vec::new(), Vec::new());
-    for column in 0..if lab.peers.is_some() { NAMES.len() } else { 1 } {
-        let (ratio, peak) = gibibyte(lab, column, PLAIN)?;
-        ratios.push(ratio);
-        peaks.push(peak);
-    }
-    report.compare("1 GiB of output", Unit::Cats, 1.25, ratios);
-    report.compare("Peak memory meanwhile", Unit::MiB, 24.0, peaks);
-    report.goal("1 GiB of coloured output", Unit::Cats, 2.5, gibibyte(lab, 0, COLOURED)?.0);
+    let columns = 0..if lab.peers.is_some() { NAMES.len() } else { 1 };
+    let floods = columns.map(|column| gibibyte(lab, column, PLAIN)).collect::<Result<Vec<_>>>()?;
+    let each = |figure: fn(&Floods) -> f64| floods.iter().map(figure).collect();
+    report.compare("1 GiB of output", Unit::Cats, 1.25, each(|it| it.median));
+    report.compare("Peak memory meanwhile", Unit::MiB, 24.0, each(|it| it.peak_mebibytes));
+    report.goal("1 GiB of output, the slowest round", Unit::Cats, 1.25, floods[0].slowest);
+    report.goal("1 GiB of coloured output", Unit::Cats, 2.5, gibibyte(lab, 0, COLOURED)?.median);
     Ok(())
 }
 
-/// The time against `| cat > file`, and the peak memory.
-fn gibibyte(lab: &Lab, column: usize, line: &str) -> Result<(f64, f64)> {
-    let (flood, mut peak) = (format!("yes '{line}' | head -c 1G"), 0.0_f64);
+/// Some rounds of a flood. Their times are against `| cat > file`.
+struct Floods {
+    median: f64,
+    slowest: f64,
+    peak_mebibytes: f64,
+}
+
+fn gibibyte(lab: &Lab, column: usize, line: &str) -> Result<Floods> {
+    let flood = format!("yes '{line}' | head -c 1G");
+    let (mut slowest, mut peak_mebibytes) = (0.0_f64, 0.0_f64);
     // Single rounds differ twofold, which matters only for those that come close to `cat`.
     let rounds = if matches!(NAMES[column], "tasks" | "pueue") { 21 } else { 1 };
-    let ratio = median(rounds, |_| {
+    let median = median(rounds, |_| {
         // A fresh folder for each side, so that neither pays for writing the other's file to disk.
         let fresh = || Lab::new(lab.binary.clone(), lab.peers.clone());
         let baseline = fresh()?.bare(&format!("{flood} | cat >baseline"))?;
@@ -86,10 +91,11 @@ fn gibibyte(lab: &Lab, column: usize, line: &str) -> Result<(f64, f64)> {
             subject.flood(&format!("{flood}; : >done"))?;
             until("the flood's end", || lab.dir().join("done").exists())
         })?;
-        peak = peak.max(mebibytes(usage(subject.pid())?.peak_bytes));
+        peak_mebibytes = peak_mebibytes.max(mebibytes(usage(subject.pid())?.peak_bytes));
+        slowest = slowest.max(time / baseline);
         Ok(time / baseline)
     })?;
-    Ok((ratio, peak))
+    Ok(Floods { median, slowest, peak_mebibytes })
 }
 
 pub(crate) fn start(lab: &Lab, report: &mut Report) -> Result<()> {
