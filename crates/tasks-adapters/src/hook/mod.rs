@@ -99,7 +99,7 @@ impl Hook {
         let Ok(found) = search.find(&self.event).await else { return false };
         let Some(owner) = found.and_then(|conversation| conversation.owner) else { return true };
         let marks = Marks::new(&options.state_folder, &owner);
-        marks.renew(Mark::Busy);
+        marks.set(Mark::Busy);
         marks.age(Mark::Digest).is_none() && !has_news(&owner)
     }
 

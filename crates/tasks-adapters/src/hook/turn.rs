@@ -25,7 +25,7 @@ impl Hook {
     pub(super) async fn handle_moment(&self, mailbox: &Mailbox, output: impl Write) -> Result<()> {
         let marks = &mailbox.marks;
         if matches!(self.moment, Moment::Prompt | Moment::BeforeCall | Moment::Step) {
-            marks.renew(Mark::Busy);
+            marks.set(Mark::Busy);
         }
         let answered = timeout(STEP_TIMEOUT, self.write_answer(mailbox, output)).await;
         let answered = answered.context(TOO_SLOW).flatten();

@@ -40,7 +40,7 @@ impl Hook {
         } else {
             UrgentNotices::new()
         };
-        marks.set(Mark::Waiter);
+        marks.set_to(Mark::Waiter, std::process::id());
         // Before a call, the task that it will start is not there yet.
         if self.moment != Moment::BeforeCall && !mailbox.may_wake_later(&known).await? {
             return Ok(false);

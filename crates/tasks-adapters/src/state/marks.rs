@@ -22,7 +22,7 @@ pub(crate) enum Mark {
     Busy,
     /// The conversation was compacted, and has not had the digest since.
     Digest,
-    /// The process that set this is the one waiter.
+    /// The process id of the one waiter.
     Waiter,
     /// How many times in a row a hook has kept the turn open.
     Continued,
@@ -39,16 +39,11 @@ impl Marks {
         Self { stem: folder(state_folder).join(files::name_for(owner.as_str())) }
     }
 
-    /// Sets the mark to this process's id.
+    /// Sets a mark that holds no number, or makes it new. The latter replaces no file, and so is quick.
     pub(crate) fn set(&self, mark: Mark) {
-        self.set_to(mark, std::process::id());
-    }
-
-    /// Sets a mark whose age alone matters. That is quicker, because it replaces no file.
-    pub(crate) fn renew(&self, mark: Mark) {
         let file = fs::File::options().write(true).open(self.path(mark));
         if file.and_then(|file| file.set_modified(SystemTime::now())).is_err() {
-            self.set(mark);
+            self.set_to(mark, 0);
         }
     }
 
@@ -72,7 +67,7 @@ impl Marks {
         files::age(&self.path(mark))
     }
 
-    /// Whether a process other than this one set the mark last.
+    /// Whether the mark holds the id of a process other than this one.
     pub(crate) fn is_set_by_another_process(&self, mark: Mark) -> bool {
         self.number(mark).is_some_and(|pid| pid != std::process::id())
     }
