@@ -127,8 +127,8 @@ pub enum Scan {
     Prefix(String, usize),
     /// This many that are not live, lowest rank first.
     Oldest(usize),
-    /// The live ones that this runner has, and the queued ones whose [host](Record::host) it is. With
-    /// `None`, the parked ones: no runner and no pool.
+    /// The live ones that this runner has, and the queued ones that
+    /// [end with](Record::ends_with) it. With `None`, the parked ones: no runner and no pool.
     Runner(Option<String>),
 }
 

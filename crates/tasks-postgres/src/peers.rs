@@ -1,6 +1,6 @@
 //! The other runners that use the database.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use dashmap::DashMap;
@@ -101,9 +101,10 @@ impl Peers for PostgresPeers {
     async fn dead(&self) -> Result<Vec<String>> {
         let now = Instant::now();
         self.liveness.0.retain(|_, until| *until > now);
-        // One that has just expired may have no task of its own, but be the host of queued ones.
+        // One that has just expired may have no task of its own, but queued ones that end with it.
         let mut rows = self.database.query(EXPIRE, &[]).await?;
         rows.extend(self.database.query(DEAD, &[]).await?);
-        rows.iter().map(|row| column(row, 0)).collect()
+        let names: Result<BTreeSet<_>> = rows.iter().map(|row| column(row, 0)).collect();
+        Ok(Vec::from_iter(names?))
     }
 }

@@ -65,17 +65,18 @@ pub(crate) fn kind(kind: &Kind, needs_newer_worker: bool) -> String {
 /// | `ID` | That task must have its outcome. The task's own id holds it back, for its queue. |
 /// | `ID:ready` | That task must be ready, or over. |
 /// | `ready` | This task is ready. |
-/// | `host:NAME` | This task [ends with](Record::host) that runner. |
+/// | `ends_with:NAME` | This task [ends with](Record::ends_with) that runner. |
 pub(crate) fn after(record: &Record) -> Vec<String> {
     let own = record.held_by_queue.then_some(&record.id);
     let outcomes = record.after.iter().chain(own).map(TaskId::to_string);
     let ready = record.after_ready.iter().map(|id| format!("{id}:ready"));
-    let (is_ready, host) = (record.ready.then(|| "ready".to_owned()), record.host.as_deref());
-    outcomes.chain(ready).chain(is_ready).chain(host.map(host_mark)).collect()
+    let is_ready = record.ready.then(|| "ready".to_owned());
+    let ends_with = record.ends_with.as_deref().map(ends_with_mark);
+    outcomes.chain(ready).chain(is_ready).chain(ends_with).collect()
 }
 
-pub(crate) fn host_mark(runner: &str) -> String {
-    format!("host:{runner}")
+pub(crate) fn ends_with_mark(runner: &str) -> String {
+    format!("ends_with:{runner}")
 }
 
 /// The pools in which a write may have made a task ready: by queuing it, or by changing one that

@@ -114,7 +114,7 @@ pub(crate) fn of_all(scan: Scan) -> Statement {
             format!("id >= {prefix} AND id < {prefix} || '~' LIMIT {count}")
         }
         Scan::Runner(Some(runner)) => {
-            let mark = statement.bind(queue::host_mark(&runner));
+            let mark = statement.bind(queue::ends_with_mark(&runner));
             let runner = statement.bind(runner);
             format!(
                 "live AND runner = {runner} UNION ALL

@@ -22,7 +22,7 @@ const MAX_RESUMABLE: i64 = 10_000;
 /// The most tasks of one lane that are reserved at once, so that all are taken in time.
 const BATCH: i64 = 32;
 /// A hint wakes all of a pool's workers, and one gets the task. Each of the others then rests this
-/// long for every process on the database, so that their looks together stay few in any fleet.
+/// long for every process on the database, up to [`MAX_REST`], so that together they look seldom.
 const REST_PER_PROCESS: Duration = Duration::from_millis(2);
 const MAX_REST: Duration = Duration::from_millis(250);
 
@@ -102,10 +102,8 @@ impl<'a> Worker<'a> {
 /// Takes tasks until the registry is shut down.
 async fn take_in_session(session: &Session, pool: &str, kinds: &[String], slots: &mut Slots) {
     let Session { engine, database } = session;
-    // So that it runs no task whose host's lease ended while no other process was there to see it.
-    if let Err(error) = engine.recover().await {
-        tracing::debug!(%error, "could not recover dead runners' tasks");
-    }
+    // A lease may have ended while no process was there to stop the tasks that end with it.
+    engine.try_recover().await;
     let [mut own, mut any] =
         [Topic::Pool(pool), Topic::AnyPool].map(|topic| database.waiters.subscribe(topic));
     let mut was_hinted = false;

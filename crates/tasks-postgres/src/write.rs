@@ -183,7 +183,8 @@ impl Transaction<'_> {
 
     async fn commit(&mut self, client: &Client) -> Result<(), Fault> {
         let all: Vec<_> = self.writes.iter().filter_map(Write::changes).collect();
-        let (mut statements, hints) = (changes::statements(&all)?, self.hints(&all));
+        let changed: Vec<_> = all.iter().map(|(owner, it)| Changed::of(owner, it)).collect();
+        let (mut statements, hints) = (changes::statements(&all)?, self.hints(&all, &changed));
         let token = unique_number().cast_signed();
         let remember = 2 * (self.database.lease.expires_after() + ATTEMPT_TIMEOUT);
         statements.push(Statement::new(REMEMBER).with(token).with(remember.as_secs_f64()));
@@ -196,19 +197,16 @@ impl Transaction<'_> {
         committed?;
         self.writes.iter_mut().for_each(|write| write.set_in_doubt(None));
         stored?;
-        for write in self.writes.iter_mut() {
-            if let Some((owner, changes)) = write.changes() {
-                write.stage = Stage::Stored(Changed::of(owner, changes));
-            }
-        }
+        let written = self.writes.iter_mut().filter(|write| write.changes().is_some());
+        written.zip(changed).for_each(|(write, changed)| write.stage = Stage::Stored(changed));
         Ok(())
     }
 
-    fn hints(&self, all: &[(&Owner, &Changes)]) -> Hints {
+    fn hints(&self, all: &[(&Owner, &Changes)], changed: &[Changed]) -> Hints {
         let mut hints = Hints::default();
         hints.add(Topic::Owner(Signals::everyone()));
-        for (owner, changes) in all {
-            hints.add_changed(&self.database.runner, &Changed::of(owner, changes));
+        for ((_, changes), changed) in all.iter().zip(changed) {
+            hints.add_changed(&self.database.runner, changed);
             queue::grown(changes).for_each(|pool| hints.add(pool));
         }
         hints

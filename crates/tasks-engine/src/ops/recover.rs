@@ -16,7 +16,7 @@ use crate::{
     state::{Change, Draft, Halt, give_back, millis},
 };
 
-const HOST_GONE: &str = "the server that started it died, or lost the database for too long";
+const STARTER_GONE: &str = "the server that started it died, or lost the database for too long";
 
 impl Engine {
     /// Notes that this process serves an owner. The first time, the owner's parked tasks resume.
@@ -105,36 +105,39 @@ impl Engine {
     }
 
     /// Marks every dead runner's tasks `lost`, or parks them if they are resumable. It also stops
-    /// the tasks whose [host](Record::host) is dead, if they are queued or run here.
+    /// the tasks that [end with](Record::ends_with) a dead one, if they are queued or run here.
     pub async fn recover(&self) -> Result<()> {
         let Some(peers) = self.peers() else { return Ok(()) };
         for runner in peers.dead().await? {
             for record in self.parts().store.scan(Scan::Runner(Some(runner.clone()))).await? {
                 match record.runner {
                     Some(_) => self.orphan(&record).await?,
-                    None => self.stop(&record, Some(HOST_GONE.to_owned()), Duration::ZERO).await?,
+                    None => {
+                        self.stop(&record, Some(STARTER_GONE.to_owned()), Duration::ZERO).await?
+                    }
                 }
             }
             peers.forget(&runner).await?;
         }
         for task in self.local_tasks(None) {
-            self.stop_without_host(&task).await;
+            self.stop_without_starter(&task).await;
         }
         Ok(())
     }
 
-    /// Stops a task that runs here if its host is dead.
-    pub(crate) async fn stop_without_host(&self, task: &LocalTask) {
-        if let (Some(host), Some(peers)) = (&task.host, self.peers())
-            && peers.is_dead(host).await
+    /// Stops a task that runs here if the process that it [ends with](Record::ends_with) is dead.
+    pub(crate) async fn stop_without_starter(&self, task: &LocalTask) {
+        if let (Some(starter), Some(peers)) = (&task.ends_with, self.peers())
+            && peers.is_dead(starter).await
             && let Some(running) = self.running(&task.id)
         {
-            running.halt(Halt::Cancel(Some(HOST_GONE.to_owned())), self.limits().grace);
+            running.halt(Halt::Cancel(Some(STARTER_GONE.to_owned())), self.limits().grace);
         }
     }
 
     /// As [`recover`](Self::recover), for callers that must go on if it fails, as on a full disk.
-    pub(crate) async fn try_recover(&self) {
+    #[doc(hidden)]
+    pub async fn try_recover(&self) {
         if let Err(error) = self.recover().await {
             tracing::debug!(%error, "could not recover dead runners' tasks");
         }

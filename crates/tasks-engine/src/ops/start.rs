@@ -104,7 +104,7 @@ impl Engine {
             }
             Placement::Pool(pool) => {
                 record.needs_newer_worker = needs_newer_worker(record, &spec.args, info);
-                record.host = (spec.transient && !spec.detach).then(|| self.name().to_owned());
+                record.ends_with = (spec.transient && !spec.detach).then(|| self.name().to_owned());
                 (record.pool, record.args, *job) = (Some(pool), Some(spec.args), None);
             }
             Placement::Started(id) => {

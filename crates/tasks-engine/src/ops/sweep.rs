@@ -18,7 +18,8 @@ use crate::{
 /// The pause between sweeps where there are other processes.
 const QUICK_SWEEP: Duration = Duration::from_secs(2);
 /// A process that sees other processes die, and has been idle for this many sweeps, rests longer.
-/// All that it can then be late to find is a state folder that was deleted.
+/// It is then late to find a deleted state folder, and a new runner of an owner that it serves
+/// but does not wait on. A call for that owner finds a dead runner by itself.
 const SWEEPS_UNTIL_IDLE: u32 = 5;
 const IDLE_SWEEP: Duration = Duration::from_secs(20);
 const COLLECT_EVERY: Duration = Duration::from_secs(60);

@@ -63,7 +63,7 @@ async fn work(slot: &Slot, task: &LocalTask, job: Job, interactive: bool) -> Opt
     let changes = Changes::new(task, running);
     let mut script = Script::of(&slot.engine, task);
     Box::pin(await_start(slot, task, script.as_mut())).await;
-    Box::pin(slot.engine.stop_without_host(task)).await;
+    Box::pin(slot.engine.stop_without_starter(task)).await;
     let outcome = match running.order() {
         Some(_) => Outcome::stopped(),
         None => Box::pin(produce(slot, task, &changes, job, interactive)).await,

@@ -22,8 +22,8 @@ use crate::{
 pub(crate) struct LocalTask {
     pub(crate) id: TaskId,
     pub(crate) owner: Owner,
-    /// See [`Record::host`].
-    pub(crate) host: Option<String>,
+    /// See [`Record::ends_with`].
+    pub(crate) ends_with: Option<String>,
     pub(crate) log: LogBuffer,
     pub(crate) launched: Instant,
     /// The store's time when it gave the task to this process.
@@ -70,7 +70,7 @@ impl LocalTask {
         Self {
             id: record.id.clone(),
             owner: record.owner.clone(),
-            host: record.host.clone(),
+            ends_with: record.ends_with.clone(),
             log: LogBuffer::new(engine.parts().logs.clone(), &record),
             launched: Instant::now(),
             stored_at,

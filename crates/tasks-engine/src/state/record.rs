@@ -42,7 +42,7 @@ pub struct Record {
     /// The process that handed it to the pool, if its owner can return to no other. The task is
     /// stopped once that process is dead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub host: Option<String>,
+    pub ends_with: Option<String>,
     /// Tasks that must complete before it runs.
     pub after: Vec<TaskId>,
     /// Tasks that must be ready before it runs.
@@ -222,7 +222,7 @@ impl Record {
             key: spec.key.clone(),
             runner: None,
             pool: None,
-            host: None,
+            ends_with: None,
             after: spec.after.clone(),
             after_ready: spec.after_ready.clone(),
             ready: false,
