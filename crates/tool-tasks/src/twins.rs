@@ -1,7 +1,7 @@
 //! Finding a live task that does the same work as a new one.
 //!
-//! Listing every live task at each start would make N starts cost N². So the list is remembered,
-//! and each start reads only the tasks that have changed since the last.
+//! Listing every live task at each start would soon cost more than the start. So the list is
+//! remembered, and each start asks only for the tasks that have changed since the last.
 
 use tasks_core::{Kind, ListQuery, Result, Snapshot, TaskId, Tasks};
 use tokio::sync::Mutex;
