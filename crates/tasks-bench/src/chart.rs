@@ -14,7 +14,7 @@ pub(crate) fn draw(report: &Report) -> String {
     let panels: String = report.compared.iter().enumerate().map(panel).collect();
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width} {height}' width='{width}' \
-         font-tree='system-ui, sans-serif' font-size='12' fill='#1f2328'>\n\
+         font-family='system-ui, sans-serif' font-size='12' fill='#1f2328'>\n\
          <title>tasks beside its peers; shorter bars are better</title>\n\
          <rect width='100%' height='100%' rx='6' fill='#fff'/>\n{panels}</svg>\n"
     )
